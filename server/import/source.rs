@@ -1,0 +1,108 @@
+//! Turns an upload into the bytes that an importer reads: unpacked, in UTF-8, and within the limit.
+
+use std::io::{self, BufRead, Cursor, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+use crate::profile::ImportError;
+
+const CHUNK: usize = 1 << 20;
+/// An archive of a compressed download is the deepest that real files go.
+const MAX_LAYERS: usize = 3;
+
+pub type Raw = Box<dyn Read + Send>;
+
+/// A file's content. Another thread unpacks it ahead of the importer.
+pub struct Source {
+    chunks: Receiver<io::Result<Vec<u8>>>,
+    chunk: Cursor<Vec<u8>>,
+    cut_short: Arc<AtomicBool>,
+}
+
+impl Source {
+    pub fn open(mut raw: Raw, max_unpacked: u64) -> io::Result<Self> {
+        for _ in 0..MAX_LAYERS {
+            let mut magic = Vec::new();
+            raw.by_ref().take(4).read_to_end(&mut magic)?;
+            let whole = Cursor::new(magic.clone()).chain(raw);
+            raw = match magic[..] {
+                [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)),
+                [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(whole)?),
+                _ => {
+                    raw = Box::new(whole);
+                    break;
+                }
+            };
+        }
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(raw);
+        let (sender, chunks) = sync_channel(4);
+        let cut_short = Arc::new(AtomicBool::new(false));
+        let chunks_of = Chunks { text, left: max_unpacked, max_unpacked, cut_short: cut_short.clone() };
+        thread::spawn(move || chunks_of.into_iter().try_for_each(|chunk| sender.send(chunk)));
+        Ok(Self { chunks, chunk: Cursor::default(), cut_short })
+    }
+
+    /// Whether the compressed stream stopped before its end. What it held has been read as if whole.
+    pub fn was_cut_short(&self) -> bool {
+        self.cut_short.load(Ordering::Relaxed)
+    }
+}
+
+struct Chunks<R> {
+    text: R,
+    left: u64,
+    max_unpacked: u64,
+    cut_short: Arc<AtomicBool>,
+}
+
+impl<R: Read> Iterator for Chunks<R> {
+    type Item = io::Result<Vec<u8>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.cut_short.load(Ordering::Relaxed) {
+            return None;
+        }
+        let mut chunk = Vec::with_capacity(CHUNK);
+        match self.text.by_ref().take(CHUNK as u64).read_to_end(&mut chunk) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => self.cut_short.store(true, Ordering::Relaxed),
+            Err(error) => return Some(Err(error)),
+            Ok(_) => {}
+        }
+        let Some(left) = self.left.checked_sub(chunk.len() as u64) else {
+            let error = ImportError::past_size("the unpacked file", self.max_unpacked, "--max-unpacked");
+            return Some(Err(io::Error::other(error)));
+        };
+        self.left = left;
+        (!chunk.is_empty()).then_some(Ok(chunk))
+    }
+}
+
+impl Read for Source {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.fill_buf()?;
+        self.chunk.read(out)
+    }
+}
+
+/// Before anything is consumed, `fill_buf` gives the file's first mebibyte.
+impl BufRead for Source {
+    #[inline]
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.chunk.position() == self.chunk.get_ref().len() as u64
+            && let Ok(chunk) = self.chunks.recv()
+        {
+            self.chunk = Cursor::new(chunk?);
+        }
+        self.chunk.fill_buf()
+    }
+
+    #[inline]
+    fn consume(&mut self, amount: usize) {
+        self.chunk.consume(amount);
+    }
+}

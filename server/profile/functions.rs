@@ -1,0 +1,226 @@
+//! Functions, the frames inside them, and the keys that name them in links.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::strings::Interner;
+use super::{FunctionId, StringId, Strings};
+use crate::symbol::{self, Demangled, Level, Signature};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Native,
+    Os,
+    Python,
+    Js,
+    Jvm,
+    Gpu,
+    Span,
+    #[default]
+    Other,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Os => "os",
+            Self::Python => "python",
+            Self::Js => "js",
+            Self::Jvm => "jvm",
+            Self::Gpu => "gpu",
+            Self::Span => "span",
+            Self::Other => "other",
+        }
+    }
+
+    /// The system's `read` is not libc's, and a kernel is not the host stub of the same name, even
+    /// where the file names no binary to tell them apart.
+    pub fn realm(self) -> u64 {
+        match self {
+            Self::Os => 1,
+            Self::Gpu => 2,
+            _ => 0,
+        }
+    }
+
+    fn may_be_compiled(self) -> bool {
+        !matches!(self, Self::Python | Self::Js | Self::Jvm | Self::Span)
+    }
+}
+
+/// A frame as an importer describes it. Empty text and zero mean that the file does not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct FrameSpec<'a> {
+    pub symbol: &'a str,
+    /// The binary's whole path.
+    pub path: &'a str,
+    pub file: &'a str,
+    pub line: u32,
+    pub address: u64,
+    pub kind: Kind,
+}
+
+impl<'a> FrameSpec<'a> {
+    pub fn named(symbol: &'a str, kind: Kind) -> Self {
+        Self { symbol, kind, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: FunctionId,
+    pub line: u32,
+    pub address: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct RawFunction {
+    pub symbol: StringId,
+    pub path: StringId,
+    pub file: StringId,
+    pub kind: Kind,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Function {
+    /// As the file has it. Empty for a frame without a name.
+    pub symbol: StringId,
+    /// The whole readable name; `[library]` or `[unknown]` if there is no symbol.
+    pub demangled: StringId,
+    /// The name at level 1.
+    pub name: StringId,
+    pub path: StringId,
+    /// The base name of `path`.
+    pub binary: StringId,
+    pub file: StringId,
+    pub kind: Kind,
+    #[serde(with = "postcard::fixint::le")]
+    pub key: u64,
+    /// A hash of the name at each level, so that a view merges frames without shortening any name.
+    hashes: [[u8; 8]; Level::ALL.len()],
+}
+
+impl Function {
+    pub fn is_named(&self) -> bool {
+        self.symbol != StringId::EMPTY
+    }
+
+    pub fn name_hash(&self, level: Level) -> u64 {
+        u64::from_le_bytes(self.hashes[level as usize])
+    }
+
+    pub fn name_at<'a>(&self, strings: &'a Strings, level: Level) -> Cow<'a, str> {
+        let same = |other| self.name_hash(level) == self.name_hash(other);
+        if same(Level::One) {
+            strings.get(self.name).into()
+        } else if same(Level::Full) {
+            strings.get(self.demangled).into()
+        } else if level == Level::Raw {
+            strings.get(self.symbol).into()
+        } else {
+            symbol::shorten(strings.get(self.demangled), level)
+        }
+    }
+}
+
+/// Names a frame in a link. It depends on nothing but what the file says of the frame, so it
+/// outlives a new import and any change to the way names are shortened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub function: u64,
+    /// The line or address, in a view that tells them apart; else 0.
+    pub position: u64,
+}
+
+impl Key {
+    /// Shared links hold these hashes, so this must never change.
+    pub fn hash(symbol: &str, binary: &str, file: &str, realm: u64) -> u64 {
+        [symbol, binary, file].iter().fold(realm, |seed, text| xxh3_64_with_seed(text.as_bytes(), seed)) >> 16
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:012x}", self.function)?;
+        if self.position != 0 {
+            write!(out, "-{:x}", self.position)?;
+        }
+        Ok(())
+    }
+}
+
+impl FromStr for Key {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (function, position) = text.split_once('-').unwrap_or((text, "0"));
+        match (u64::from_str_radix(function, 16), u64::from_str_radix(position, 16)) {
+            (Ok(function), Ok(position)) => Ok(Self { function, position }),
+            _ => Err(format!("{text:?} is not a frame's key; take one from the `key` of a frame in a reply")),
+        }
+    }
+}
+
+pub fn base_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+struct Names {
+    demangled: Option<String>,
+    short: Option<String>,
+    hashes: [[u8; 8]; Level::ALL.len()],
+}
+
+impl Names {
+    fn of(raw: &RawFunction, demangled: Demangled, strings: &Strings) -> Self {
+        let symbol = strings.get(raw.symbol);
+        let (demangled, shortens) = match (demangled, base_name(strings.get(raw.path))) {
+            (Demangled::Readable(text), _) => (Some(text), true),
+            (_, _) if !symbol.is_empty() => (None, raw.kind.may_be_compiled()),
+            (_, "") => (Some("[unknown]".into()), false),
+            (_, binary) => (Some(format!("[{}]", binary.trim_matches(['[', ']']))), false),
+        };
+        let full = demangled.as_deref().unwrap_or(symbol);
+        let mut hashes = [xxh3_64(full.as_bytes()).to_le_bytes(); Level::ALL.len()];
+        if !symbol.is_empty() {
+            hashes[Level::Raw as usize] = xxh3_64(symbol.as_bytes()).to_le_bytes();
+        }
+        let mut short = None;
+        if let Some(signature) = shortens.then(|| Signature::parse(full)).flatten() {
+            let mut text = String::with_capacity(full.len());
+            for level in [Level::Four, Level::Three, Level::Two, Level::One] {
+                text.clear();
+                signature.write(level, &mut text);
+                hashes[level as usize] = xxh3_64(text.as_bytes()).to_le_bytes();
+            }
+            short = Some(text.as_str().into());
+        }
+        Self { demangled, short, hashes }
+    }
+}
+
+/// Gives each function its readable names. Also counts the mangled names that stay raw.
+pub(super) fn name_all(raw: &[RawFunction], interner: &mut Interner) -> (Vec<Function>, usize) {
+    let strings = &interner.strings;
+    let demangled = symbol::demangle_all(raw.iter().map(|function| strings.get(function.symbol)));
+    let failed = demangled.iter().filter(|outcome| matches!(outcome, Demangled::Failed)).count();
+    let names: Vec<Names> =
+        raw.par_iter().zip(demangled).map(|(function, demangled)| Names::of(function, demangled, strings)).collect();
+    let functions = raw.iter().zip(names).map(|(&RawFunction { symbol, path, file, kind }, names)| {
+        let binary = base_name(interner.strings.get(path)).to_owned();
+        let key = Key::hash(interner.strings.get(symbol), &binary, interner.strings.get(file), kind.realm());
+        let demangled = names.demangled.map_or(symbol, |text| interner.intern(&text));
+        let name = names.short.map_or(demangled, |text| interner.intern(&text));
+        let binary = interner.intern(&binary);
+        Function { symbol, demangled, name, path, binary, file, kind, key, hashes: names.hashes }
+    });
+    (functions.collect(), failed)
+}

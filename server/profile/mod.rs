@@ -1,0 +1,140 @@
+//! The model that every format is imported into, and that never changes afterwards.
+
+mod builder;
+pub mod encoding;
+mod error;
+mod functions;
+pub mod merge;
+mod series;
+pub mod spans;
+mod stacks;
+mod strings;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use builder::Builder;
+pub use error::ImportError;
+pub use functions::{Frame, FrameSpec, Function, Key, Kind, base_name};
+pub use series::{Activity, Column, Labels, Launch, LaunchConfig, Series, Spread, TimeRange};
+pub use stacks::{StackTree, Stacks};
+pub use strings::Strings;
+
+/// The metrics that every series of device activities has.
+pub const GPU_TIME: &str = "gpu_time";
+pub const LAUNCHES: &str = "launches";
+
+macro_rules! handles {
+    ($($name:ident),*) => {$(
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn at(index: usize) -> Self {
+                Self(u32::try_from(index).expect("memory runs out before a table has 2^32 rows"))
+            }
+
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+handles!(StringId, FunctionId, FrameId, StackId, MetricId, SeriesId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Nanoseconds,
+    Bytes,
+    Count,
+}
+
+impl Unit {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nanoseconds => "nanoseconds",
+            Self::Bytes => "bytes",
+            Self::Count => "count",
+        }
+    }
+
+    /// A recorder's name for a unit as one of ours, with the factor that converts its values.
+    pub fn parse(name: &str) -> (Self, f64) {
+        match name.trim().to_lowercase().as_str() {
+            "ns" | "nsec" | "nsecond" | "nanosecond" | "nanoseconds" => (Self::Nanoseconds, 1.0),
+            "us" | "µs" | "μs" | "usec" | "usecond" | "microsecond" | "microseconds" => (Self::Nanoseconds, 1e3),
+            "ms" | "msec" | "msecond" | "millisecond" | "milliseconds" => (Self::Nanoseconds, 1e6),
+            "s" | "sec" | "second" | "seconds" => (Self::Nanoseconds, 1e9),
+            "b" | "by" | "byte" | "bytes" => (Self::Bytes, 1.0),
+            "kilobyte" | "kilobytes" => (Self::Bytes, 1024.0),
+            "megabyte" | "megabytes" => (Self::Bytes, 1024.0 * 1024.0),
+            _ => (Self::Count, 1.0),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Metric {
+    pub name: String,
+    pub unit: Unit,
+    pub total: f64,
+}
+
+/// What a recording says about itself, apart from its samples.
+#[derive(Default, Serialize, Deserialize)]
+pub struct About {
+    pub format: String,
+    pub devices: Vec<String>,
+    pub metadata: BTreeMap<String, String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Profile {
+    pub about: About,
+    pub metrics: Vec<Metric>,
+    pub default_metric: MetricId,
+    /// Nanoseconds from the first timed sample to the end of the last; 0 if no sample has a time.
+    pub duration: i64,
+    pub strings: Strings,
+    pub functions: Vec<Function>,
+    pub frames: Vec<Frame>,
+    pub stacks: Stacks,
+    pub series: Vec<Series>,
+    pub launch_configs: Vec<LaunchConfig>,
+}
+
+impl Profile {
+    pub fn text(&self, id: StringId) -> &str {
+        self.strings.get(id)
+    }
+
+    pub fn function(&self, frame: FrameId) -> &Function {
+        &self.functions[self.frames[frame.index()].function.index()]
+    }
+
+    pub fn metric(&self, name: &str) -> Option<MetricId> {
+        self.metrics.iter().position(|metric| metric.name == name).map(MetricId::at)
+    }
+
+    pub fn label<'a>(&'a self, series: &'a Series, key: &'a str) -> impl Iterator<Item = &'a str> {
+        series.labels.iter().filter(move |(k, _)| self.text(*k) == key).map(|(_, value)| self.text(*value))
+    }
+
+    pub fn has_activities(&self) -> bool {
+        self.series.iter().any(|series| !series.activities.is_empty())
+    }
+
+    /// Roughly what the profile takes in memory, for bounding a cache.
+    pub fn bytes(&self) -> usize {
+        self.strings.bytes()
+            + size_of_val(&*self.functions)
+            + size_of_val(&*self.frames)
+            + self.stacks.len() * 3 * size_of::<StackId>()
+            + self.series.iter().map(Series::bytes).sum::<usize>()
+    }
+}

@@ -1,0 +1,155 @@
+//! Samples, as columns. A series holds the samples that share their labels: a thread, a stream.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{MetricId, SeriesId, StackId, StringId};
+
+/// Key and value pairs, sorted.
+pub type Labels = Vec<(StringId, StringId)>;
+
+/// Nanoseconds from the profile's start; the end is not included.
+pub type TimeRange = Range<i64>;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Column {
+    Values(Vec<f64>),
+    Constant(f64),
+    /// Each sample weighs its duration, so a time range takes just the part of it inside.
+    Duration,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Series {
+    pub labels: Labels,
+    pub stacks: Vec<StackId>,
+    /// Ascending. Empty where samples have no time.
+    #[serde(with = "super::encoding::deltas")]
+    pub starts: Vec<i64>,
+    /// Empty where samples are instants.
+    pub durations: Vec<i64>,
+    pub columns: Vec<(MetricId, Column)>,
+    /// One for each sample if the series is work on a device, else empty.
+    pub activities: Vec<Activity>,
+    /// One for each sample if the file sums activities by name, else empty.
+    pub spreads: Vec<Spread>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Activity {
+    /// An index into the profile's launch configurations.
+    pub config: u32,
+    pub launch: Option<Launch>,
+}
+
+/// Where and when the host asked for an activity.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub series: SeriesId,
+    pub start: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+pub struct LaunchConfig {
+    /// Blocks in each dimension.
+    pub grid: Option<[u32; 3]>,
+    /// Threads of a block in each dimension.
+    pub block: Option<[u32; 3]>,
+    /// Registers of a thread.
+    pub registers: Option<u32>,
+    /// Bytes for a block.
+    pub shared_memory: Option<u32>,
+}
+
+/// What a summary says of the activities behind one of its rows.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Spread {
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub median: Option<f64>,
+}
+
+impl Series {
+    pub fn is_timed(&self) -> bool {
+        !self.starts.is_empty()
+    }
+
+    pub fn end(&self, row: usize) -> i64 {
+        self.starts[row].saturating_add(self.durations.get(row).copied().unwrap_or(0))
+    }
+
+    pub fn column(&self, metric: MetricId) -> Option<&Column> {
+        self.columns.iter().find(|(id, _)| *id == metric).map(|(_, column)| column)
+    }
+
+    /// The rows that can touch `range`.
+    pub fn rows(&self, range: Option<&TimeRange>) -> Range<usize> {
+        let Some(range) = range else { return 0..self.stacks.len() };
+        let last = self.starts.partition_point(|&start| start < range.end);
+        let first = self.starts[..last].partition_point(|&start| start < range.start);
+        // Host samples never overlap, but a kernel may outlast any number of later ones.
+        let lead = if self.activities.is_empty() { usize::from(!self.durations.is_empty()) } else { first };
+        first.saturating_sub(lead)..last
+    }
+
+    /// What a row weighs within `range`.
+    #[inline]
+    pub fn weight(&self, column: &Column, row: usize, range: Option<&TimeRange>) -> f64 {
+        match (column, range) {
+            (Column::Duration, None) => self.durations[row] as f64,
+            (Column::Duration, Some(range)) => {
+                self.end(row).min(range.end).saturating_sub(self.starts[row].max(range.start)).max(0) as f64
+            }
+            (_, Some(range)) if !range.contains(&self.starts[row]) => 0.0,
+            (Column::Values(values), _) => values[row],
+            (Column::Constant(value), _) => *value,
+        }
+    }
+
+    pub fn total(&self, metric: MetricId, range: Option<&TimeRange>) -> f64 {
+        let Some(column) = self.column(metric) else { return 0.0 };
+        self.rows(range).fold(0.0, |sum, row| sum + self.weight(column, row, range))
+    }
+
+    /// Orders the rows by time, and stores a column of equal values as one.
+    pub(super) fn tidy(&mut self) {
+        if !self.starts.is_sorted() {
+            let mut order: Vec<usize> = (0..self.starts.len()).collect();
+            order.sort_by_key(|&row| self.starts[row]);
+            reorder(&mut self.stacks, &order);
+            reorder(&mut self.starts, &order);
+            reorder(&mut self.durations, &order);
+            reorder(&mut self.activities, &order);
+            for (_, column) in &mut self.columns {
+                if let Column::Values(values) = column {
+                    reorder(values, &order);
+                }
+            }
+        }
+        for (_, column) in &mut self.columns {
+            if let Column::Values(values) = column
+                && let Some(&first) = values.first()
+                && values.iter().all(|&value| value == first)
+            {
+                *column = Column::Constant(first);
+            }
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let values = self.columns.iter().filter(|(_, column)| matches!(column, Column::Values(_))).count();
+        size_of::<Self>()
+            + self.stacks.len() * (size_of::<StackId>() + values * size_of::<f64>())
+            + size_of_val(&*self.starts)
+            + size_of_val(&*self.durations)
+            + size_of_val(&*self.activities)
+    }
+}
+
+fn reorder<T: Copy>(column: &mut Vec<T>, order: &[usize]) {
+    if !column.is_empty() {
+        *column = order.iter().map(|&row| column[row]).collect();
+    }
+}

@@ -1,0 +1,150 @@
+//! Large values, written in chunks of a short transaction each so that an upload blocks nobody.
+
+use axum::body::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use super::{Database, StoreError, now, random_text};
+
+const CHUNK_BYTES: usize = 4 << 20;
+/// A blob without a profile is kept this long after its last write, since its upload may be running
+/// on another server.
+const GRACE_SECONDS: i64 = 6 * 3600;
+
+#[derive(Clone)]
+pub struct Blobs {
+    database: Database,
+}
+
+pub struct BlobWriter {
+    pub id: String,
+    pub size: u64,
+    blobs: Blobs,
+    buffer: Vec<u8>,
+    chunks: i64,
+    /// The previous chunk, which is compressed and stored while the next one fills.
+    storing: Option<JoinHandle<Result<(), StoreError>>>,
+}
+
+impl Blobs {
+    pub fn new(database: Database) -> Self {
+        Self { database }
+    }
+
+    pub fn writer(&self) -> BlobWriter {
+        BlobWriter { id: random_text(20), size: 0, blobs: self.clone(), buffer: Vec::new(), chunks: 0, storing: None }
+    }
+
+    async fn put(&self, id: &str, number: i64, packed: Vec<u8>) -> Result<(), StoreError> {
+        let mut transaction = self.database.begin().await?;
+        sqlx::query(
+            "INSERT INTO blobs (id, in_use, touched_at, chunks, stored_size) VALUES ($1, 0, $2, 1, $3)
+             ON CONFLICT (id) DO UPDATE SET touched_at = $2, chunks = blobs.chunks + 1, stored_size = blobs.stored_size + $3",
+        )
+        .bind(id)
+        .bind(now())
+        .bind(packed.len() as i64)
+        .execute(&mut *transaction)
+        .await?;
+        let insert = sqlx::query("INSERT INTO chunks (blob, number, bytes) VALUES ($1, $2, $3)");
+        insert.bind(id).bind(number).bind(packed).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    async fn get(&self, id: &str, number: i64) -> Result<Vec<u8>, StoreError> {
+        let select = sqlx::query_scalar("SELECT bytes FROM chunks WHERE blob = $1 AND number = $2");
+        select.bind(id).bind(number).fetch_optional(&self.database.read).await?.ok_or_else(gone)
+    }
+
+    async fn chunk_count(&self, id: &str) -> Result<Option<i64>, StoreError> {
+        Ok(sqlx::query_scalar("SELECT chunks FROM blobs WHERE id = $1").bind(id).fetch_optional(&self.database.read).await?)
+    }
+
+    pub fn read(&self, id: &str) -> impl Stream<Item = Result<Bytes, StoreError>> + Send + use<> {
+        let (blobs, id) = (self.clone(), id.to_owned());
+        let chunks = async move {
+            let count = blobs.chunk_count(&id).await?.ok_or_else(gone)?;
+            let chunk = move |number| {
+                let (blobs, id) = (blobs.clone(), id.clone());
+                async move {
+                    let packed = blobs.get(&id, number).await?;
+                    Ok(Bytes::from(spawn_blocking(move || zstd::bulk::decompress(&packed, CHUNK_BYTES)).await??))
+                }
+            };
+            Ok::<_, StoreError>(stream::iter(0..count).map(chunk).buffered(2))
+        };
+        stream::once(chunks).try_flatten()
+    }
+
+    pub async fn delete(&self, id: &str) -> Result<(), StoreError> {
+        for number in 0..self.chunk_count(id).await?.unwrap_or(0) {
+            let delete = sqlx::query("DELETE FROM chunks WHERE blob = $1 AND number = $2");
+            delete.bind(id).bind(number).execute(&self.database.write).await?;
+            self.database.shrink().await?;
+        }
+        sqlx::query("DELETE FROM blobs WHERE id = $1").bind(id).execute(&self.database.write).await?;
+        Ok(())
+    }
+
+    /// Deletes the blobs that no profile has. `is_alone` says that no upload can be running anywhere.
+    pub async fn sweep(&self, is_alone: bool) -> Result<(), StoreError> {
+        let select = sqlx::query_scalar("SELECT id FROM blobs WHERE in_use = 0 AND touched_at < $1");
+        let before = if is_alone { i64::MAX } else { now() - GRACE_SECONDS };
+        let orphans: Vec<String> = select.bind(before).fetch_all(&self.database.read).await?;
+        for id in orphans {
+            self.delete(&id).await?;
+        }
+        Ok(())
+    }
+}
+
+fn gone() -> StoreError {
+    StoreError::NotFound("the profile has been deleted".into())
+}
+
+impl BlobWriter {
+    pub async fn write(&mut self, mut bytes: &[u8]) -> Result<(), StoreError> {
+        self.size += bytes.len() as u64;
+        while !bytes.is_empty() {
+            let part;
+            (part, bytes) = bytes.split_at(bytes.len().min(CHUNK_BYTES - self.buffer.len()));
+            self.buffer.extend_from_slice(part);
+            if self.buffer.len() == CHUNK_BYTES {
+                self.store_buffer().await?;
+                self.buffer.reserve_exact(CHUNK_BYTES);
+            }
+        }
+        Ok(())
+    }
+
+    async fn store_buffer(&mut self) -> Result<(), StoreError> {
+        self.settle().await?;
+        let (blobs, id, number, plain) = (self.blobs.clone(), self.id.clone(), self.chunks, std::mem::take(&mut self.buffer));
+        self.chunks += 1;
+        self.storing = Some(tokio::spawn(async move {
+            let packed = spawn_blocking(move || zstd::bulk::compress(&plain, 1)).await??;
+            blobs.put(&id, number, packed).await
+        }));
+        Ok(())
+    }
+
+    async fn settle(&mut self) -> Result<(), StoreError> {
+        match self.storing.take() {
+            Some(task) => task.await?,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn finish(&mut self) -> Result<(), StoreError> {
+        self.store_buffer().await?;
+        self.settle().await
+    }
+
+    /// What cannot be deleted now is left to the sweep.
+    pub async fn discard(mut self) {
+        let _ = self.settle().await;
+        if let Err(error) = self.blobs.delete(&self.id).await {
+            tracing::warn!(%error, "a refused upload is not deleted yet");
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! The list of profiles.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use serde::Deserialize;
+use sqlx::{AnyConnection, AssertSqlSafe, FromRow};
+use utoipa::ToSchema;
+
+use super::events::{self, Change};
+use super::ingest::{Imported, Written};
+use super::{NewProfile, Store, StoreError, now, random_text};
+use crate::profile::encoding;
+use crate::view::Detail;
+
+/// A profile's row. The JSON columns above the level that was asked for are empty.
+#[derive(FromRow)]
+pub struct Record {
+    pub seq: i64,
+    pub id: String,
+    pub name: String,
+    pub format: String,
+    pub created_at: i64,
+    pub view: String,
+    pub pinned: i64,
+    pub tags: String,
+    pub outline: String,
+    pub details: String,
+}
+
+#[derive(FromRow)]
+pub(super) struct Stored {
+    pub original: String,
+    pub original_size: i64,
+    pub model: String,
+    pub model_version: i64,
+}
+
+/// A field that is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    pub name: Option<String>,
+    /// Replaces all tags.
+    pub tags: Option<BTreeMap<String, String>>,
+    /// The query string of the view that the profile opens on.
+    pub view: Option<String>,
+    /// Retention spares a pinned profile.
+    pub pinned: Option<bool>,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    /// Words that the name, format or tags must all hold.
+    pub text: String,
+    /// A key, with its value if that matters.
+    pub tags: Vec<(String, Option<String>)>,
+    /// Only profiles older than the one with this `seq`.
+    pub before: Option<i64>,
+    pub limit: usize,
+}
+
+/// The columns of a [`Record`], from the table called `p`.
+pub(super) fn columns(detail: Detail) -> String {
+    let rest = match detail {
+        Detail::Basic => "'' AS tags, '' AS outline, '' AS details",
+        Detail::Normal => "p.tags, p.outline, '' AS details",
+        Detail::Verbose => "p.tags, p.outline, p.details",
+    };
+    format!("p.seq, p.id, p.name, p.format, p.created_at, p.view, p.pinned, {rest}")
+}
+
+fn not_found(id: &str) -> StoreError {
+    StoreError::NotFound(format!("there is no profile {id:?}; it may have been deleted"))
+}
+
+fn search_text(name: &str, format: &str, tags: &BTreeMap<String, String>) -> String {
+    tags.iter().fold(format!("{name} {format}"), |text, (key, value)| format!("{text} {key}={value}")).to_lowercase()
+}
+
+async fn write_tags(connection: &mut AnyConnection, seq: i64, tags: &BTreeMap<String, String>) -> Result<(), StoreError> {
+    sqlx::query("DELETE FROM tags WHERE profile = $1").bind(seq).execute(&mut *connection).await?;
+    for (key, value) in tags {
+        let insert = sqlx::query("INSERT INTO tags (profile, key, value) VALUES ($1, $2, $3)");
+        insert.bind(seq).bind(key).bind(value).execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+async fn claim_blob(connection: &mut AnyConnection, id: &str) -> Result<(), StoreError> {
+    let claimed = sqlx::query("UPDATE blobs SET in_use = 1 WHERE id = $1").bind(id).execute(connection).await?;
+    (claimed.rows_affected() == 1).then_some(()).ok_or_else(|| StoreError::Interrupted("the upload took too long; send it again".into()))
+}
+
+async fn release_blob(connection: &mut AnyConnection, id: &str) -> Result<(), StoreError> {
+    sqlx::query("UPDATE blobs SET in_use = 0, touched_at = 0 WHERE id = $1").bind(id).execute(connection).await?;
+    Ok(())
+}
+
+impl Store {
+    pub async fn record(&self, id: &str, detail: Detail) -> Result<Record, StoreError> {
+        let select = AssertSqlSafe(format!("SELECT {} FROM profiles p WHERE id = $1", columns(detail)));
+        sqlx::query_as(select).bind(id).fetch_optional(&self.database.read).await?.ok_or_else(|| not_found(id))
+    }
+
+    pub(super) async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
+        let select = sqlx::query_as("SELECT original, original_size, model, model_version FROM profiles WHERE id = $1");
+        select.bind(id).fetch_optional(&self.database.read).await?.ok_or_else(|| not_found(id))
+    }
+
+    /// Newest first. The first table in the query is one that an index can read in that order.
+    pub async fn list(&self, listing: &Listing, detail: Detail) -> Result<Vec<Record>, StoreError> {
+        let text = listing.text.to_lowercase();
+        let mut values: Vec<String> = Vec::new();
+        let mut bind = |value: &str| {
+            values.push(value.into());
+            format!("${}", values.len() + 2)
+        };
+        // The index holds every run of three characters.
+        let indexed: Vec<String> =
+            text.split_whitespace().filter(|word| word.chars().count() >= 3).map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect();
+        let exact_tag = listing.tags.iter().find_map(|(key, value)| Some((key, value.as_ref()?)));
+        let (mut tables, order) = match exact_tag {
+            _ if !indexed.is_empty() => {
+                let words = bind(&indexed.join(" "));
+                (format!("profile_search s CROSS JOIN profiles p WHERE profile_search MATCH {words} AND p.seq = s.rowid"), "s.rowid")
+            }
+            Some((key, value)) => {
+                let (key, value) = (bind(key), bind(value));
+                (format!("tags t CROSS JOIN profiles p WHERE t.key = {key} AND t.value = {value} AND p.seq = t.profile"), "t.profile")
+            }
+            None => ("profiles p WHERE 1 = 1".into(), "p.seq"),
+        };
+        for word in text.split_whitespace() {
+            let pattern = bind(&format!("%{}%", word.replace('!', "!!").replace('%', "!%").replace('_', "!_")));
+            let _ = write!(tables, " AND p.search LIKE {pattern} ESCAPE '!'");
+        }
+        for (key, value) in &listing.tags {
+            let (key, value) = (bind(key), value.as_ref().map(|value| format!(" AND value = {}", bind(value))).unwrap_or_default());
+            let _ = write!(tables, " AND EXISTS (SELECT 1 FROM tags WHERE profile = p.seq AND key = {key}{value})");
+        }
+        let select = format!("SELECT {} FROM {tables} AND {order} < $1 ORDER BY {order} DESC LIMIT $2", columns(detail));
+        let query = sqlx::query_as(AssertSqlSafe(select)).bind(listing.before.unwrap_or(i64::MAX)).bind(listing.limit as i64);
+        Ok(values.into_iter().fold(query, |query, value| query.bind(value)).fetch_all(&self.database.read).await?)
+    }
+
+    /// One small commit makes a profile exist.
+    pub(super) async fn publish(&self, new: &NewProfile, written: Written<'_>) -> Result<String, StoreError> {
+        let (id, format) = (random_text(12), &written.imported.open.profile.about.format);
+        let mut transaction = self.database.begin().await?;
+        claim_blob(&mut transaction, &written.original.id).await?;
+        claim_blob(&mut transaction, &written.model.id).await?;
+        let seq = sqlx::query_scalar(
+            "INSERT INTO profiles (id, name, format, created_at, view, tags, pinned, search, original, original_size, model, model_version, outline, details)
+             VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, $13) RETURNING seq",
+        )
+        .bind(&id)
+        .bind(&new.name)
+        .bind(format)
+        .bind(now())
+        .bind(&new.view)
+        .bind(serde_json::to_string(&new.tags)?)
+        .bind(search_text(&new.name, format, &new.tags))
+        .bind(&written.original.id)
+        .bind(written.original.size as i64)
+        .bind(&written.model.id)
+        .bind(encoding::VERSION)
+        .bind(serde_json::to_string(&written.imported.outline)?)
+        .bind(serde_json::to_string(&written.imported.details)?)
+        .fetch_one(&mut *transaction)
+        .await?;
+        write_tags(&mut transaction, seq, &new.tags).await?;
+        events::record(&mut transaction, Change::Created, &id).await?;
+        transaction.commit().await?;
+        self.changed.send_replace(());
+        Ok(id)
+    }
+
+    /// Returns false if the profile no longer has the model `old`.
+    pub(super) async fn replace_model(&self, id: &str, old: &str, new: &str, imported: &Imported) -> Result<bool, StoreError> {
+        let mut transaction = self.database.begin().await?;
+        let update = sqlx::query("UPDATE profiles SET model = $3, model_version = $4, outline = $5, details = $6 WHERE id = $1 AND model = $2");
+        let update = update.bind(id).bind(old).bind(new).bind(encoding::VERSION);
+        let update = update.bind(serde_json::to_string(&imported.outline)?).bind(serde_json::to_string(&imported.details)?);
+        if update.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        claim_blob(&mut transaction, new).await?;
+        release_blob(&mut transaction, old).await?;
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    pub async fn edit(&self, id: &str, edit: Edit) -> Result<(), StoreError> {
+        let mut transaction = self.database.begin().await?;
+        let select = AssertSqlSafe(format!("SELECT {} FROM profiles p WHERE id = $1", columns(Detail::Normal)));
+        let old: Record = sqlx::query_as(select).bind(id).fetch_optional(&mut *transaction).await?.ok_or_else(|| not_found(id))?;
+        let (name, tags) = (edit.name.unwrap_or(old.name), edit.tags.map_or_else(|| serde_json::from_str(&old.tags), Ok)?);
+        sqlx::query("UPDATE profiles SET name = $2, tags = $3, view = $4, pinned = $5, search = $6 WHERE id = $1")
+            .bind(id)
+            .bind(&name)
+            .bind(serde_json::to_string(&tags)?)
+            .bind(edit.view.unwrap_or(old.view))
+            .bind(edit.pinned.map_or(old.pinned, i64::from))
+            .bind(search_text(&name, &old.format, &tags))
+            .execute(&mut *transaction)
+            .await?;
+        write_tags(&mut transaction, old.seq, &tags).await?;
+        events::record(&mut transaction, Change::Updated, id).await?;
+        transaction.commit().await?;
+        self.changed.send_replace(());
+        Ok(())
+    }
+
+    pub async fn delete(&self, id: &str) -> Result<(), StoreError> {
+        let mut transaction = self.database.begin().await?;
+        events::record(&mut transaction, Change::Deleted, id).await?;
+        let delete = sqlx::query_as("DELETE FROM profiles WHERE id = $1 RETURNING original, model");
+        let (original, model): (String, String) = delete.bind(id).fetch_optional(&mut *transaction).await?.ok_or_else(|| not_found(id))?;
+        release_blob(&mut transaction, &original).await?;
+        release_blob(&mut transaction, &model).await?;
+        transaction.commit().await?;
+        self.changed.send_replace(());
+        self.open.remove(&model);
+        if let Err(error) = self.blobs.sweep(false).await {
+            tracing::warn!(%error, "the space of a deleted profile is not freed yet");
+        }
+        Ok(())
+    }
+}

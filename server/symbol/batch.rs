@@ -1,0 +1,96 @@
+//! Demangles many symbols on every core, in bounded time whatever they hold.
+//!
+//! A damaged name can keep a demangler busy for hours, and a thread cannot be stopped. So a worker
+//! that stalls is left behind, to end with the process, and another takes over. The server never
+//! runs this itself: its imports are child processes.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::{Duration, Instant};
+use std::{panic, thread};
+
+use super::demangle::{Demangled, demangle, is_candidate};
+
+const STALL: Duration = Duration::from_millis(400);
+/// After this much time is lost on names that fail, deeply nested names are no longer tried.
+const PATIENCE: Duration = Duration::from_secs(2);
+const STACK_BYTES: usize = 64 << 20;
+
+struct Batch {
+    symbols: Vec<String>,
+    outcomes: Vec<OnceLock<Demangled>>,
+    next: AtomicUsize,
+    lost_micros: AtomicU64,
+}
+
+struct Worker {
+    current: Arc<AtomicUsize>,
+    last_seen: usize,
+}
+
+impl Batch {
+    fn lose(&self, time: Duration) {
+        self.lost_micros.fetch_add(time.as_micros() as u64, Relaxed);
+    }
+
+    fn work(&self, current: &AtomicUsize) {
+        loop {
+            let index = self.next.fetch_add(1, Relaxed);
+            current.store(index, Relaxed);
+            let Some(symbol) = self.symbols.get(index) else { return };
+            let wary = Duration::from_micros(self.lost_micros.load(Relaxed)) > PATIENCE;
+            let started = Instant::now();
+            let outcome = panic::catch_unwind(|| demangle(symbol, wary)).unwrap_or(Demangled::Failed);
+            if outcome == Demangled::Failed {
+                self.lose(started.elapsed());
+            }
+            let _ = self.outcomes[index].set(outcome);
+        }
+    }
+
+    fn run(self: &Arc<Self>) {
+        let (finished, finishes) = mpsc::channel();
+        let spawn = || {
+            let current = Arc::new(AtomicUsize::new(0));
+            let (batch, finished, shared) = (self.clone(), finished.clone(), current.clone());
+            let work = move || {
+                batch.work(&shared);
+                finished.send(())
+            };
+            thread::Builder::new().stack_size(STACK_BYTES).spawn(work).expect("a thread can be started");
+            Worker { current, last_seen: usize::MAX }
+        };
+        let count = rayon::current_num_threads().min(8).min(self.symbols.len().div_ceil(64));
+        let mut workers: Vec<Worker> = (0..count).map(|_| spawn()).collect();
+        while !workers.is_empty() {
+            if finishes.recv_timeout(STALL).is_err() {
+                for worker in &mut workers {
+                    let current = worker.current.load(Relaxed);
+                    if std::mem::replace(&mut worker.last_seen, current) == current {
+                        self.lose(STALL);
+                        *worker = spawn();
+                    }
+                }
+            }
+            workers.retain(|worker| worker.current.load(Relaxed) < self.symbols.len());
+        }
+    }
+}
+
+pub fn demangle_all<'a>(symbols: impl Iterator<Item = &'a str>) -> Vec<Demangled> {
+    let mut candidates = Vec::new();
+    let places: Vec<Option<usize>> = symbols
+        .map(|symbol| {
+            is_candidate(symbol).then(|| {
+                candidates.push(symbol.to_owned());
+                candidates.len() - 1
+            })
+        })
+        .collect();
+    let outcomes = candidates.iter().map(|_| OnceLock::new()).collect();
+    let batch = Arc::new(Batch { symbols: candidates, outcomes, next: 0.into(), lost_micros: 0.into() });
+    batch.run();
+    let outcome = |index: usize| batch.outcomes[index].get().cloned().unwrap_or(Demangled::Failed);
+    places.into_iter().map(|place| place.map_or(Demangled::Plain, outcome)).collect()
+}

@@ -1,0 +1,114 @@
+//! Pairs the brackets of a demangled name, which `operator<<`, `->` and comparisons only seem to be.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub type Span = Range<usize>;
+
+pub struct Brackets<'a> {
+    pub text: Cow<'a, str>,
+    /// For each opening bracket the position of its partner, or the text's length if the name is
+    /// cut off before it. Zero elsewhere.
+    partners: Vec<u32>,
+}
+
+pub fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$') || !byte.is_ascii()
+}
+
+/// The length of the sign in `operator<<` and its like, given what follows the word `operator`.
+pub fn operator_sign(rest: &[u8]) -> usize {
+    match rest {
+        [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'<', b'=', b'>', ..] | [b'-', b'>', b'*', ..] => 3,
+        // LLVM writes `operator< <int>` without the space.
+        [b'<', b'<', next, ..] if is_word(*next) => 1,
+        [b'(', b')', ..] | [b'[', b']', ..] | [b'-', b'>', ..] | [b'"', b'"', ..] => 2,
+        [first @ (b'<' | b'>' | b'+' | b'-' | b'&' | b'|'), second, ..] if first == second => 2,
+        [b'<' | b'>' | b'+' | b'-' | b'*' | b'/' | b'%' | b'^' | b'&' | b'|' | b'!' | b'=', b'=', ..] => 2,
+        [b'<' | b'>' | b'+' | b'-' | b'*' | b'/' | b'%' | b'^' | b'&' | b'|' | b'!' | b'=' | b'~' | b',', ..] => 1,
+        [b' ', sign, ..] if !is_word(*sign) && *sign != b' ' => match operator_sign(&rest[1..]) {
+            0 => 0,
+            length => length + 1,
+        },
+        _ => 0,
+    }
+}
+
+impl<'a> Brackets<'a> {
+    pub fn new(text: Cow<'a, str>) -> Self {
+        let bytes = text.as_bytes();
+        let mut partners = vec![0; bytes.len()];
+        let mut open: Vec<usize> = Vec::new();
+        let mut at = 0;
+        while at < bytes.len() {
+            let before = at.checked_sub(1).map(|before| bytes[before]);
+            let after = bytes.get(at + 1).copied();
+            match bytes[at] {
+                byte if is_word(byte) => {
+                    let start = at;
+                    at += bytes[at..].iter().take_while(|&&byte| is_word(byte)).count();
+                    if &bytes[start..at] == b"operator" {
+                        at += operator_sign(&bytes[at..]);
+                    }
+                    continue;
+                }
+                b'<' if before == Some(b')') || matches!(after, Some(b' ' | b'=')) => {
+                    at += usize::from(after == Some(b'<'));
+                }
+                b'<' if before == Some(b' ') && bytes[at..].starts_with(b"<< ") => at += 1,
+                b'<' | b'(' | b'[' | b'{' => {
+                    partners[at] = bytes.len() as u32;
+                    open.push(at);
+                }
+                b'>' if before == Some(b'-') || after == Some(b'=') => {}
+                b'>' => {
+                    if let Some(opener) = open.pop_if(|&mut opener| bytes[opener] == b'<') {
+                        partners[opener] = at as u32;
+                    }
+                }
+                b')' | b']' | b'}' => {
+                    while let Some(less_than) = open.pop_if(|&mut opener| bytes[opener] == b'<') {
+                        partners[less_than] = 0;
+                    }
+                    if let Some(opener) = open.pop() {
+                        partners[opener] = at as u32;
+                    }
+                }
+                _ => {}
+            }
+            at += 1;
+        }
+        Self { text, partners }
+    }
+
+    pub fn byte(&self, at: usize, end: usize) -> Option<u8> {
+        self.text.as_bytes()[..end].get(at).copied()
+    }
+
+    /// What the bracket at `at` encloses, if it is `opener`, and the position after its partner.
+    pub fn group(&self, opener: u8, at: usize, end: usize) -> Option<(Span, usize)> {
+        let partner = *self.partners[..end].get(at)? as usize;
+        (partner != 0 && partner <= end && self.text.as_bytes()[at] == opener)
+            .then(|| (at + 1..partner, end.min(partner + 1)))
+    }
+
+    pub fn trim(&self, span: Span) -> Span {
+        let text = &self.text[span.clone()];
+        let start = span.end - text.trim_start_matches(' ').len();
+        start..start + text.trim_matches(' ').len()
+    }
+
+    /// The items of a list that commas separate.
+    pub fn items(&self, list: Span) -> impl Iterator<Item = Span> {
+        let mut next = list.start;
+        std::iter::from_fn(move || {
+            let start = (next < list.end).then_some(next)?;
+            let mut at = start;
+            while at < list.end && self.text.as_bytes()[at] != b',' {
+                at = (at + 1).max(self.partners[at] as usize);
+            }
+            next = at + 1;
+            Some(self.trim(start..at.min(list.end)))
+        })
+    }
+}

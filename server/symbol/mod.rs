@@ -1,0 +1,58 @@
+//! Turns symbols into names that people can read, at six levels of detail.
+
+mod batch;
+mod brackets;
+mod demangle;
+mod path;
+mod shorten;
+mod wrappers;
+
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::str::FromStr;
+
+pub use batch::demangle_all;
+pub use demangle::Demangled;
+pub use shorten::Signature;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Level {
+    One,
+    #[default]
+    Two,
+    Three,
+    Four,
+    Full,
+    Raw,
+}
+
+impl Level {
+    pub const ALL: [Self; 6] = [Self::One, Self::Two, Self::Three, Self::Four, Self::Full, Self::Raw];
+
+    pub fn name(self) -> &'static str {
+        ["1", "2", "3", "4", "5", "raw"][self as usize]
+    }
+}
+
+impl FromStr for Level {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let level = Self::ALL.into_iter().find(|level| level.name() == text);
+        level.ok_or_else(|| format!("{text:?} is not a name level; use 1, 2, 3, 4, 5 or raw"))
+    }
+}
+
+/// A demangled name at `level`. A name that is neither C++ nor Rust comes back as it is.
+pub fn shorten(name: &str, level: Level) -> Cow<'_, str> {
+    match (level < Level::Full).then(|| Signature::parse(name)).flatten() {
+        Some(signature) => {
+            let mut text = String::new();
+            signature.write(level, &mut text);
+            text.into()
+        }
+        None => name.into(),
+    }
+}
