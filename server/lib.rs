@@ -1,3 +1,7 @@
+//! A viewer for CPU and GPU profiles. The product is the `emberview` command and its HTTP API;
+//! this library only starts it.
+
+mod cli;
 mod export;
 mod filter;
 mod import;
@@ -6,3 +10,6 @@ mod profile;
 mod store;
 mod symbol;
 mod view;
+mod web;
+
+pub use cli::run;

@@ -1,0 +1,1 @@
+pub const MAX_PARTS: usize = 1024;

@@ -19,7 +19,7 @@ pub const SQLITE_FILE: &str = "emberview.db";
 #[command(next_help_heading = "Storage")]
 pub struct Location {
     /// Where profiles are kept
-    #[arg(long, env = "EMBERVIEW_DATA", value_name = "DIR", default_value_os_t = default_data())]
+    #[arg(long, env = "EMBERVIEW_DATA", value_name = "DIR", global = true, default_value_os_t = default_data())]
     pub data: PathBuf,
 }
 
@@ -95,6 +95,25 @@ impl Database {
     /// Gives the pages of deleted rows back to the file system.
     pub(super) async fn shrink(&self) -> Result<(), StoreError> {
         self.write.execute("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)").await?;
+        Ok(())
+    }
+
+    /// Writes the data as of one moment to a new data directory, while servers go on using it.
+    pub async fn back_up(location: &Location, target: &Path) -> Result<(), StoreError> {
+        let (source, copy) = (location.data.join(SQLITE_FILE), target.join(SQLITE_FILE));
+        if !source.exists() {
+            return Err(StoreError::Failed(format!("{} holds no data; name the server's directory with --data", location.data.display())));
+        }
+        if copy.exists() {
+            return Err(StoreError::Failed(format!("{} already holds data; choose a new directory", target.display())));
+        }
+        create_private_dir(target)?;
+        // This neither migrates nor writes, so it also copies the data of an older server that is running.
+        let mut connection = SqliteConnectOptions::new().filename(source).read_only(true).connect().await?;
+        let unfinished = tempfile::NamedTempFile::new_in(target)?;
+        sqlx::query("VACUUM INTO $1").bind(unfinished.path().to_string_lossy()).execute(&mut connection).await?;
+        unfinished.as_file().sync_all()?;
+        unfinished.persist_noclobber(copy).map_err(|error| error.error)?;
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod ingest;
 pub mod links;
 mod presets;
 pub mod profiles;
+mod retention;
 pub mod tokens;
 
 use std::io;
@@ -26,6 +27,7 @@ pub use describe::{Details, Outline, TopFunction};
 pub use gate::Gate;
 use importer::{Importer, ImporterOptions};
 pub use ingest::NewProfile;
+pub use retention::Retention;
 
 use crate::profile::ImportError;
 use crate::view::Open;
@@ -102,7 +104,8 @@ impl Store {
     }
 
     /// Removes what is no longer needed. The server calls this every minute.
-    pub async fn tidy(&self) -> Result<(), StoreError> {
+    pub async fn tidy(&self, retention: Retention) -> Result<(), StoreError> {
+        self.retain(retention).await?;
         self.trim_events().await?;
         self.blobs.sweep(false).await
     }

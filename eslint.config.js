@@ -1,0 +1,16 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
+
+export default [
+  { ignores: ["target"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error", "prefer-const": ["error", { destructuring: "all" }] } },
+  {
+    files: ["static/**"],
+    languageOptions: { globals: globals.browser },
+    rules: { "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "Names stay text: use el()." }))] },
+  },
+  { ignores: ["static/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+];

@@ -1,0 +1,113 @@
+//! Talks to a server.
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::Value;
+use ureq::http::{Response, StatusCode, header};
+use ureq::{Agent, Body, RequestBuilder, SendBody};
+
+use super::local::{about_file, file_label, is_standard, open_file};
+use super::{Failure, Outcome, fail, printable, warn};
+
+/// How long a server may go on answering 503.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub struct Client {
+    agent: Agent,
+    server: String,
+}
+
+pub fn query_string(pairs: &[(String, String)]) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+/// The server and the id in a profile's link.
+pub fn split_link(link: &str) -> Option<(&str, &str)> {
+    link.split('?').next().filter(|_| link.starts_with("http://") || link.starts_with("https://"))?.rsplit_once("/p/")
+}
+
+impl Client {
+    pub fn new(server: &str) -> Self {
+        let server = if server.contains("://") { server.into() } else { format!("http://{server}") };
+        let tls = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier);
+        #[allow(deprecated, reason = "the other provider needs more than a C compiler to build on some systems")]
+        let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider())).build();
+        let config = Agent::config_builder().http_status_as_error(false).timeout_connect(Some(Duration::from_secs(20))).tls_config(tls);
+        let is_local = ["//127.", "//localhost", "//[::1]"].iter().any(|host| server.contains(host));
+        let config = if is_local { config.proxy(None) } else { config };
+        Self { agent: config.max_redirects(0).build().into(), server: server.trim_end_matches('/').into() }
+    }
+
+    pub fn is_up(&self) -> bool {
+        let request = self.agent.get(format!("{}/healthz", self.server)).config().timeout_global(Some(Duration::from_secs(2))).build();
+        request.call().is_ok_and(|reply| reply.status().is_success())
+    }
+
+    pub fn get(&self, path: &str) -> Outcome<Value> {
+        self.send(|| authorized(self.agent.get(format!("{}/api/v1{path}", self.server))).call())
+    }
+
+    /// Gives the new profile's link.
+    pub fn upload(&self, path: &Path, query: &[(String, String)]) -> Outcome<String> {
+        let mut file = rewindable(path)?;
+        let size = file.metadata()?.len();
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}").map_err(fail)?;
+        let bar = ProgressBar::new(size).with_style(style).with_message(printable(&file_label(path))).with_finish(ProgressFinish::AndClear);
+        let profile = self.send(|| {
+            file.rewind()?;
+            bar.reset();
+            let request = self.agent.post(format!("{}/api/v1/profiles?{}", self.server, query_string(query)));
+            let request = request.header(header::CONTENT_LENGTH, size).header(header::EXPECT, "100-continue");
+            authorized(request).content_type("application/octet-stream").send(SendBody::from_reader(&mut bar.wrap_read(&file)))
+        });
+        drop(bar);
+        let profile = profile.map_err(|failure| if let Failure::Error(problem) = failure { about_file(path, problem) } else { failure })?;
+        for warning in profile["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            warn(format_args!("{}: {warning}", file_label(path)));
+        }
+        profile["url"].as_str().map(printable).ok_or_else(|| fail(format_args!("{} is no emberview server", self.server)))
+    }
+
+    fn send(&self, mut attempt: impl FnMut() -> Result<Response<Body>, ureq::Error>) -> Outcome<Value> {
+        let (server, started) = (&self.server, Instant::now());
+        let unreachable = |error| fail(format_args!("{server} cannot be reached: {error}. Start `emberview serve`, or name a server with --server"));
+        loop {
+            let (head, body) = attempt().map_err(unreachable)?.into_parts();
+            let json = serde_json::from_reader::<_, Value>(io::BufReader::new(body.into_reader())).ok();
+            let reason = json.as_ref().and_then(|json| json["error"]["message"].as_str().map(String::from));
+            let reason = reason.unwrap_or_else(|| format!("{server} answered {}, and not as emberview does; check the address", head.status));
+            let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            let wait = Duration::from_secs(seconds.unwrap_or(2).max(1));
+            match json {
+                Some(json) if head.status.is_success() => return Ok(json),
+                _ if head.status != StatusCode::SERVICE_UNAVAILABLE || wait > PATIENCE.saturating_sub(started.elapsed()) => return Err(fail(reason)),
+                _ => warn(format_args!("{reason} (trying again in {wait:?})")),
+            }
+            std::thread::sleep(wait);
+        }
+    }
+}
+
+fn authorized<B>(request: RequestBuilder<B>) -> RequestBuilder<B> {
+    match std::env::var("EMBERVIEW_TOKEN") {
+        Ok(token) if !token.trim().is_empty() => request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim())),
+        _ => request,
+    }
+}
+
+/// A pipe is read into a temporary file, since a retry must send it again.
+fn rewindable(path: &Path) -> Outcome<File> {
+    let mut pipe: Box<dyn io::Read> = match is_standard(path) {
+        true => Box::new(io::stdin()),
+        false if path.is_file() => return open_file(path),
+        false => Box::new(open_file(path)?),
+    };
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut pipe, &mut copy).map_err(|error| about_file(path, error))?;
+    Ok(copy)
+}

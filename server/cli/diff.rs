@@ -1,0 +1,147 @@
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Args;
+use clap::builder::styling::{AnsiColor, Style};
+use serde_json::{Value, json};
+
+use super::client::{Client, query_string, split_link};
+use super::local::Local;
+use super::report::{Report, Row, print_json, print_table};
+use super::view_flags::ViewFlags;
+use super::{Failure, Outcome, fail, tell};
+use crate::view::table::Window;
+
+const EXAMPLES: &str = "Examples:
+  emberview diff old.pb.gz new.pb.gz --preset hide_go_runtime
+  emberview diff \"$BASE_LINK\" \"$(emberview upload new.folded)\" --fail-above 5 --markdown";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES, mut_arg("base", |flag| flag.hide(true)))]
+pub struct Diff {
+    /// The earlier profile: a file, or the link that `upload` printed
+    #[arg(value_name = "BASE")]
+    before: String,
+    /// The later one. With two links, the output links to the comparison
+    #[arg(value_name = "NEW")]
+    after: String,
+    /// Exit with 1 if the total grew by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_negative_numbers = true)]
+    fail_above: Option<f64>,
+    /// Print the reply of the API's /top, with change_percent
+    #[arg(long)]
+    json: bool,
+    /// Print Markdown, for a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    /// Most rows; 0 gives all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    #[command(flatten)]
+    local: Local,
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches('%').parse().ok().filter(|percent: &f64| percent.is_finite()).ok_or("expected a percentage such as 5 or 2.5")
+}
+
+impl Diff {
+    pub fn run(mut self) -> Outcome {
+        if self.fail_above.is_some() && self.local.view.get("normalize") == Some("true") {
+            return Err(fail("--normalize makes the totals equal, so --fail-above could never fail; leave one out"));
+        }
+        if self.local.view.get("sort").is_none() {
+            self.local.view.set("sort", "self_change");
+        }
+        let (mut table, link) = self.compare()?;
+        let report = Report::read(&table)?;
+        let before = report.base_matched.unwrap_or(0.0);
+        let printed = if self.json {
+            table["change_percent"] = json!(percent(before, report.matched));
+            table["url"] = json!(link);
+            print_json(&table)
+        } else if self.markdown {
+            print_markdown(&report, &self.local.view, link.as_deref())
+        } else {
+            print(&report, &self.local.view).and_then(|()| link.map_or(Ok(()), |link| writeln!(io::stdout(), "\n{link}")))
+        };
+        // A closed pipe must not hide a regression.
+        if let Some(limit) = self.fail_above.filter(|limit| (report.matched - before) * 100.0 > limit * before.abs()) {
+            tell(AnsiColor::Red, "regression", format_args!("the total changed by {}, which is above {limit}%", change(before, report.matched)));
+            return Ok(ExitCode::FAILURE);
+        }
+        printed.map(|()| ExitCode::SUCCESS).map_err(Failure::from)
+    }
+
+    /// The table, and where a browser shows it.
+    fn compare(&mut self) -> Outcome<(Value, Option<String>)> {
+        match (split_link(&self.before), split_link(&self.after)) {
+            (None, None) => {
+                self.local.view.set("base", &self.before);
+                let request = self.local.request(Path::new(&self.after))?;
+                Ok((json!(request.table(&Window { limit: self.limit, ..Window::default() })?), None))
+            }
+            (Some((server, base)), Some((other, id))) if server == other => {
+                self.local.view.set("base", base);
+                let view = query_string(&self.local.view.0);
+                let table = Client::new(server).get(&format!("/profiles/{id}/top?limit={}&{view}", self.limit))?;
+                Ok((table, Some(format!("{server}/p/{id}?{view}"))))
+            }
+            _ => Err(fail("give two files, or two links to one server; `emberview upload FILE` prints a file's link")),
+        }
+    }
+}
+
+fn percent(before: f64, after: f64) -> Option<f64> {
+    if before == after { Some(0.0) } else { (before != 0.0).then(|| (after - before) * 100.0 / before.abs()) }
+}
+
+fn change(before: f64, after: f64) -> String {
+    percent(before, after).map_or("new".into(), |percent| format!("{percent:+.1}%"))
+}
+
+fn heading(report: &Report, view: &ViewFlags) -> String {
+    let before = report.base_matched.unwrap_or(0.0);
+    let scale = if view.get("normalize") == Some("true") { "the base is scaled to the same total" } else { "absolute" };
+    format!("{}: {} → {} ({}, {scale})", report.metric.name, report.amount(before), report.amount(report.matched), change(before, report.matched))
+}
+
+const COLUMNS: [&str; 6] = ["self before", "self after", "self change", "total change", "", "name"];
+
+/// The rows that changed.
+fn cells(report: &Report) -> impl Iterator<Item = (&Row, Vec<String>)> {
+    let signed = |value: f64| format!("{}{}", if value > 0.0 { "+" } else { "" }, report.amount(value));
+    report.rows.iter().filter(|row| row.own != row.base_self || row.total != row.base_total).map(move |row| {
+        let relative = if row.total == 0.0 { "removed".into() } else { change(row.base_total, row.total) };
+        let (own, total) = (signed(row.own - row.base_self), signed(row.total - row.base_total));
+        (row, vec![report.amount(row.base_self), report.amount(row.own), own, total, relative, row.label()])
+    })
+}
+
+pub fn print(report: &Report, view: &ViewFlags) -> io::Result<()> {
+    let color = |row: &Row| if (row.own, row.total) > (row.base_self, row.base_total) { AnsiColor::Red } else { AnsiColor::Blue };
+    let mut rows = vec![(COLUMNS.map(String::from).to_vec(), Style::new().bold())];
+    rows.extend(cells(report).map(|(row, cells)| (cells, color(row).on_default())));
+    match rows.len() {
+        1 => writeln!(io::stdout(), "{}\n\nNo function changed.", super::printable(&heading(report, view))),
+        _ => print_table(&heading(report, view), &rows),
+    }
+}
+
+/// A code span, in which no name can become a link, a mention or another cell.
+fn code(text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    format!("{fence} {} {fence}", super::printable(text).replace('|', "\\|"))
+}
+
+fn print_markdown(report: &Report, view: &ViewFlags, link: Option<&str>) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    let heading = heading(report, view);
+    writeln!(out, "{}{}\n", code(&report.metric.name), &heading[report.metric.name.len()..])?;
+    writeln!(out, "| {} |\n| ---: | ---: | ---: | ---: | ---: | --- |", COLUMNS.join(" | "))?;
+    for (_, cells) in cells(report) {
+        writeln!(out, "| {} | {} |", cells[..5].join(" | "), code(&cells[5]))?;
+    }
+    link.map_or(Ok(()), |link| writeln!(out, "\n[Open the comparison](<{link}>)"))
+}

@@ -1,0 +1,116 @@
+use std::io::{self, IsTerminal, Write};
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use super::{Outcome, block_on, fail};
+use crate::limits::parse_size;
+use crate::store::importer::ImporterOptions;
+use crate::store::{Location, Retention, Store};
+use crate::web;
+
+const EXAMPLES: &str = "Examples:
+  emberview serve --listen 127.0.0.1:9000 --data ./profiles
+  emberview serve --listen 0.0.0.0:7878 --public-url https://profiles.example.com";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Serve {
+    /// How much goes to standard error: off, error, warn, or info for a line a request
+    #[arg(long, env = "EMBERVIEW_LOG", value_name = "LEVEL", help_heading = "Server")]
+    log: Option<LevelFilter>,
+    /// Memory for open profiles
+    #[arg(long, env = "EMBERVIEW_CACHE", value_name = "SIZE", default_value = "2GiB", value_parser = parse_size, help_heading = "Server")]
+    cache: u64,
+    #[command(flatten)]
+    location: Location,
+    #[command(flatten)]
+    retention: Retention,
+    #[command(flatten)]
+    pub web: web::Options,
+    #[command(flatten)]
+    importer: ImporterOptions,
+}
+
+pub struct Server {
+    pub address: SocketAddr,
+    store: Arc<Store>,
+    serving: JoinHandle<()>,
+}
+
+impl Serve {
+    pub fn run(mut self) -> Outcome {
+        self.log.get_or_insert(LevelFilter::INFO);
+        block_on(async {
+            let server = self.start().await?;
+            let _ = writeln!(io::stdout(), "listening on http://{}", server.address);
+            server.finished().await.map(|()| ExitCode::SUCCESS)
+        })
+    }
+
+    pub async fn start(self) -> Outcome<Server> {
+        let has_color = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(has_color).with_target(false);
+        tracing_subscriber::registry().with(lines).with(Targets::new().with_target("emberview", self.log.unwrap_or(LevelFilter::WARN))).init();
+        // Every connection and import takes file descriptors, of which the usual soft limit has few.
+        #[cfg(unix)]
+        let _ = rlimit::increase_nofile_limit(65_536);
+        let listen = &self.web.listen;
+        let store = Store::open(&self.location, self.importer, self.cache).await?;
+        let unusable = |error| fail(format_args!("cannot listen on {listen}: {error}; choose another HOST:PORT with --listen"));
+        let addresses: Vec<SocketAddr> = tokio::net::lookup_host(listen).await.map_err(unusable)?.collect();
+        let is_guarded = self.web.no_auth || self.web.user_header.is_some() || store.database.has_tokens().await?;
+        if !is_guarded && addresses.iter().any(|address| !address.ip().is_loopback()) {
+            return Err(fail(format_args!(
+                "{listen} would let anyone on the network read and delete profiles. \
+                 Create a token first with `emberview token create NAME`, or pass --no-auth"
+            )));
+        }
+        let listener = TcpListener::bind(&addresses[..]).await.map_err(unusable)?;
+        let address = listener.local_addr()?;
+        tokio::spawn(tidy(store.clone(), self.retention));
+        let serving = tokio::spawn(web::serve(listener, store.clone(), self.web, stop_signal()?));
+        Ok(Server { address, store, serving })
+    }
+}
+
+impl Server {
+    pub async fn finished(self) -> Outcome<()> {
+        self.serving.await.map_err(fail)?;
+        self.store.database.close().await;
+        Ok(())
+    }
+}
+
+async fn tidy(store: Arc<Store>, retention: Retention) {
+    loop {
+        if let Err(error) = store.tidy(retention).await {
+            tracing::warn!(%error, "old data is not deleted yet");
+        }
+        tokio::time::sleep(Duration::from_secs(60)).await;
+    }
+}
+
+/// Ends at Ctrl-C or SIGTERM. A second Ctrl-C ends the process without waiting.
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_shutdown()?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        }
+        tokio::spawn(async { tokio::signal::ctrl_c().await.map(|()| std::process::exit(130)) });
+    })
+}

@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+use clap::builder::styling::Style;
+use serde_json::json;
+
+use super::local::Local;
+use super::report::{Report, print_json, print_table};
+use super::{Outcome, diff};
+use crate::view::table::Window;
+
+const EXAMPLES: &str = "Examples:
+  emberview top cpu.pb.gz --sort total --limit 10
+  emberview top trace.json.gz --names 1 --json";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Top {
+    /// A profile, or - for standard input
+    file: PathBuf,
+    /// Print the reply of the API's /top
+    #[arg(long)]
+    json: bool,
+    /// Most rows; 0 gives all
+    #[arg(long, value_name = "N", default_value_t = 30)]
+    limit: usize,
+    #[command(flatten)]
+    local: Local,
+}
+
+impl Top {
+    pub fn run(self) -> Outcome {
+        let table = json!(self.local.request(&self.file)?.table(&Window { limit: self.limit, ..Window::default() })?);
+        let report = Report::read(&table)?;
+        match report.base_matched {
+            _ if self.json => print_json(&table)?,
+            Some(_) => diff::print(&report, &self.local.view)?,
+            None => print(&report)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn print(report: &Report) -> std::io::Result<()> {
+    let share = |value: f64| if report.matched == 0.0 { String::new() } else { format!("{:.1}%", value / report.matched * 100.0) };
+    let mut rows = vec![(["self", "", "total", "", "name"].map(String::from).to_vec(), Style::new().bold())];
+    rows.extend(report.rows.iter().map(|row| {
+        (vec![report.amount(row.own), share(row.own), report.amount(row.total), share(row.total), row.label()], Style::new())
+    }));
+    let shown = if report.rows.len() < report.count { format!("the first {} of ", report.rows.len()) } else { String::new() };
+    print_table(&format!("{}: {} ({shown}{} rows)", report.metric.name, report.amount(report.matched), report.count), &rows)
+}

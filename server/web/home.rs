@@ -1,0 +1,101 @@
+//! The home page: somewhere to drop a file, and the list of profiles.
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::State;
+use axum::response::Html;
+
+use super::access::Caller;
+use super::error::Result;
+use super::examples::{EXAMPLES, Example};
+use super::page::Chrome;
+use super::profiles::timestamp;
+use super::query::Query;
+use super::site::profile_path;
+use super::{Shared, assets};
+use crate::profile::Unit;
+use crate::store::profiles::Record;
+use crate::store::{Outline, now};
+use crate::view::{Amount, Detail};
+
+#[derive(Template)]
+#[template(path = "home.html")]
+struct HomePage {
+    chrome: Chrome,
+    rows: Vec<Row>,
+    search: String,
+    tags: Vec<String>,
+    is_first_page: bool,
+    /// The query string of the next page.
+    older: Option<String>,
+    examples: &'static [Example],
+}
+
+struct Row {
+    record: Record,
+    path: String,
+    tags: BTreeMap<String, String>,
+    total: String,
+    created_at: String,
+    age: String,
+}
+
+impl Row {
+    fn new(record: Record) -> Result<Self> {
+        let outline: Outline = serde_json::from_str(&record.outline)?;
+        let total = outline.metrics.iter().find(|metric| metric.name == outline.default_metric).map(|metric| {
+            let amount = Amount(metric.total).readable(metric.unit);
+            if metric.unit == Unit::Count { format!("{amount} {}", metric.name) } else { amount }
+        });
+        Ok(Self {
+            path: profile_path(&record.id, &record.view),
+            tags: serde_json::from_str(&record.tags)?,
+            total: total.unwrap_or_default(),
+            created_at: timestamp(record.created_at),
+            age: age(record.created_at),
+            record,
+        })
+    }
+}
+
+fn age(created_at: i64) -> String {
+    match now() - created_at {
+        ..60 => "just now".into(),
+        seconds @ ..3600 => format!("{} min ago", seconds / 60),
+        seconds @ ..172_800 => format!("{} h ago", seconds / 3600),
+        seconds @ ..2_592_000 => format!("{} days ago", seconds / 86_400),
+        _ => timestamp(created_at)[..10].into(),
+    }
+}
+
+impl HomePage {
+    fn is_searching(&self) -> bool {
+        !self.search.is_empty() || !self.tags.is_empty() || !self.is_first_page
+    }
+
+    fn modules(&self) -> Vec<String> {
+        assets::modules(&["home", "common"])
+    }
+}
+
+pub async fn page(State(app): State<Shared>, Extension(caller): Extension<Caller>, mut query: Query) -> Result<Html<String>> {
+    let (mut asked, mut older) = (query.clone(), query.clone());
+    let (records, next) = app.list(&mut query, Detail::Normal).await?;
+    older.take("cursor");
+    let older = next.map(|cursor| {
+        older.pairs.push(("cursor".into(), cursor));
+        older.text()
+    });
+    let page = HomePage {
+        chrome: Chrome::new(&app, &caller),
+        rows: records.into_iter().map(Row::new).collect::<Result<_>>()?,
+        search: asked.take("q").unwrap_or_default(),
+        tags: asked.take_all("tag"),
+        is_first_page: asked.take("cursor").is_none(),
+        older,
+        examples: EXAMPLES,
+    };
+    Ok(Html(page.render()?))
+}

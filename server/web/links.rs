@@ -1,0 +1,116 @@
+//! Short links: making, listing, revoking and following them.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::error::{ApiError, JsonBody, Result, Segments};
+use super::profiles::timestamp;
+use super::query::Query;
+use super::site::Site;
+use super::{App, Shared};
+use crate::store::links::Link;
+use crate::store::{StoreError, now};
+use crate::view::Detail;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewLink {
+    /// The profile's id.
+    profile: String,
+    /// A query string of view parameters.
+    view: Option<String>,
+    /// Seconds until the link stops working. Without it, it works until it is revoked.
+    #[schema(minimum = 1, maximum = 4294967295_u32)]
+    expires_in: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Link)]
+pub struct LinkInfo {
+    code: String,
+    url: String,
+    profile: String,
+    view: String,
+    #[schema(format = DateTime)]
+    created_at: String,
+    #[schema(format = DateTime)]
+    expires_at: Option<String>,
+}
+
+impl LinkInfo {
+    fn new(link: Link, site: &Site) -> Self {
+        let (created_at, expires_at) = (timestamp(link.created_at), (link.expires_at != 0).then(|| timestamp(link.expires_at)));
+        Self { url: format!("{}/s/{}", site.0, link.code), code: link.code, profile: link.profile, view: link.view, created_at, expires_at }
+    }
+}
+
+fn gone(why: &str) -> ApiError {
+    ApiError::new(StatusCode::GONE, "link_gone", format_args!("{why}; ask its sender for a new link"))
+}
+
+fn unknown() -> ApiError {
+    ApiError::not_found("there is no such link; check that it was copied whole")
+}
+
+pub fn still_open(link: Link) -> Result<Link> {
+    match link {
+        _ if link.revoked != 0 => Err(gone("the link has been revoked")),
+        _ if link.has_expired() => Err(gone("the link has expired")),
+        link => Ok(link),
+    }
+}
+
+impl App {
+    pub(super) async fn open_link(&self, code: &str) -> Result<Link> {
+        let link = still_open(self.store.database.link(code).await?.ok_or_else(unknown)?)?;
+        match self.store.record(&link.profile, Detail::Basic).await {
+            Err(StoreError::NotFound(_)) => Err(gone("the link's profile has been deleted")),
+            found => Ok(found.map(|_| link)?),
+        }
+    }
+}
+
+/// Make a short link to a view
+#[utoipa::path(post, path = "/links", operation_id = "create_link", tag = "Links",
+    request_body(content = NewLink, example = json!({"profile": "ID", "view": "preset=hide_libc&names=1"})),
+    responses((status = 201, description = "The link", body = LinkInfo)))]
+pub async fn create(State(app): State<Shared>, site: Site, query: Query, JsonBody(new): JsonBody<NewLink>) -> Result<(StatusCode, Json<LinkInfo>)> {
+    query.finish()?;
+    if new.expires_in == Some(0) {
+        return Err(ApiError::invalid("expires_in: give at least 1 second, or leave it out"));
+    }
+    let database = &app.store.database;
+    let mut view = app.checked_view(&new.profile, &new.view.unwrap_or_default()).await?;
+    for (_, key) in view.pairs.iter_mut().filter(|(name, _)| name == "preset") {
+        *key = database.pin_preset(key).await?;
+    }
+    let (base, expires_at) = (view.view()?.base.unwrap_or_default(), new.expires_in.map_or(0, |seconds| now() + i64::from(seconds)));
+    let link = database.add_link(&new.profile, &base, &view.text(), expires_at).await?;
+    Ok((StatusCode::CREATED, Json(LinkInfo::new(link, &site))))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LinkList {
+    links: Vec<LinkInfo>,
+}
+
+/// List the links that show a profile
+#[utoipa::path(get, path = "/profiles/{id}/links", operation_id = "list_links", tag = "Links",
+    responses((status = 200, description = "The links that still open, newest first", body = LinkList)))]
+pub async fn list(State(app): State<Shared>, Segments(id): Segments<String>, site: Site, query: Query) -> Result<Json<LinkList>> {
+    query.finish()?;
+    app.store.record(&id, Detail::Basic).await?;
+    let links = app.store.database.links_to(&id).await?;
+    Ok(Json(LinkList { links: links.into_iter().map(|link| LinkInfo::new(link, &site)).collect() }))
+}
+
+/// Revoke a link
+#[utoipa::path(delete, path = "/links/{code}", operation_id = "revoke_link", tag = "Links",
+    responses((status = 204, description = "The link answers 410 from now on")))]
+pub async fn revoke(State(app): State<Shared>, Segments(code): Segments<String>, query: Query) -> Result<StatusCode> {
+    query.finish()?;
+    app.store.database.revoke_link(&code).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(unknown)
+}

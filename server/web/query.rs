@@ -1,0 +1,102 @@
+//! A query string, from which a handler takes its parameters. Whatever is left over is refused.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+
+use super::error::{ApiError, Result};
+use crate::view::params::PARAMETERS;
+use crate::view::table::Window;
+use crate::view::{Detail, Params, ViewError};
+
+const MAX_PARAMETERS: usize = 1000;
+
+#[derive(Clone, Default)]
+pub struct Query {
+    pub pairs: Vec<(String, String)>,
+    /// The names that the handler has asked for, to list in a refusal.
+    taken: Vec<&'static str>,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Query {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Self::parse(parts.uri.query().unwrap_or(""))
+    }
+}
+
+impl Query {
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.strip_prefix('?').unwrap_or(text);
+        let pairs: Vec<(String, String)> = form_urlencoded::parse(text.as_bytes()).into_owned().collect();
+        if pairs.len() > MAX_PARAMETERS {
+            return Err(ApiError::invalid(format_args!("a query takes at most {MAX_PARAMETERS} parameters")));
+        }
+        if let Some((name, _)) = pairs.iter().find(|(_, value)| value.contains('\0')) {
+            return Err(ApiError::invalid(format_args!("{name}: a value cannot hold a NUL character")));
+        }
+        Ok(Self { pairs, taken: Vec::new() })
+    }
+
+    /// What is left, as a query string.
+    pub fn text(&self) -> String {
+        let pairs = self.pairs.iter().filter(|(_, value)| !value.is_empty());
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+    }
+
+    pub fn take_all(&mut self, name: &'static str) -> Vec<String> {
+        self.taken.push(name);
+        let values = self.pairs.extract_if(.., |(key, _)| key == name).map(|(_, value)| value);
+        values.filter(|value| !value.is_empty()).collect()
+    }
+
+    pub fn take(&mut self, name: &'static str) -> Option<String> {
+        self.take_all(name).pop()
+    }
+
+    pub fn choice<T: FromStr<Err = String>>(&mut self, name: &'static str) -> Result<Option<T>> {
+        let value = self.take(name).map(|value| value.parse()).transpose();
+        value.map_err(|problem| ApiError::invalid(format_args!("{name}: {problem}")))
+    }
+
+    pub fn number(&mut self, name: &'static str, valid: RangeInclusive<i64>) -> Result<Option<i64>> {
+        let Some(value) = self.take(name) else { return Ok(None) };
+        value.parse().ok().filter(|number| valid.contains(number)).map(Some).ok_or_else(|| {
+            let end = if *valid.end() == i64::MAX { String::new() } else { format!(" to {}", valid.end()) };
+            ApiError::invalid(format_args!("{name}: {value:?} is not a whole number from {}{end}", valid.start()))
+        })
+    }
+
+    pub fn count(&mut self, name: &'static str, default: usize) -> Result<usize> {
+        Ok(self.number(name, 0..=i64::MAX)?.map_or(default, |count| count as usize))
+    }
+
+    pub fn detail(&mut self) -> Result<Detail> {
+        Ok(self.choice("detail")?.unwrap_or_default())
+    }
+
+    pub fn window(&mut self, default_limit: usize) -> Result<Window> {
+        let text = self.take("q").unwrap_or_default();
+        Ok(Window { text, offset: self.count("offset", 0)?, limit: self.count("limit", default_limit)? })
+    }
+
+    /// Reads what is left as a view.
+    pub fn view(&self) -> Result<Params> {
+        self.refuse_all_but(PARAMETERS.iter().map(|parameter| parameter.name).collect())?;
+        Ok(Params::parse(self.pairs.iter().map(|(name, value)| (name, value)))?)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.refuse_all_but(Vec::new())
+    }
+
+    fn refuse_all_but(&self, mut valid: Vec<&str>) -> Result<()> {
+        let Some((name, _)) = self.pairs.iter().find(|(name, _)| !valid.contains(&name.as_str())) else { return Ok(()) };
+        let own: Vec<&str> = self.taken.iter().copied().filter(|name| !valid.contains(name)).collect();
+        valid.splice(..0, own);
+        Err(ViewError::unknown("unknown_parameter", format_args!("{name:?} is not a parameter"), valid).into())
+    }
+}

@@ -1,0 +1,125 @@
+//! Every route, who may use it, and what wraps it.
+
+use std::any::Any;
+
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, Extension};
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::middleware::{from_fn_with_state, map_request_with_state, map_response};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::compression::{CompressionLayer, CompressionLevel};
+use tower_http::csrf::CsrfLayer;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::access::{self, Need};
+use super::error::ApiError;
+use super::{Shared, assets, body, events, examples, export, home, links, monitor, openapi, page, presets, profile_page, profiles, session, site, upload, views};
+
+pub const API: &str = "/api/v1";
+
+fn api() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new()
+        .routes(routes!(upload::upload))
+        .layer(DefaultBodyLimit::disable())
+        .routes(routes!(profiles::list))
+        .routes(routes!(profiles::read, profiles::edit, profiles::delete))
+        .routes(routes!(export::original))
+        .routes(routes!(upload::merge))
+        .routes(routes!(views::flamegraph))
+        .routes(routes!(views::top))
+        .routes(routes!(views::frame))
+        .routes(routes!(views::sandwich))
+        .routes(routes!(views::kernels))
+        .routes(routes!(views::labels))
+        .routes(routes!(views::activity))
+        .routes(routes!(views::timeline))
+        .routes(routes!(views::launches))
+        .routes(routes!(views::effects))
+        .routes(routes!(export::export))
+        .routes(routes!(presets::list))
+        .routes(routes!(presets::put, presets::delete))
+        .routes(routes!(links::create))
+        .routes(routes!(links::list))
+        .routes(routes!(links::revoke))
+        .routes(routes!(events::subscribe))
+        .routes(routes!(openapi::document))
+}
+
+fn pages() -> Router<Shared> {
+    Router::new()
+        .route("/upload", post(upload::from_form).layer(DefaultBodyLimit::disable()))
+        .route("/", get(home::page))
+        .route("/examples/{key}", post(examples::open))
+        .route("/p/{id}", get(profile_page::by_id))
+        .route("/s/{code}", get(profile_page::by_link))
+        .route("/s/{code}/graph.svg", get(export::linked_graph))
+        .route("/api", get(openapi::page))
+        .route("/signin", get(session::page).post(session::sign_in))
+        .route("/signout", post(session::sign_out))
+        .route("/static/{version}/{*path}", get(assets::file))
+}
+
+/// A route that is not named here needs a token: any to read, and a full one to change.
+pub fn need(method: &Method, route: &str) -> Need {
+    let view = route.strip_prefix("/api/v1/profiles/{id}/").unwrap_or("");
+    let is_view = matches!(
+        view,
+        "flamegraph" | "top" | "frames/{key}" | "sandwich" | "kernels" | "labels" | "activity" | "timeline" | "launches" | "presets" | "export"
+    );
+    match (method.is_safe(), route) {
+        (_, "/healthz" | "/static/{version}/{*path}") => Need::Nothing,
+        (_, "/signin" | "/signout" | "/s/{code}" | "/s/{code}/graph.svg") => Need::Anyone,
+        (true, "/api/v1/profiles/{id}" | "/api/v1/presets") => Need::View,
+        (true, _) if is_view => Need::View,
+        // A link's code is a key that would outlive the token that read it.
+        (true, "/api/v1/profiles/{id}/links") => Need::Change,
+        (true, _) => Need::Read,
+        (false, "/api/v1/profiles" | "/upload") => Need::Upload,
+        (false, _) => Need::Change,
+    }
+}
+
+pub fn router(app: &Shared) -> Router {
+    let operation = OpenApiRouter::new().routes(routes!(monitor::health)).routes(routes!(monitor::metrics));
+    let (api, description) = OpenApiRouter::new().nest(API, api()).merge(operation).split_for_parts();
+    let trusted = app.options.public_url.as_ref().and_then(|url| CsrfLayer::new().add_trusted_origin(&url.origin).ok());
+    let cross_site = trusted.unwrap_or_default().with_rejection_response(|_| {
+        ApiError::new(StatusCode::FORBIDDEN, "cross_site", "a page on another site cannot change anything here").into_response()
+    });
+    let routes = (api.merge(pages()))
+        .fallback(async || ApiError::not_found("there is nothing at this address"))
+        .method_not_allowed_fallback(async |method: Method| {
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", format_args!("this address does not take {method}"))
+        })
+        .layer(Extension(openapi::complete(description)))
+        .layer(from_fn_with_state(app.clone(), access::guard))
+        .layer(cross_site)
+        .layer(CatchPanicLayer::custom(|_: Box<dyn Any + Send>| ApiError::internal("a panic").into_response()))
+        .layer(from_fn_with_state(app.clone(), page::show_errors))
+        .layer(map_response(protect))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Precise(2)))
+        .layer(from_fn_with_state(app.clone(), monitor::observe))
+        .with_state(app.clone());
+    // These two run before a route is chosen.
+    (Router::new().fallback_service(routes))
+        .layer(map_request_with_state(app.clone(), site::strip_prefix))
+        .layer(map_request_with_state(app.clone(), body::watch))
+}
+
+async fn protect(mut response: Response) -> Response {
+    let policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+                  form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+    let defaults = [
+        (header::CONTENT_SECURITY_POLICY, policy),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "private, no-cache"),
+    ];
+    for (name, value) in defaults {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,69 @@
+// Calls the server's API. A failure becomes an Error whose message is for people.
+
+/** @import {Profile} from "./types.js" */
+
+export const root = document.documentElement.dataset.root ?? "";
+const UNREACHABLE = "the server cannot be reached";
+
+/** @type {Record<string, string>} */
+export const headers = {};
+
+/**
+ * @param {number} status
+ * @param {{error?: {message: string}} | null} body
+ */
+const failure = (status, body) =>
+  Object.assign(new Error(body?.error?.message ?? `the server answered ${status}`), { status });
+
+/**
+ * @param {string} path below /api/v1
+ * @param {RequestInit} [options]
+ */
+export async function call(path, options) {
+  const reply = await fetch(`${root}/api/v1${path}`, { headers, ...options }).catch((error) => {
+    throw options?.signal?.aborted ? error : new Error(UNREACHABLE);
+  });
+  if (!reply.ok) throw failure(reply.status, await reply.json().catch(() => null));
+  return reply;
+}
+
+/**
+ * @param {string} path
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any>}
+ */
+export const get = async (path, signal) => (await call(path, { signal })).json();
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<any>}
+ */
+export async function send(method, path, body) {
+  const reply = await call(path, {
+    method,
+    body: JSON.stringify(body),
+    headers: { "content-type": "application/json" },
+  });
+  return reply.status === 204 ? null : reply.json();
+}
+
+/**
+ * @param {File} file
+ * @param {(share: number) => void} onProgress
+ * @returns {Promise<Profile>}
+ */
+export function upload(file, onProgress) {
+  // fetch does not report an upload's progress.
+  const request = new XMLHttpRequest();
+  request.open("POST", `${root}/api/v1/profiles?${new URLSearchParams({ name: file.name })}`);
+  request.responseType = "json";
+  request.upload.onprogress = ({ loaded, total }) => onProgress(total ? loaded / total : 1);
+  return new Promise((resolve, reject) => {
+    request.onload = () =>
+      request.status === 201 ? resolve(request.response) : reject(failure(request.status, request.response));
+    request.onerror = () => reject(new Error(`${UNREACHABLE}, or this is a folder and not a file`));
+    request.send(file);
+  });
+}

@@ -1,0 +1,114 @@
+// Choosing a base, and the bar that says how the two compare.
+
+import { get, upload } from "../common/api.js";
+import { attempt, button, el, fill, find, openDialog, toast } from "../common/dom.js";
+import { chooseFiles, onDrop } from "../common/files.js";
+import { difference } from "./format.js";
+import { Loader } from "./loader.js";
+import { onSummary, summary, weight } from "./summary.js";
+import { boot, change, isOn, onChange, pathTo, view } from "./view.js";
+
+/** @import {Profile} from "../common/types.js" */
+
+const dialog = find("#compare-dialog", HTMLDialogElement);
+const search = find("input", HTMLInputElement, dialog);
+const bar = find("#comparison");
+const [name, totals] = [el("strong"), el("span")];
+
+/** @param {string} base is tried first, so that one without a common metric is refused where it is chosen */
+async function compareWith(base) {
+  await get(pathTo("top", ["metric"], { base, limit: 1, detail: "basic" }));
+  dialog.close();
+  change({ base, focus: null });
+}
+
+/** @param {File[]} files */
+function uploadBase([file]) {
+  attempt(async () => {
+    const progress = (/** @type {number} */ share) =>
+      toast(share < 1 ? `Uploading the base: ${Math.floor(share * 100)}%` : "Reading the base…", 600);
+    const base = await upload(file, progress).finally(() => toast(""));
+    await compareWith(base.id);
+  });
+}
+
+const bases = new Loader((/** @type {{profiles: Profile[]}} */ { profiles }) => {
+  const items = profiles
+    .filter(({ id }) => id !== boot.profile.id)
+    .map(({ id, name, format, created_at }) => {
+      const facts = el(
+        "span",
+        "muted",
+        `${format} · ${new Date(created_at).toLocaleString([], { dateStyle: "short", timeStyle: "short" })}`,
+      );
+      return el(
+        "li",
+        {},
+        el(
+          "button",
+          { className: "quiet", onclick: () => attempt(() => compareWith(id)) },
+          el("span", "grow clip", name),
+          facts,
+        ),
+      );
+    });
+  fill(
+    find(".bases"),
+    ...items,
+    !items.length &&
+      el("li", "muted", search.value ? "No other profile matches." : "The server has no other profile yet."),
+  );
+});
+
+const listBases = () => bases.load(`/profiles?${new URLSearchParams({ q: search.value, detail: "basic" })}`);
+
+export function chooseBase() {
+  if (boot.bearer) return;
+  openDialog("compare-dialog");
+  bases.reset();
+  listBases();
+}
+
+/**
+ * @param {string} label
+ * @param {Record<string, string>} options
+ * @param {(value: string) => void} choose
+ */
+function select(label, options, choose) {
+  const choices = Object.entries(options).map(([value, text]) => el("option", { value }, text));
+  const element = el("select", { ariaLabel: label, onchange: () => choose(element.value) }, ...choices);
+  return element;
+}
+
+export function startCompare() {
+  const scale = select("Scale", { "": "Absolute", true: "Base scaled to the same total" }, (normalize) =>
+    change({ normalize }),
+  );
+  const color = select("Colour", { "": "Colour by change in total", self_change: "Colour by change in self" }, (sort) =>
+    change({ sort }),
+  );
+  const stop = button(
+    "×",
+    () => change({ base: null, normalize: null, sort: null }),
+    "quiet icon small",
+    "Stop comparing",
+  );
+  const base = new Loader((/** @type {Profile} */ profile) => (name.textContent = profile.name));
+  fill(bar, el("span", {}, "Compared with ", name), totals, el("span", "spacer"), scale, color, stop);
+  search.oninput = listBases;
+  document.querySelector("#compare")?.addEventListener("click", chooseBase);
+  document.querySelector("#choose-base")?.addEventListener("click", () => chooseFiles(uploadBase, false));
+  if (boot.may_change) onDrop("Drop a profile to compare with", uploadBase);
+  onSummary(() => {
+    const { matched, base_matched: before, metric } = summary;
+    if (before !== undefined)
+      fill(totals, `${weight(before)} → ${weight(matched)}  `, difference(before, matched, metric.unit));
+  });
+  onChange(() => {
+    bar.hidden = !view.has("base");
+    scale.value = isOn("normalize") ? "true" : "";
+    color.value = view.get("sort") === "self_change" ? "self_change" : "";
+    color.hidden = !["flamegraph", "callers"].includes(view.get("tab") ?? "flamegraph");
+    if (view.has("base")) base.load(`/profiles/${view.get("base")}?detail=basic`);
+  });
+}

@@ -1,0 +1,146 @@
+// The panel for the selected frame. It alone asks for verbose detail.
+
+import { button, copyAndSay, el, fill, find, term } from "../common/dom.js";
+import { actionsFor, functionKey, rowsOfTab } from "./actions.js";
+import { amount } from "./format.js";
+import { Loader } from "./loader.js";
+import { onSummary, summary } from "./summary.js";
+import { weightTerms } from "./tooltip.js";
+import { FRAMES, change, level, onChange, pathTo, view } from "./view.js";
+
+/** @import {Kernel, Launches, Original, Row, Table} from "../common/types.js" */
+
+const MAX_LISTED = 50;
+const panel = find("#details");
+const launches = el("div");
+/** The timeline lists the selected block's launches here. */
+export const connections = el("div");
+/** @type {Row | null} */
+let row = null;
+
+/**
+ * @param {string} name
+ * @param {string | null | undefined} text
+ * @param {string} [note]
+ */
+function copyable(name, text, note) {
+  if (!text) return [];
+  const copy = Object.assign(
+    button("Copy", () => copyAndSay(text), "quiet small"),
+    { ariaLabel: `Copy ${name.toLowerCase()}` },
+  );
+  return term(name, el("code", {}, text), note && el("span", "muted", note), copy);
+}
+
+/** @param {Original[]} symbols one for each line or address */
+function originalTerms(symbols) {
+  /** @type {Map<string, Original[]>} */
+  const bySymbol = new Map();
+  for (const original of symbols)
+    bySymbol.get(original.symbol)?.push(original) ?? bySymbol.set(original.symbol, [original]);
+  const terms = [...bySymbol.values()]
+    .slice(0, MAX_LISTED)
+    .flatMap(([{ symbol, demangled }]) => [
+      ...copyable("Whole name", demangled !== row?.name ? demangled : null),
+      ...copyable("Symbol", symbol !== demangled && symbol !== row?.name ? symbol : null),
+    ]);
+  const count =
+    bySymbol.size > 1
+      ? term(
+          "Originals",
+          `${bySymbol.size} read the same at this name level${bySymbol.size > MAX_LISTED ? `; these are the first ${MAX_LISTED}` : ""}`,
+        )
+      : [];
+  return [...count, ...terms];
+}
+
+/** @param {Launches[]} all */
+function launchTable(all) {
+  const header = ["Grid", "Block", "Registers", "Shared memory", "Device", "Stream", "Count", "Total"];
+  const rows = all
+    .slice(0, MAX_LISTED)
+    .map(({ grid, block, registers, shared_memory: shared, device, stream, count, total }) => {
+      const cells = [
+        grid?.join("×"),
+        block?.join("×"),
+        registers,
+        shared === null ? null : amount(shared, "bytes"),
+        device,
+        stream,
+        count,
+        amount(total, "nanoseconds"),
+      ];
+      return el("tr", {}, ...cells.map((cell) => el("td", {}, String(cell ?? "–"))));
+    });
+  return el(
+    "table",
+    { ariaLabel: "Launch configurations" },
+    el("tr", {}, ...header.map((name) => el("th", {}, name))),
+    ...rows,
+  );
+}
+
+const launchLoader = new Loader((/** @type {Table<Kernel>} */ reply) =>
+  fill(launches, launchTable(reply.rows.flatMap((kernel) => kernel.launches ?? []))),
+);
+
+function draw() {
+  if (!row) return;
+  const symbols = ["file", "binary"].includes(rowsOfTab()) ? [] : (row.symbols ?? []);
+  const lines = [...new Set(symbols.flatMap(({ line }) => line ?? []))].sort((a, b) => a - b);
+  const actions = actionsFor(row)
+    .slice(0, -1)
+    .map(([label, action]) => button(label, action));
+  const close = button("×", () => change({ frame: null }), "quiet icon small", "Close the details");
+  const terms = [
+    ...copyable("Name", row.name),
+    ...copyable(
+      "File",
+      row.file,
+      lines.length
+        ? `line${lines.length > 1 ? "s" : ""} ${lines.slice(0, 12).join(", ")}${lines.length > 12 ? "…" : ""}`
+        : "",
+    ),
+    ...copyable("Library", symbols[0]?.path ?? row.binary),
+    ...weightTerms(row, summary.matched),
+    ...originalTerms(symbols),
+  ];
+  fill(
+    panel,
+    el("div", "row nowrap", el("div", "row grow", ...actions), close),
+    connections,
+    el("dl", "terms", ...terms),
+    launches,
+  );
+}
+
+/** @param {Row} reply */
+function show(reply) {
+  if (reply.key !== row?.key) fill(launches);
+  row = reply;
+  panel.hidden = false;
+  draw();
+  if (row.kind !== "gpu") return launchLoader.reset();
+  const filter = [...view.getAll("filter"), `frame:key${level()}:equal:${functionKey(row.key)}`];
+  launchLoader.load(pathTo("kernels", FRAMES, { filter, detail: "verbose", base: null, lines: null }));
+}
+
+function hide() {
+  row = null;
+  panel.hidden = true;
+  loader.reset();
+  launchLoader.reset();
+}
+
+const loader = new Loader(show, hide);
+
+export function startDetails() {
+  onSummary(draw);
+  onChange(() => {
+    const key = view.get("frame");
+    const metric = view.get("tab") === "kernels" ? "gpu_time" : view.get("metric");
+    if (!key) return hide();
+    draw();
+    loader.load(pathTo(`frames/${key}`, FRAMES, { metric, by: rowsOfTab() }));
+  });
+}

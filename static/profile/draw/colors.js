@@ -1,0 +1,105 @@
+// A frame's colour says its kind, then its library. The hues lie along the blue-to-orange axis
+// that colour-blind eyes keep, and kinds that often meet differ in lightness too.
+
+import { el, fill, find } from "../../common/dom.js";
+
+/** @import {Frame} from "../../common/types.js" */
+
+/** @type {Record<string, [name: string, lightness: number, chroma: number, hue: number]>} */
+const KINDS = {
+  python: ["Python", 0, 0.08, 245],
+  js: ["JavaScript", 0.03, 0.075, 215],
+  jvm: ["JVM", 0, 0.075, 195],
+  native: ["Native", 0.01, 0.11, 62],
+  os: ["System", -0.05, 0.05, 345],
+  span: ["Operator or span", 0.06, 0.045, 305],
+  gpu: ["GPU", -0.06, 0.14, 155],
+  other: ["Other", 0.04, 0.085, 82],
+};
+const LIGHT = {
+  text: "#1d1c1a",
+  muted: "#63615c",
+  page: "#fff",
+  band: "#f3f2ef",
+  faint: "#d9d7d2",
+  veil: "#ffffffb8",
+  activity: "#f6a66b",
+};
+const DARK = {
+  text: "#f4f3f1",
+  muted: "#a5a7ad",
+  page: "#16171a",
+  band: "#23252a",
+  faint: "#43464d",
+  veil: "#16171ab8",
+  activity: "#b8672c",
+};
+
+const isDark = () => document.documentElement.dataset.theme === "dark";
+export const ink = () => (isDark() ? DARK : LIGHT);
+
+/**
+ * @param {number} lightness away from the usual
+ * @param {number} chroma
+ * @param {number} hue
+ */
+const tone = (lightness, chroma, hue) =>
+  `oklch(${(isDark() ? 0.44 - lightness * 0.8 : 0.84 + lightness).toFixed(3)} ${chroma * (isDark() ? 0.9 : 1)} ${hue})`;
+
+/**
+ * @param {string} text
+ * @returns {number[]} two numbers from -1 to 1 that depend on nothing else
+ */
+function scatter(text) {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < Math.min(text.length, 200); at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
+  return [hash >>> 24, (hash >>> 12) & 255].map((byte) => byte / 127.5 - 1);
+}
+
+/** @param {Frame} frame */
+export function frameColor({ kind, binary, file, name }) {
+  const [, lightness, chroma, hue] = KINDS[kind] ?? KINDS.other;
+  const [first, second] = scatter(binary ?? file ?? name.split(/[.:/<(]/, 1)[0]);
+  return tone(lightness + second * 0.035, chroma, Math.round(hue + first * (kind === "native" ? 32 : 14)));
+}
+
+/** @param {number} change from -1 for a large fall to 1 for a large rise */
+export const changeColor = (change) =>
+  tone(0.09 - Math.abs(change) * 0.19, Math.abs(change) * 0.16, change > 0 ? 48 : 250);
+
+/** @param {string} color */
+export function swatch(color) {
+  const box = el("span", "swatch");
+  box.style.background = color;
+  return box;
+}
+
+/** @param {[color: string, text: string][]} entries */
+const showLegend = (entries) =>
+  fill(find("#legend"), ...entries.map(([color, text]) => el("li", {}, swatch(color), text)));
+
+/** @param {Frame[]} frames the kinds among them, and the libraries that have the most */
+export function showFrameLegend(frames) {
+  /** @type {Map<string, Frame[]>} */
+  const libraries = new Map();
+  for (const frame of frames) {
+    if (frame.binary && frame.kind === "native")
+      libraries.get(frame.binary)?.push(frame) ?? libraries.set(frame.binary, [frame]);
+  }
+  const kinds = Object.entries(KINDS).filter(([kind]) =>
+    frames.some((frame) => frame.kind === kind && frame.name !== "all"),
+  );
+  const largest = [...libraries].sort((a, b) => b[1].length - a[1].length).slice(0, 4);
+  /** @type {[string, string][]} */
+  const entries = kinds.map(([, [name, ...color]]) => [tone(...color), name]);
+  for (const [binary, [frame]] of largest) entries.push([frameColor(frame), binary.replace(/\.(so|cpython).*/, "")]);
+  showLegend(entries);
+}
+
+export function showChangeLegend() {
+  showLegend([
+    [changeColor(0.8), "Grew; + is new"],
+    [changeColor(0), "No change"],
+    [changeColor(-0.8), "Shrank; − is removed"],
+  ]);
+}

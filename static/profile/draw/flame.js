@@ -1,0 +1,243 @@
+// Paints a graph, and turns the pointer and keys on it into choices of a node.
+
+import { actionsFor } from "../actions.js";
+import { openMenu } from "../menu.js";
+import { weight } from "../summary.js";
+import { hideTooltip, showTooltip, weightTerms } from "../tooltip.js";
+import { view } from "../view.js";
+import { changeColor, frameColor, ink, showChangeLegend, showFrameLegend } from "./colors.js";
+import { fit } from "./labels.js";
+import { Layout } from "./layout.js";
+import { Surface } from "./surface.js";
+
+/** @import {Graph} from "../../common/types.js" */
+
+const ROW = 20;
+const MARGIN = 8;
+const ZOOM_MILLISECONDS = matchMedia("(prefers-reduced-motion)").matches ? 0 : 140;
+
+export class Flame {
+  /** @type {Layout | null} */
+  layout = null;
+  /** @type {string[]} by frame, or by node in a comparison */
+  #colors = [];
+  /** The node that fills the width, and the one that did when the zoom began. */
+  #zoom = { to: 0, from: 0, began: 0 };
+  #hovered = -1;
+  #cursor = 0;
+  #timer = 0;
+
+  /**
+   * @param {string} label
+   * @param {(layout: Layout, node: number) => void} choose
+   * @param {{isUpward?: boolean, rootIsFrame?: boolean}} [options]
+   */
+  constructor(label, choose, { isUpward = false, rootIsFrame = false } = {}) {
+    this.choose = choose;
+    this.isUpward = isUpward;
+    this.rootIsFrame = rootIsFrame;
+    this.surface = new Surface(`${label}. The arrow keys move between frames.`, (context) => this.#paint(context));
+    const { canvas, element } = this.surface;
+    canvas.onpointermove = (event) => this.#hover(this.#nodeAt(event), event.pointerType === "touch" ? null : event);
+    canvas.onpointerleave = element.onblur = () => this.#hover(-1, null);
+    canvas.onclick = (event) => this.#choose(this.#nodeAt(event));
+    element.oncontextmenu = (event) => {
+      const node = event.target === canvas ? this.#nodeAt(event) : this.#cursor;
+      if (this.#openMenu(node, event.target === canvas ? event : this.#placeOf(node))) event.preventDefault();
+    };
+    element.onkeydown = (event) => this.#press(event.key) && event.preventDefault();
+    addEventListener("themechange", () => element.offsetParent && this.recolor());
+  }
+
+  /** @param {Graph} graph takes over once a running zoom has ended */
+  show(graph) {
+    clearTimeout(this.#timer);
+    const wait = this.#zoom.began + ZOOM_MILLISECONDS - performance.now();
+    if (wait > 0) return void (this.#timer = setTimeout(() => this.show(graph), wait));
+    const [old, layout, to] = [this.layout, new Layout(graph), graph.focus_node];
+    const from = old ? layout.find(old.address(this.#zoom.to)) : -1;
+    this.#zoom = from < 0 || from === to ? { to, from: to, began: -Infinity } : { to, from, began: performance.now() };
+    this.#cursor = Math.max(to, old ? layout.find(old.address(this.#cursor)) : -1);
+    this.layout = layout;
+    this.#hover(-1, null);
+    this.surface.setContentHeight(layout.rows.length * ROW + MARGIN);
+    const top = this.#top(layout.depth[to]);
+    if (from !== to || this.isUpward)
+      this.surface.reveal(top - ROW, top + (this.isUpward ? ROW : this.surface.height / 2));
+    this.recolor();
+  }
+
+  recolor() {
+    if (!this.layout) return;
+    const { frames, nodes } = this.layout.graph;
+    const [after, before] =
+      view.get("sort") === "self_change" ? [nodes.self, nodes.base_self] : [nodes.total, nodes.base_total];
+    if (before) {
+      const changes = after
+        .slice(this.layout.graph.focus_node)
+        .map((value, at) => Math.abs(value - before[at + (this.layout?.graph.focus_node ?? 0)]));
+      const largest = changes.reduce((a, b) => Math.max(a, b), 0) || 1;
+      // Strong where a node changed by much of itself, or by much of what changed at all.
+      this.#colors = after.map((value, node) => {
+        const [change, size] = [value - before[node], Math.max(Math.abs(value), Math.abs(before[node])) || 1];
+        const strength =
+          Math.min(1, Math.abs(change) / size) * (0.45 + 0.55 * Math.sqrt(Math.min(1, Math.abs(change) / largest)));
+        return changeColor((Math.sign(change) * Math.round(Math.sqrt(strength) * 16)) / 16);
+      });
+      showChangeLegend();
+    } else {
+      this.#colors = frames.map((frame, index) => (index || this.rootIsFrame ? frameColor(frame) : ink().band));
+      showFrameLegend(frames);
+    }
+    this.surface.redraw();
+  }
+
+  /** @param {number} node fills the width at once, from the data at hand */
+  zoomTo(node) {
+    if (node > this.#zoom.to) this.#zoom = { to: node, from: this.#zoom.to, began: performance.now() };
+    this.surface.redraw();
+  }
+
+  /** @param {number} depth */
+  #top(depth) {
+    const height = Math.max(this.surface.height, (this.layout?.rows.length ?? 0) * ROW + MARGIN);
+    return this.isUpward ? height - (depth + 1) * ROW : depth * ROW;
+  }
+
+  /** @param {Layout} layout the weight at the left edge, and the pixels to a unit of weight */
+  #viewport({ left, width }) {
+    const { from, to, began } = this.#zoom;
+    const progress = Math.min(1, (performance.now() - began) / ZOOM_MILLISECONDS || 0);
+    const mix = (/** @type {ArrayLike<number>} */ values) =>
+      values[to] + (values[from] - values[to]) * (1 - progress) ** 3;
+    return { start: mix(left), scale: (this.surface.width - MARGIN) / mix(width), isMoving: progress < 1 };
+  }
+
+  /** @param {MouseEvent} event */
+  #nodeAt({ offsetX, offsetY }) {
+    if (!this.layout) return -1;
+    const { start, scale } = this.#viewport(this.layout);
+    const rows = (offsetY + this.surface.top - this.#top(0)) / ROW;
+    return this.layout.nodeAt(Math.abs(Math.floor(rows)), start + (offsetX - MARGIN) / scale);
+  }
+
+  /** @param {number} node */
+  #placeOf(node) {
+    const { start, scale } = this.layout ? this.#viewport(this.layout) : { start: 0, scale: 0 };
+    return this.surface.toScreen(
+      MARGIN + Math.max(0, ((this.layout?.left[node] ?? 0) - start) * scale),
+      this.#top(this.layout?.depth[node] ?? 0) + ROW / 2,
+    );
+  }
+
+  /**
+   * @param {number} node
+   * @param {{x: number, y: number} | null} at
+   */
+  #hover(node, at) {
+    if (node !== this.#hovered) this.surface.redraw();
+    this.#hovered = node;
+    this.surface.canvas.style.cursor = node < 0 ? "" : "pointer";
+    if (node < 0 || !at || !this.layout || document.querySelector(":popover-open")) return hideTooltip();
+    showTooltip(
+      this.layout.frame(node),
+      weightTerms(this.layout.weights(node), this.layout.weights(this.#zoom.to).total),
+      at,
+    );
+  }
+
+  /** @param {number} node */
+  #choose(node) {
+    if (node < 0 || !this.layout) return;
+    this.#cursor = node;
+    this.choose(this.layout, node);
+  }
+
+  /**
+   * @param {number} node
+   * @param {{x: number, y: number}} at
+   */
+  #openMenu(node, at) {
+    const isFrame =
+      this.layout &&
+      (this.rootIsFrame ? node >= 0 : node >= 0 && this.layout.depth[node] > view.getAll("group").length);
+    if (this.layout && isFrame) openMenu(actionsFor(this.layout.frame(node)), at);
+    return isFrame;
+  }
+
+  /**
+   * @param {string} key
+   * @returns {boolean} whether it means something here
+   */
+  #press(key) {
+    const [layout, node] = [this.layout, this.#cursor];
+    if (!layout) return false;
+    if (key === "Enter" || key === " ") this.#choose(node);
+    else if (key === ".") this.#openMenu(node, this.#placeOf(node));
+    else if (key.startsWith("Arrow")) {
+      const row = layout.rows[layout.depth[node]];
+      const [inward, outward] = [layout.graph.nodes.parent[node], layout.children(node)[0]];
+      const [up, down] = this.isUpward ? [outward, inward] : [inward, outward];
+      const next =
+        { ArrowUp: up, ArrowDown: down, ArrowLeft: row[row.indexOf(node) - 1], ArrowRight: row[row.indexOf(node) + 1] }[
+          key
+        ] ?? -1;
+      this.#cursor = next < 0 ? node : next;
+      const top = this.#top(layout.depth[this.#cursor]);
+      this.surface.reveal(top - ROW, top + 2 * ROW);
+      this.#hover(this.#cursor, this.#placeOf(this.#cursor));
+      this.surface.say(`${layout.frame(this.#cursor).name}, ${weight(layout.weights(this.#cursor).total)}`);
+    } else return false;
+    return true;
+  }
+
+  /** @param {CanvasRenderingContext2D} context */
+  #paint(context) {
+    const { layout, surface } = this;
+    if (!layout?.width[0]) return;
+    const { frames, nodes, search, frame: selected } = layout.graph;
+    const [{ start, scale, isMoving }, matches, colors] = [
+      this.#viewport(layout),
+      search && new Set(search.frames),
+      ink(),
+    ];
+    const [edge, scrolled, height, firstTop] = [surface.width, surface.top, surface.height, this.#top(0)];
+    const cursor = surface.element.matches(":focus-visible") ? this.#cursor : -1;
+    layout.rows.forEach((row, depth) => {
+      const top = firstTop + (this.isUpward ? -depth : depth) * ROW;
+      if (top + ROW < scrolled || top > scrolled + height) return;
+      for (const node of row) {
+        const left = Math.max(MARGIN, MARGIN + (layout.left[node] - start) * scale);
+        const width = Math.min(edge, MARGIN + (layout.left[node] + layout.width[node] - start) * scale) - left;
+        if (width < 0.25) continue;
+        const frame = nodes.frame[node];
+        const isDim = matches ? !matches.has(frame) : depth < layout.depth[this.#zoom.to];
+        context.globalAlpha = isDim ? (matches ? 0.22 : 0.5) : 1;
+        context.fillStyle = this.#colors[nodes.base_total ? node : frame];
+        context.fillRect(left, top, width > 2 ? width - 1 : width, ROW - 1);
+        context.globalAlpha = 1;
+        if (node === this.#hovered || node === cursor || (frames[frame].key === selected && width > 3)) {
+          context.strokeStyle = colors.text;
+          context.lineWidth = node === cursor ? 2 : 1;
+          context.strokeRect(left + 0.5, top + 0.5, Math.max(0, width - 2), ROW - 2);
+        }
+        if (width < 26) continue;
+        const mark = nodes.base_total && (!nodes.base_total[node] ? "+ " : !nodes.total[node] && "− ");
+        const label = fit(context, frames[frame].name, width - (mark ? 20 : 9));
+        context.fillStyle = isDim && matches ? colors.muted : colors.text;
+        context.fillText((mark || "") + label.text, left + 4, top + ROW / 2, width - 7);
+        const place = frames[frame].file?.split(/[/\\]/).pop();
+        if (place && width - label.width > 110) {
+          context.globalAlpha = 0.62;
+          context.fillText(
+            fit(context, ` ${place}`, width - label.width - 32).text,
+            left + label.width + (mark ? 19 : 8),
+            top + ROW / 2,
+          );
+        }
+      }
+    });
+    context.globalAlpha = 1;
+    if (isMoving) surface.redraw();
+  }
+}

@@ -1,0 +1,34 @@
+// Fits a name into a frame. It loses its namespaces before its name.
+
+const LONGEST = 400;
+const NAMESPACE = /^(?:\(anonymous namespace\)::|[\w$-]+(?:<…>)?(?:::|\/|\.(?=[\w$(<*].{2})))(?=.)/;
+/** @type {Map<string, {text: string, width: number}[]>} each name's spellings, longest first */
+const spellings = new Map();
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ */
+function spell(context, name) {
+  const texts = [name.length > LONGEST ? `${name.slice(0, LONGEST)}…` : name];
+  for (let text = texts[0]; NAMESPACE.test(text) && texts.length < 12;)
+    texts.push((text = text.replace(NAMESPACE, "")));
+  if (spellings.size > 50_000) spellings.clear();
+  const measured = texts.map((text) => ({ text, width: context.measureText(text).width }));
+  spellings.set(name, measured);
+  return measured;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ * @param {number} room in pixels
+ * @returns {{text: string, width: number}}
+ */
+export function fit(context, name, room) {
+  const all = spellings.get(name) ?? spell(context, name);
+  const { text, width } = all.find((spelling) => spelling.width <= room) ?? all[all.length - 1];
+  if (width <= room) return { text, width };
+  const length = Math.floor(((room - 10) / width) * text.length);
+  return { text: length < 2 ? "" : `${text.slice(0, length)}…`, width: room };
+}

@@ -1,0 +1,98 @@
+// A canvas that scrolls: it is only as large as its box, and is painted again at each position.
+
+import { el } from "../../common/dom.js";
+
+/**
+ * Clears a canvas, and sizes it to the screen's pixels.
+ * @param {HTMLCanvasElement} canvas
+ * @param {number} width
+ * @param {number} height
+ */
+export function prepare(canvas, width, height) {
+  const [across, down] = [width, height].map((length) => Math.round(length * devicePixelRatio));
+  if (canvas.width !== across || canvas.height !== down) [canvas.width, canvas.height] = [across, down];
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.clearRect(0, 0, width, height);
+  context.textBaseline = "middle";
+  return context;
+}
+
+export class Surface {
+  canvas = el("canvas");
+  #content = el("div", {}, this.canvas);
+  #voice = el("span", { className: "spoken", ariaLive: "polite" });
+  #isDue = false;
+
+  /**
+   * @param {string} label
+   * @param {(context: CanvasRenderingContext2D) => void} paint in the coordinates of the whole content
+   */
+  constructor(label, paint) {
+    this.paint = paint;
+    this.element = el(
+      "div",
+      { className: "surface", tabIndex: 0, role: "application", ariaLabel: label },
+      this.#content,
+      this.#voice,
+    );
+    for (const kind of ["scroll", "focus", "blur"]) this.element.addEventListener(kind, () => this.redraw());
+    addEventListener("themechange", () => this.redraw());
+    new ResizeObserver(() => this.#draw()).observe(this.element);
+  }
+
+  get width() {
+    return this.element.clientWidth;
+  }
+
+  get height() {
+    return this.element.clientHeight;
+  }
+
+  get top() {
+    return this.element.scrollTop;
+  }
+
+  /** @param {number} height */
+  setContentHeight(height) {
+    this.#content.style.height = `max(100%, ${height}px)`;
+  }
+
+  /**
+   * Scrolls no further than it takes to show a band of the content.
+   * @param {number} top
+   * @param {number} bottom
+   */
+  reveal(top, bottom) {
+    this.element.scrollTop = Math.min(top, Math.max(this.top, bottom - this.height));
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   */
+  toScreen(x, y) {
+    const box = this.element.getBoundingClientRect();
+    return { x: box.left + x, y: box.top + y - this.top };
+  }
+
+  /** @param {string} text for a screen reader */
+  say(text) {
+    this.#voice.textContent = text;
+  }
+
+  redraw() {
+    if (!this.#isDue) requestAnimationFrame(() => this.#draw());
+    this.#isDue = true;
+  }
+
+  #draw() {
+    this.#isDue = false;
+    if (!this.width) return;
+    this.canvas.style.height = `${this.height}px`;
+    const context = prepare(this.canvas, this.width, this.height);
+    context.font = `11.5px ${getComputedStyle(this.element).fontFamily}`;
+    context.translate(0, -this.top);
+    this.paint(context);
+  }
+}

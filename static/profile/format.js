@@ -1,0 +1,68 @@
+// Numbers for people to read.
+
+import { el } from "../common/dom.js";
+
+/** @import {Metric} from "../common/types.js" */
+
+/** @type {Record<Metric["unit"], [number, string][]>} */
+const STEPS = {
+  nanoseconds: [
+    [1e9, " s"],
+    [1e6, " ms"],
+    [1e3, " µs"],
+    [1, " ns"],
+  ],
+  bytes: [
+    [2 ** 30, " GiB"],
+    [2 ** 20, " MiB"],
+    [1024, " KiB"],
+    [1, " B"],
+  ],
+  count: [[1, ""]],
+};
+const counts = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+
+/**
+ * @param {number} value
+ * @param {Metric["unit"]} unit
+ */
+export function amount(value, unit) {
+  const [size, suffix] = STEPS[unit].find(([size]) => Math.abs(value) >= size) ?? STEPS[unit][STEPS[unit].length - 1];
+  const scaled = value / size;
+  return (
+    (size === 1 ? counts.format(scaled) : scaled.toFixed(Math.abs(scaled) < 10 ? 2 : Math.abs(scaled) < 100 ? 1 : 0)) +
+    suffix
+  );
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function percent(part, whole) {
+  const share = whole ? (part / whole) * 100 : 0;
+  return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(share === 100 || share === 0 ? 0 : 1)}%`;
+}
+
+/**
+ * @param {number} before
+ * @param {number} after
+ * @param {Metric["unit"]} unit
+ */
+export function difference(before, after, unit) {
+  const [sign, size] = [after > before ? "+" : "−", Math.abs(after - before)];
+  // Scaling a base leaves rounding errors.
+  if (size <= Math.abs(after) * 1e-12) return el("span", {}, "no change");
+  const relative = !before ? "new" : !after ? "gone" : sign + percent(size, Math.abs(before));
+  return el("span", after > before ? "grew" : "shrank", `${sign}${amount(size, unit)} (${relative})`);
+}
+
+/**
+ * A point in time, with as many digits as it takes to tell it from one a `step` away.
+ * @param {number} time
+ * @param {number} step
+ */
+export function moment(time, step) {
+  const [size, suffix] = STEPS.nanoseconds.find(([size]) => time >= size) ?? [1, time ? " ns" : ""];
+  return (time / size).toFixed(Math.min(9, Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9)))) + suffix;
+}

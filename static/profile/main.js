@@ -1,0 +1,32 @@
+import { startActivity } from "./activity.js";
+import { startCompare } from "./compare.js";
+import { startDetails } from "./details.js";
+import { startExport } from "./export.js";
+import { startKeys } from "./keys.js";
+import { startMenu } from "./menu.js";
+import { showNotices } from "./notices.js";
+import { startShare } from "./share.js";
+import { startFilters } from "./side/filters.js";
+import { startLabels } from "./side/labels.js";
+import { startPicker } from "./side/picker.js";
+import { startPresets } from "./side/presets.js";
+import { startTabs } from "./tabs/index.js";
+import { startToolbar } from "./toolbar.js";
+import { announce } from "./view.js";
+
+// The tab comes first, so that its request does too.
+startTabs();
+startToolbar();
+startPresets();
+startFilters();
+startPicker();
+startLabels();
+startActivity();
+startCompare();
+startDetails();
+startShare();
+startExport();
+startMenu();
+startKeys();
+showNotices();
+announce();

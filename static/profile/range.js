@@ -1,0 +1,67 @@
+// The time range, which the activity strip and the timeline both show and move.
+
+import { boot, change, view } from "./view.js";
+
+const NARROWEST = 20;
+
+/** @returns {[from: number, to: number]} */
+export function range() {
+  const from = Math.min(Number(view.get("from") ?? 0), boot.duration - 1);
+  return [from, Math.max(from + 1, Math.min(Number(view.get("to") ?? Infinity), boot.duration))];
+}
+
+/**
+ * Keeps the range's length where it can, and stays inside the profile.
+ * @param {number} from
+ * @param {number} to
+ * @param {string} [gesture]
+ */
+export function setRange(from, to, gesture) {
+  const length = Math.min(boot.duration, Math.max(NARROWEST, Math.round(to - from)));
+  const start = Math.round(Math.max(0, Math.min(from, boot.duration - length)));
+  change(
+    length === boot.duration ? { from: null, to: null } : { from: String(start), to: String(start + length) },
+    gesture,
+  );
+}
+
+/**
+ * @param {number} factor below 1 narrows
+ * @param {number} [pivot] the share of the range that stays in place
+ */
+export function zoom(factor, pivot = 0.5) {
+  const [from, to] = range();
+  const start = from + (to - from) * pivot * (1 - factor);
+  setRange(start, start + (to - from) * factor, "range");
+}
+
+/** @param {number} share of the range's length */
+export function pan(share) {
+  const [from, to] = range();
+  setRange(from + (to - from) * share, to + (to - from) * share, "range");
+}
+
+/** @type {Record<string, () => void>} */
+export const RANGE_KEYS = {
+  "+": () => zoom(0.5),
+  "-": () => zoom(2),
+  "[": () => pan(-0.25),
+  "]": () => pan(0.25),
+};
+
+/**
+ * Round times between two others, about a hundred pixels apart.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} width
+ */
+export function ticks(from, to, width) {
+  const wanted = Math.max(1, ((to - from) * 100) / width);
+  const power = 10 ** Math.floor(Math.log10(wanted));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= wanted) ?? 10);
+  const first = Math.ceil(from / step);
+  return {
+    step,
+    times: Array.from({ length: Math.floor(to / step) - first + 1 }, (_, index) => (first + index) * step),
+  };
+}

@@ -1,0 +1,109 @@
+// The user's own filters, as chips that can be edited.
+
+import { get } from "../../common/api.js";
+import { button, el, field, fill, find, onSubmit, openDialog } from "../../common/dom.js";
+import { change, onChange, pathTo, toggled, view } from "../view.js";
+
+/** @type {Record<string, string>} */
+const ACTIONS = {
+  "frame:not_": "Hide",
+  "frame:": "Only frames:",
+  "stack:": "Only stacks through",
+  "stack:not_": "Drop stacks through",
+};
+/** @type {Record<string, string>} */
+const FIELDS = { function: "name", name: "short name", binary: "library" };
+/** @type {Record<string, string>} */
+const MATCHES = { equal: "", contains: "containing ", starts_with: "starting with ", matches: "matching " };
+/** @type {Map<string, string>} the names of the frames that key filters name, by level and key */
+const names = new Map();
+
+/** @param {string} filter */
+export function parseFilter(filter) {
+  const [, scope, subject, not = "", match, value] = /^(\w+):(\w+):(not_)?(\w+):(.*)$/s.exec(filter) ?? [];
+  return {
+    action: `${scope}:${not}`,
+    subject,
+    match,
+    value,
+    level: subject.startsWith("key") ? subject.slice(3) : null,
+  };
+}
+
+/**
+ * @param {string} level
+ * @param {string} key
+ */
+function nameOf(level, key) {
+  const id = `${level}:${key}`;
+  if (!names.has(id)) {
+    names.set(id, "…");
+    const name = get(pathTo(`frames/${key}`, ["base"], { names: level })).then(
+      (frame) => frame.name,
+      () => "a frame of another profile",
+    );
+    name.then((text) => names.set(id, text)).then(draw);
+  }
+  return names.get(id) ?? "";
+}
+
+/** @param {string} filter */
+function chip(filter) {
+  const { action, subject, match, value, level } = parseFilter(filter);
+  const keys = value.split(",");
+  const what = level ? nameOf(level, keys[0]) : value;
+  const text = [
+    `${ACTIONS[action]} `,
+    !level && `${FIELDS[subject] ?? subject} ${MATCHES[match]}`,
+    el("strong", {}, what.length > 90 ? `${what.slice(0, 90)}…` : what),
+  ];
+  const more = level && keys.length > 1 && ` or ${keys.length - 1} more`;
+  const edit = el(
+    "button",
+    { className: "quiet small grow", name: filter, title: "Edit", onclick: () => editFilter(filter) },
+    ...text,
+    more,
+  );
+  return el(
+    "li",
+    {},
+    edit,
+    button("×", () => change({ filter: toggled("filter", filter, false) }), "quiet icon small", "Remove the filter"),
+  );
+}
+
+function draw() {
+  const filters = view.getAll("filter");
+  fill(find("#filters"), ...filters.map(chip));
+  find("#no-filters").hidden = filters.length > 0;
+  document.querySelector("#save-preset")?.toggleAttribute("hidden", !filters.length);
+}
+
+/** @param {string} [old] the filter to replace */
+export function editFilter(old) {
+  const form = find("#filter-dialog form", HTMLFormElement);
+  const [action, subject, match, value] = ["action", "field", "match", "value"].map((name) => field(form, name));
+  const was = parseFilter(old ?? "frame:function:not_contains:");
+  // A filter on keys reads as one on the name. It stays on keys unless that part is changed.
+  const shown = was.level
+    ? ["name", "equal", nameOf(was.level, was.value.split(",")[0])]
+    : [was.subject, was.match, was.value];
+  [action.value, subject.value, match.value, value.value] = [was.action, ...shown];
+  openDialog("filter-dialog");
+  onSubmit(form, async () => {
+    const typed = [subject.value, match.value, value.value];
+    const [newSubject, newMatch, newValue] =
+      String(typed) === String(shown) ? [was.subject, was.match, was.value] : typed;
+    const filter = `${action.value.replace(":", `:${newSubject}:`)}${newMatch}:${newValue}`;
+    const filters = old
+      ? view.getAll("filter").map((one) => (one === old ? filter : one))
+      : toggled("filter", filter, true);
+    await get(pathTo("labels", [], { filter: filters, limit: 1, detail: "basic" }));
+    change({ filter: filters });
+  });
+}
+
+export function startFilters() {
+  find("#add-filter").onclick = () => editFilter();
+  onChange(draw);
+}

@@ -1,0 +1,75 @@
+// Narrows the view to chosen kernels. The choice is one filter on their keys.
+
+import { el, fill, find, marked } from "../../common/dom.js";
+import { percent } from "../format.js";
+import { Loader } from "../loader.js";
+import { boot, change, level, onChange, pathTo, view } from "../view.js";
+import { choice } from "./choice.js";
+import { parseFilter } from "./filters.js";
+
+/** @import {Kernel, Table} from "../../common/types.js" */
+
+const section = find("#picker");
+const input = find("input", HTMLInputElement, section);
+/** @type {Table<Kernel> | null} */
+let reply = null;
+/** @type {Set<string>} tells the picker's filter from one on a host function */
+const kernelKeys = new Set();
+
+function current() {
+  const filter = view.getAll("filter").find((text) => {
+    const { action, level, value } = parseFilter(text);
+    return action === "stack:" && level && (value.includes(",") || kernelKeys.has(value));
+  });
+  const parsed = filter ? parseFilter(filter) : null;
+  return {
+    others: view.getAll("filter").filter((text) => text !== filter),
+    names: parsed?.level ?? level(),
+    keys: parsed?.value.split(",") ?? [],
+  };
+}
+
+/**
+ * @param {string} key
+ * @param {boolean} isOn
+ */
+function choose(key, isOn) {
+  const { others, names, keys } = current();
+  const chosen = [...keys.filter((old) => old !== key), ...(isOn ? [key] : [])];
+  change({ filter: [...others, chosen.length ? `stack:key${names}:equal:${chosen}` : ""] });
+}
+
+function draw() {
+  if (!reply) return;
+  const [{ rows, count, total: whole }, { keys }] = [reply, current()];
+  const items = rows.map(({ key, name, total }) => {
+    // The namespaces, or whatever else comes before the typed text, would push it out of sight.
+    const at = input.value ? name.toLowerCase().indexOf(input.value.toLowerCase()) : 0;
+    const text = marked(at > 40 ? `…${name.slice(at - 24)}` : name, input.value);
+    return choice({ id: key, text, title: name, note: percent(total, whole), checked: keys.includes(key) }, (isOn) =>
+      choose(key, isOn),
+    );
+  });
+  const note = !count
+    ? `No kernel’s name holds “${input.value}”.`
+    : count > rows.length && `and ${count - rows.length} more; type to narrow`;
+  fill(find("ul", HTMLElement, section), ...items, note && el("li", "muted", note));
+}
+
+const loader = new Loader((/** @type {Table<Kernel>} */ kernels) => {
+  reply = kernels;
+  for (const { key } of kernels.rows) kernelKeys.add(key);
+  update();
+});
+
+function update() {
+  draw();
+  loader.load(pathTo("kernels", ["preset"], { names: current().names, q: input.value, limit: 40 }));
+}
+
+export function startPicker() {
+  if (!boot.has_kernels) return;
+  section.hidden = false;
+  input.oninput = update;
+  onChange(update);
+}

@@ -1,0 +1,46 @@
+import { difference } from "../format.js";
+import { summary, weight } from "../summary.js";
+import { FRAMES, pathTo, view } from "../view.js";
+import { shareCell, tableTab } from "./table.js";
+
+/**
+ * @import {Row} from "../../common/types.js"
+ * @import {Column} from "./table.js"
+ */
+
+/** @type {Column<Row>[]} */
+const COLUMNS = [
+  { title: "Self", sort: "self", width: 160, cell: (row) => shareCell(row.self) },
+  { title: "Total", sort: "total", width: 160, cell: (row) => shareCell(row.total) },
+];
+
+/** @type {Column<Row>[]} */
+const COMPARED = [
+  { title: "Self before", width: 92, cell: (row) => weight(row.base_self ?? 0) },
+  { title: "Self after", sort: "self", width: 92, cell: (row) => weight(row.self) },
+  {
+    title: "Self change",
+    sort: "self_change",
+    width: 160,
+    cell: (row) => difference(row.base_self ?? 0, row.self, summary.metric.unit),
+  },
+  { title: "Total before", width: 96, cell: (row) => weight(row.base_total ?? 0) },
+  { title: "Total after", sort: "total", width: 96, cell: (row) => weight(row.total) },
+  {
+    title: "Total change",
+    sort: "change",
+    width: 160,
+    cell: (row) => difference(row.base_total ?? 0, row.total, summary.metric.unit),
+  },
+];
+
+export function functionsTab() {
+  const sort = () => view.get("sort") ?? (view.has("base") ? "self_change" : "self");
+  return tableTab({
+    label: "Functions",
+    sort,
+    path: () => pathTo("top", [...FRAMES, "by", "reverse"], { sort: sort(), q: view.get("search") }),
+    columns: (isComparison) => (isComparison ? COMPARED : COLUMNS),
+    frame: (/** @type {Row} */ row) => row,
+  });
+}

@@ -1,0 +1,75 @@
+// The tabs. Each is made when it is first opened.
+
+import { el, fill, find } from "../../common/dom.js";
+import { hideTooltip } from "../tooltip.js";
+import { boot, change, onChange, view } from "../view.js";
+import { callersTab } from "./callers.js";
+import { flamegraphTab } from "./flamegraph.js";
+import { functionsTab } from "./functions.js";
+import { kernelsTab } from "./kernels.js";
+import { timelineTab } from "./timeline.js";
+
+/**
+ * @typedef {object} Tab
+ * @property {HTMLElement} element
+ * @property {() => string} path the API request that gives what it shows
+ * @property {() => void} update shows the current view
+ * @property {() => void} leave
+ * @property {() => void} focus
+ */
+
+/** @type {{key: string, name: string, make: () => Tab, made?: Tab}[]} */
+const TABS = [
+  { key: "flamegraph", name: "Flame graph", make: flamegraphTab },
+  { key: "functions", name: "Functions", make: functionsTab },
+  { key: "callers", name: "Callers and callees", make: callersTab },
+  ...(boot.duration ? [{ key: "timeline", name: "Timeline", make: timelineTab }] : []),
+  ...(boot.has_kernels ? [{ key: "kernels", name: "Kernels", make: kernelsTab }] : []),
+];
+
+const current = () => TABS.find(({ key }) => key === view.get("tab")) ?? TABS[0];
+
+export const currentTab = () => (current().made ??= current().make());
+
+/** @param {string} key */
+const open = (key) => change({ tab: key === "flamegraph" ? null : key, sort: null, reverse: null });
+
+/** @param {number} step */
+export function stepTab(step) {
+  open(TABS[(TABS.indexOf(current()) + step + TABS.length) % TABS.length].key);
+}
+
+export function startTabs() {
+  const [list, panel] = [find("#tabs"), find("#panel")];
+  const buttons = TABS.map(({ key, name }) => el("button", { role: "tab", onclick: () => open(key) }, name));
+  fill(list, ...buttons);
+  list.onkeydown = ({ key }) => {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+    if (!step) return;
+    stepTab(step);
+    buttons[TABS.indexOf(current())].focus();
+  };
+  /** @type {Tab | undefined} */
+  let shown;
+  onChange(() => {
+    const [{ key, name }, tab] = [current(), currentTab()];
+    if (tab !== shown) {
+      const hadFocus = panel.contains(document.activeElement);
+      shown?.leave();
+      hideTooltip();
+      fill(panel, tab.element);
+      fill(find("#legend"));
+      if (hadFocus) tab.focus();
+      [shown, panel.ariaLabel] = [tab, name];
+    }
+    buttons.forEach((button, index) =>
+      Object.assign(button, {
+        ariaSelected: String(TABS[index].key === key),
+        tabIndex: TABS[index].key === key ? 0 : -1,
+      }),
+    );
+    for (const control of document.querySelectorAll("[data-tabs]"))
+      control.toggleAttribute("hidden", !control.matches(`[data-tabs~="${key}"]`));
+    tab.update();
+  });
+}

@@ -1,0 +1,173 @@
+// A sortable table that holds only the rows in sight, and fetches them as it scrolls.
+
+import { el, fill, marked } from "../../common/dom.js";
+import { actionsFor } from "../actions.js";
+import { frameColor, swatch } from "../draw/colors.js";
+import { percent } from "../format.js";
+import { Loader } from "../loader.js";
+import { openMenu } from "../menu.js";
+import { showSummary, summary, weight } from "../summary.js";
+import { change, isOn, view } from "../view.js";
+import { Empty } from "./empty.js";
+
+/**
+ * @import {Frame, Table} from "../../common/types.js"
+ * @import {Tab} from "./index.js"
+ */
+
+/**
+ * @template T
+ * @typedef {{title: string, sort?: string, width: number, cell: (row: T) => Node | string}} Column
+ */
+
+const ROW = 26;
+const PAGE = 100;
+
+/** @param {number} value as an amount, a share of the view and a bar */
+export function shareCell(value) {
+  const cell = el("div", "share", weight(value), el("span", "muted", percent(value, summary.matched)));
+  cell.style.setProperty("--share", `${Math.abs(value / summary.matched) * 100 || 0}%`);
+  return cell;
+}
+
+/** @param {Frame & {total: number, base_total?: number}} row */
+function nameCell(row) {
+  const place = [row.file, row.binary].filter((text) => text && text !== row.name).join(" · ");
+  const mark = row.base_total !== undefined && (!row.base_total ? row.total && "new" : !row.total && "removed");
+  const parts = [
+    swatch(frameColor(row)),
+    mark ? el("span", "tag", mark) : null,
+    ...marked(row.name, view.get("search") ?? ""),
+    place && el("span", "muted", place),
+  ];
+  return el("div", { role: "gridcell", className: "clip", title: row.name.slice(0, 2000) }, ...parts);
+}
+
+/**
+ * @template {{key: string, name: string, total: number}} T
+ * @param {object} spec
+ * @param {string} spec.label
+ * @param {() => string} spec.path with the order, but without the window
+ * @param {() => string} spec.sort
+ * @param {(isComparison: boolean) => Column<T>[]} spec.columns those after the name
+ * @param {(row: T) => Frame & T} spec.frame
+ * @returns {Tab}
+ */
+export function tableTab({ label, path, sort, columns, frame }) {
+  const [head, body, empty] = [
+    el("div", { role: "row", className: "head" }),
+    el("div", { role: "rowgroup", className: "rows" }),
+    new Empty(),
+  ];
+  const grid = el("div", { className: "table", role: "grid", tabIndex: 0, ariaLabel: label }, head, body);
+  /** @type {Table<T> | null} */
+  let table = null;
+  let [offset, asked, listed, cursor] = [0, 0, "", -1];
+  const rowAt = (/** @type {number} */ index) => table?.rows[index - offset];
+  const isSelected = (/** @type {T} */ row) =>
+    row.key === view.get("frame") || (row.key === table?.frame && view.get("frame") === mapped);
+  /** @type {string | null} the selection that `table.frame` is about */
+  let mapped = null;
+
+  /** @param {Omit<Column<T>, "cell">} column */
+  function header({ title, sort: key }) {
+    const isSorted = key === sort();
+    const onclick = () => change({ sort: key ?? null, reverse: isSorted && !isOn("reverse") ? "true" : null });
+    const ariaSort = isSorted ? (isOn("reverse") === (key === "name") ? "descending" : "ascending") : null;
+    return el(
+      "div",
+      { role: "columnheader", className: key === "name" ? "" : "number", ariaSort },
+      key ? el("button", { className: "quiet", name: title, onclick }, title) : title,
+    );
+  }
+
+  function draw() {
+    if (!table) return;
+    const all = columns(table.base_matched !== undefined);
+    grid.style.setProperty("--columns", `minmax(0, 1fr) ${all.map(({ width }) => `${width}px`).join(" ")}`);
+    grid.style.setProperty("--width", `${all.reduce((sum, { width }) => sum + width, 230)}px`);
+    grid.ariaRowCount = String(table.count + 1);
+    body.style.height = `${table.count * ROW}px`;
+    fill(
+      head,
+      header({ title: `Name (${table.count.toLocaleString("en")})`, sort: "name", width: 0 }),
+      ...all.map(header),
+    );
+    const first = Math.floor(grid.scrollTop / ROW);
+    const lines = Array.from({ length: Math.ceil(grid.clientHeight / ROW) + 8 }, (_, at) => {
+      const [index, row] = [first + at - 4, rowAt(first + at - 4)];
+      if (!row) return null;
+      const cells = all.map(({ cell }) => el("div", { role: "gridcell", className: "number" }, cell(row)));
+      const line = el(
+        "div",
+        { role: "row", id: `row-${index}`, ariaRowIndex: String(index + 2), ariaSelected: String(isSelected(row)) },
+        nameCell(frame(row)),
+        ...cells,
+      );
+      line.style.top = `${index * ROW}px`;
+      return line;
+    });
+    fill(body, ...lines);
+    if (body.querySelector(`#row-${cursor}`)) grid.setAttribute("aria-activedescendant", `row-${cursor}`);
+    else grid.removeAttribute("aria-activedescendant");
+  }
+
+  const loader = new Loader((/** @type {Table<T>} */ reply) => {
+    [table, offset, mapped] = [reply, asked, view.get("frame")];
+    showSummary(reply);
+    empty.say(!reply.count && "Nothing matches this view.");
+    draw();
+  });
+
+  function update() {
+    const list = path();
+    if (list !== listed) [listed, cursor, grid.scrollTop] = [list, -1, 0];
+    asked = Math.max(0, Math.floor(grid.scrollTop / ROW / PAGE) - 1) * PAGE;
+    loader.load(`${list}&offset=${asked}&limit=${3 * PAGE}${view.has("frame") ? `&frame=${view.get("frame")}` : ""}`);
+    draw();
+  }
+
+  /** @param {number} index */
+  function select(index) {
+    const row = rowAt(index);
+    if (!row) return;
+    cursor = index;
+    grid.scrollTop = Math.min(index * ROW, Math.max(grid.scrollTop, (index + 2) * ROW - grid.clientHeight));
+    change({ frame: row.key }, "row");
+  }
+
+  /** @param {MouseEvent} event */
+  const indexAt = ({ clientY }) => Math.floor((clientY - body.getBoundingClientRect().top) / ROW);
+  /**
+   * @param {number} index
+   * @param {{x: number, y: number} | Element} at
+   */
+  const showMenu = (index, at) => {
+    const row = rowAt(index);
+    if (row) openMenu(actionsFor(frame(row)), at);
+  };
+  body.onclick = (event) => select(indexAt(event));
+  body.oncontextmenu = (event) => {
+    event.preventDefault();
+    showMenu(indexAt(event), event);
+  };
+  grid.onkeydown = (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (event.target !== grid) return;
+    if (step)
+      select(cursor < 0 || !body.querySelector(`#row-${cursor}`) ? Math.ceil(grid.scrollTop / ROW) : cursor + step);
+    else if (event.key === "." || event.key === "Enter") showMenu(cursor, body.querySelector(`#row-${cursor}`) ?? head);
+    else return;
+    event.preventDefault();
+  };
+  grid.onscroll = update;
+  new ResizeObserver(draw).observe(grid);
+  addEventListener("themechange", draw);
+  return {
+    element: el("div", "tab", grid, empty.element),
+    path,
+    update,
+    leave: () => loader.reset(),
+    focus: () => grid.focus(),
+  };
+}
