@@ -37,14 +37,22 @@ impl Client {
         let tls = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier);
         #[allow(deprecated, reason = "the other provider needs more than a C compiler to build on some systems")]
         let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider())).build();
-        let config = Agent::config_builder().http_status_as_error(false).timeout_connect(Some(Duration::from_secs(20))).tls_config(tls);
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .timeout_connect(Some(Duration::from_secs(20)))
+            .tls_config(tls);
         let is_local = ["//127.", "//localhost", "//[::1]"].iter().any(|host| server.contains(host));
         let config = if is_local { config.proxy(None) } else { config };
         Self { agent: config.max_redirects(0).build().into(), server: server.trim_end_matches('/').into() }
     }
 
     pub fn is_up(&self) -> bool {
-        let request = self.agent.get(format!("{}/healthz", self.server)).config().timeout_global(Some(Duration::from_secs(2))).build();
+        let request = self
+            .agent
+            .get(format!("{}/healthz", self.server))
+            .config()
+            .timeout_global(Some(Duration::from_secs(2)))
+            .build();
         request.call().is_ok_and(|reply| reply.status().is_success())
     }
 
@@ -57,35 +65,56 @@ impl Client {
         let mut file = rewindable(path)?;
         let size = file.metadata()?.len();
         let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}").map_err(fail)?;
-        let bar = ProgressBar::new(size).with_style(style).with_message(printable(&file_label(path))).with_finish(ProgressFinish::AndClear);
+        let bar = ProgressBar::new(size)
+            .with_style(style)
+            .with_message(printable(&file_label(path)))
+            .with_finish(ProgressFinish::AndClear);
         let profile = self.send(|| {
             file.rewind()?;
             bar.reset();
             let request = self.agent.post(format!("{}/api/v1/profiles?{}", self.server, query_string(query)));
             let request = request.header(header::CONTENT_LENGTH, size).header(header::EXPECT, "100-continue");
-            authorized(request).content_type("application/octet-stream").send(SendBody::from_reader(&mut bar.wrap_read(&file)))
+            authorized(request)
+                .content_type("application/octet-stream")
+                .send(SendBody::from_reader(&mut bar.wrap_read(&file)))
         });
         drop(bar);
-        let profile = profile.map_err(|failure| if let Failure::Error(problem) = failure { about_file(path, problem) } else { failure })?;
+        let profile =
+            profile.map_err(
+                |failure| if let Failure::Error(problem) = failure { about_file(path, problem) } else { failure },
+            )?;
         for warning in profile["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str) {
             warn(format_args!("{}: {warning}", file_label(path)));
         }
-        profile["url"].as_str().map(printable).ok_or_else(|| fail(format_args!("{} is no emberview server", self.server)))
+        profile["url"]
+            .as_str()
+            .map(printable)
+            .ok_or_else(|| fail(format_args!("{} is no emberview server", self.server)))
     }
 
     fn send(&self, mut attempt: impl FnMut() -> Result<Response<Body>, ureq::Error>) -> Outcome<Value> {
         let (server, started) = (&self.server, Instant::now());
-        let unreachable = |error| fail(format_args!("{server} cannot be reached: {error}. Start `emberview serve`, or name a server with --server"));
+        let unreachable = |error| {
+            fail(format_args!(
+                "{server} cannot be reached: {error}. Start `emberview serve`, or name a server with --server"
+            ))
+        };
         loop {
             let (head, body) = attempt().map_err(unreachable)?.into_parts();
             let json = serde_json::from_reader::<_, Value>(io::BufReader::new(body.into_reader())).ok();
             let reason = json.as_ref().and_then(|json| json["error"]["message"].as_str().map(String::from));
-            let reason = reason.unwrap_or_else(|| format!("{server} answered {}, and not as emberview does; check the address", head.status));
+            let reason = reason.unwrap_or_else(|| {
+                format!("{server} answered {}, and not as emberview does; check the address", head.status)
+            });
             let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             let wait = Duration::from_secs(seconds.unwrap_or(2).max(1));
             match json {
                 Some(json) if head.status.is_success() => return Ok(json),
-                _ if head.status != StatusCode::SERVICE_UNAVAILABLE || wait > PATIENCE.saturating_sub(started.elapsed()) => return Err(fail(reason)),
+                _ if head.status != StatusCode::SERVICE_UNAVAILABLE
+                    || wait > PATIENCE.saturating_sub(started.elapsed()) =>
+                {
+                    return Err(fail(reason));
+                }
                 _ => warn(format_args!("{reason} (trying again in {wait:?})")),
             }
             std::thread::sleep(wait);
@@ -95,7 +124,9 @@ impl Client {
 
 fn authorized<B>(request: RequestBuilder<B>) -> RequestBuilder<B> {
     match std::env::var("EMBERVIEW_TOKEN") {
-        Ok(token) if !token.trim().is_empty() => request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim())),
+        Ok(token) if !token.trim().is_empty() => {
+            request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim()))
+        }
         _ => request,
     }
 }

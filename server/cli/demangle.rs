@@ -21,7 +21,8 @@ pub struct Demangle {
 
 impl Demangle {
     pub fn run(self) -> Outcome {
-        let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(io::stdin());
+        let text =
+            encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(io::stdin());
         let (mut input, mut failed) = (BufReader::with_capacity(1 << 20, text), 0);
         // Each batch is what has arrived, so a program that waits for its answer gets one.
         while !input.fill_buf()?.is_empty() {

@@ -43,7 +43,11 @@ pub struct Diff {
 }
 
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    text.trim_end_matches('%').parse().ok().filter(|percent: &f64| percent.is_finite()).ok_or("expected a percentage such as 5 or 2.5")
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|percent: &f64| percent.is_finite())
+        .ok_or("expected a percentage such as 5 or 2.5")
 }
 
 impl Diff {
@@ -64,11 +68,16 @@ impl Diff {
         } else if self.markdown {
             print_markdown(&report, &self.local.view, link.as_deref())
         } else {
-            print(&report, &self.local.view).and_then(|()| link.map_or(Ok(()), |link| writeln!(io::stdout(), "\n{link}")))
+            print(&report, &self.local.view)
+                .and_then(|()| link.map_or(Ok(()), |link| writeln!(io::stdout(), "\n{link}")))
         };
         // A closed pipe must not hide a regression.
         if let Some(limit) = self.fail_above.filter(|limit| (report.matched - before) * 100.0 > limit * before.abs()) {
-            tell(AnsiColor::Red, "regression", format_args!("the total changed by {}, which is above {limit}%", change(before, report.matched)));
+            tell(
+                AnsiColor::Red,
+                "regression",
+                format_args!("the total changed by {}, which is above {limit}%", change(before, report.matched)),
+            );
             return Ok(ExitCode::FAILURE);
         }
         printed.map(|()| ExitCode::SUCCESS).map_err(Failure::from)
@@ -104,7 +113,13 @@ fn change(before: f64, after: f64) -> String {
 fn heading(report: &Report, view: &ViewFlags) -> String {
     let before = report.base_matched.unwrap_or(0.0);
     let scale = if view.get("normalize") == Some("true") { "the base is scaled to the same total" } else { "absolute" };
-    format!("{}: {} → {} ({}, {scale})", report.metric.name, report.amount(before), report.amount(report.matched), change(before, report.matched))
+    format!(
+        "{}: {} → {} ({}, {scale})",
+        report.metric.name,
+        report.amount(before),
+        report.amount(report.matched),
+        change(before, report.matched)
+    )
 }
 
 const COLUMNS: [&str; 6] = ["self before", "self after", "self change", "total change", "", "name"];
@@ -120,7 +135,9 @@ fn cells(report: &Report) -> impl Iterator<Item = (&Row, Vec<String>)> {
 }
 
 pub fn print(report: &Report, view: &ViewFlags) -> io::Result<()> {
-    let color = |row: &Row| if (row.own, row.total) > (row.base_self, row.base_total) { AnsiColor::Red } else { AnsiColor::Blue };
+    let color = |row: &Row| {
+        if (row.own, row.total) > (row.base_self, row.base_total) { AnsiColor::Red } else { AnsiColor::Blue }
+    };
     let mut rows = vec![(COLUMNS.map(String::from).to_vec(), Style::new().bold())];
     rows.extend(cells(report).map(|(row, cells)| (cells, color(row).on_default())));
     match rows.len() {

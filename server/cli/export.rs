@@ -39,7 +39,9 @@ impl Export {
             format.write(&view, &file_name(&self.file), &mut out).and_then(|()| out.flush())
         };
         match self.output.as_ref().filter(|path| !is_standard(path)) {
-            Some(path) => File::create(path).and_then(|mut file| write(&mut file)).map_err(|error| about_file(path, error))?,
+            Some(path) => {
+                File::create(path).and_then(|mut file| write(&mut file)).map_err(|error| about_file(path, error))?
+            }
             None => write(&mut io::stdout().lock())?,
         }
         Ok(ExitCode::SUCCESS)

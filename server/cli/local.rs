@@ -38,7 +38,9 @@ pub fn file_label(path: &Path) -> String {
 }
 
 pub fn file_name(path: &Path) -> String {
-    path.file_name().filter(|_| !is_standard(path)).map_or("standard input".into(), |name| name.to_string_lossy().into())
+    path.file_name()
+        .filter(|_| !is_standard(path))
+        .map_or("standard input".into(), |name| name.to_string_lossy().into())
 }
 
 pub fn open_file(path: &Path) -> Outcome<File> {
@@ -58,7 +60,8 @@ impl Local {
     }
 
     fn load(&self, path: &Path) -> Outcome<Arc<Open>> {
-        let raw: Box<dyn Read + Send> = if is_standard(path) { Box::new(io::stdin()) } else { Box::new(open_file(path)?) };
+        let raw: Box<dyn Read + Send> =
+            if is_standard(path) { Box::new(io::stdin()) } else { Box::new(open_file(path)?) };
         let profile = import(raw, self.import_limits).map_err(|error| about_file(path, error))?;
         for warning in &profile.about.warnings {
             warn(format_args!("{}: {warning}", file_label(path)));

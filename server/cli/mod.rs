@@ -147,7 +147,9 @@ pub fn run() -> ExitCode {
         Command::Diff(command) => command.run(),
         Command::Demangle(command) => command.run(),
         Command::Token(command) => command.run(),
-        Command::Backup { target, location } => block_on(async { Ok(Database::back_up(&location, &target).await.map(|()| ExitCode::SUCCESS)?) }),
+        Command::Backup { target, location } => {
+            block_on(async { Ok(Database::back_up(&location, &target).await.map(|()| ExitCode::SUCCESS)?) })
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "emberview", &mut script);

@@ -45,7 +45,8 @@ pub struct Row {
 impl Report {
     /// Also prints the view's warnings.
     pub fn read(table: &Value) -> Outcome<Self> {
-        let report = Self::deserialize(table).map_err(|error| fail(format_args!("the reply is no function table: {error}")))?;
+        let report =
+            Self::deserialize(table).map_err(|error| fail(format_args!("the reply is no function table: {error}")))?;
         report.warnings.iter().for_each(warn);
         Ok(report)
     }

@@ -60,13 +60,17 @@ impl Serve {
     pub async fn start(self) -> Outcome<Server> {
         let has_color = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(has_color).with_target(false);
-        tracing_subscriber::registry().with(lines).with(Targets::new().with_target("emberview", self.log.unwrap_or(LevelFilter::WARN))).init();
+        tracing_subscriber::registry()
+            .with(lines)
+            .with(Targets::new().with_target("emberview", self.log.unwrap_or(LevelFilter::WARN)))
+            .init();
         // Every connection and import takes file descriptors, of which the usual soft limit has few.
         #[cfg(unix)]
         let _ = rlimit::increase_nofile_limit(65_536);
         let listen = &self.web.listen;
         let store = Store::open(&self.location, self.importer, self.cache).await?;
-        let unusable = |error| fail(format_args!("cannot listen on {listen}: {error}; choose another HOST:PORT with --listen"));
+        let unusable =
+            |error| fail(format_args!("cannot listen on {listen}: {error}; choose another HOST:PORT with --listen"));
         let addresses: Vec<SocketAddr> = tokio::net::lookup_host(listen).await.map_err(unusable)?.collect();
         let is_guarded = self.web.no_auth || self.web.user_header.is_some() || store.database.has_tokens().await?;
         if !is_guarded && addresses.iter().any(|address| !address.ip().is_loopback()) {

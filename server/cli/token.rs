@@ -61,8 +61,11 @@ impl Action {
                 Err(fail("a token's name cannot be empty or hold control characters"))
             }
             Self::Create { name, scope, expires } => {
-                let secret = database.add_token(&name, scope, expires.map_or(0, |age| now() + age.as_secs() as i64)).await?;
-                let secret = secret.ok_or_else(|| fail(format_args!("there is a token {name:?} already; revoke it, or choose another name")))?;
+                let secret =
+                    database.add_token(&name, scope, expires.map_or(0, |age| now() + age.as_secs() as i64)).await?;
+                let secret = secret.ok_or_else(|| {
+                    fail(format_args!("there is a token {name:?} already; revoke it, or choose another name"))
+                })?;
                 Ok(writeln!(io::stdout(), "{secret}")?)
             }
             Self::List => {
@@ -72,7 +75,13 @@ impl Action {
                         0 => "never expires".into(),
                         end => format!("{} {}", if end > now() { "expires" } else { "expired" }, time(end)),
                     };
-                    writeln!(io::stdout(), "{}\t{}\tcreated {}\t{end}", token.name, token.scope, time(token.created_at))?;
+                    writeln!(
+                        io::stdout(),
+                        "{}\t{}\tcreated {}\t{end}",
+                        token.name,
+                        token.scope,
+                        time(token.created_at)
+                    )?;
                 }
                 Ok(())
             }

@@ -43,11 +43,20 @@ impl Top {
 }
 
 fn print(report: &Report) -> std::io::Result<()> {
-    let share = |value: f64| if report.matched == 0.0 { String::new() } else { format!("{:.1}%", value / report.matched * 100.0) };
+    let share = |value: f64| {
+        if report.matched == 0.0 { String::new() } else { format!("{:.1}%", value / report.matched * 100.0) }
+    };
     let mut rows = vec![(["self", "", "total", "", "name"].map(String::from).to_vec(), Style::new().bold())];
     rows.extend(report.rows.iter().map(|row| {
-        (vec![report.amount(row.own), share(row.own), report.amount(row.total), share(row.total), row.label()], Style::new())
+        (
+            vec![report.amount(row.own), share(row.own), report.amount(row.total), share(row.total), row.label()],
+            Style::new(),
+        )
     }));
-    let shown = if report.rows.len() < report.count { format!("the first {} of ", report.rows.len()) } else { String::new() };
-    print_table(&format!("{}: {} ({shown}{} rows)", report.metric.name, report.amount(report.matched), report.count), &rows)
+    let shown =
+        if report.rows.len() < report.count { format!("the first {} of ", report.rows.len()) } else { String::new() };
+    print_table(
+        &format!("{}: {} ({shown}{} rows)", report.metric.name, report.amount(report.matched), report.count),
+        &rows,
+    )
 }

@@ -15,7 +15,9 @@ impl Args for ViewFlags {
             let flag = flag.help_heading("View").action(ArgAction::Append).value_name("VALUE");
             let flag = if parameter.name.contains('_') { flag.alias(parameter.name) } else { flag };
             match parameter.shape {
-                Shape::Flag => flag.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL"),
+                Shape::Flag => {
+                    flag.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL")
+                }
                 Shape::Choice(names) => flag.value_parser(PossibleValuesParser::new(names)),
                 _ => flag,
             }
@@ -30,7 +32,11 @@ impl Args for ViewFlags {
 impl FromArgMatches for ViewFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let pairs = PARAMETERS.iter().flat_map(|parameter| {
-            matches.get_many::<String>(parameter.name).into_iter().flatten().map(|value| (parameter.name.into(), value.clone()))
+            matches
+                .get_many::<String>(parameter.name)
+                .into_iter()
+                .flatten()
+                .map(|value| (parameter.name.into(), value.clone()))
         });
         Ok(Self(pairs.collect()))
     }

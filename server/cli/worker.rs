@@ -31,7 +31,11 @@ impl Worker {
             }
             Err(error) => {
                 eprintln!("{error}");
-                Ok(ExitCode::from(if matches!(error, ImportError::TooLarge(_)) { EXIT_TOO_LARGE } else { EXIT_UNREADABLE }))
+                Ok(ExitCode::from(if matches!(error, ImportError::TooLarge(_)) {
+                    EXIT_TOO_LARGE
+                } else {
+                    EXIT_UNREADABLE
+                }))
             }
         }
     }

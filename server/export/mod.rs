@@ -7,15 +7,16 @@ mod svg;
 
 use std::io::{self, Write};
 
-use crate::view::{View, ViewError};
 use crate::view::params::{DEFAULT_MIN_WIDTH, choices};
+use crate::view::{View, ViewError};
 
 choices!(Format { Svg = "svg", Folded = "folded", Pprof = "pprof", Speedscope = "speedscope", });
 
 impl Format {
     /// Takes the format out of a view's parameters. It shares the name `to` with the time range's end.
     pub fn take(pairs: &mut Vec<(String, String)>) -> Result<Self, ViewError> {
-        let formats = pairs.extract_if(.., |(name, value)| name == "to" && !value.is_empty() && value.parse::<i64>().is_err());
+        let formats =
+            pairs.extract_if(.., |(name, value)| name == "to" && !value.is_empty() && value.parse::<i64>().is_err());
         let missing = || ViewError::unknown("missing_parameter", "to: the file's format is missing", Self::NAMES);
         let (_, format) = formats.last().ok_or_else(missing)?;
         format.parse().map_err(|problem| ViewError::new("invalid_value", format_args!("to: {problem}")))

@@ -58,7 +58,9 @@ pub fn write(view: &View, graph: &Graph, out: &mut dyn Write) -> io::Result<()> 
     })?;
     let mut mappings: HashMap<&str, u64> = HashMap::default();
     for (frame, id) in frames.into_iter().zip(1..) {
-        let (path, file) = view.function(frame).map_or(("", ""), |(profile, function)| (profile.text(function.path), profile.text(function.file)));
+        let (path, file) = view
+            .function(frame)
+            .map_or(("", ""), |(profile, function)| (profile.text(function.path), profile.text(function.file)));
         if !path.is_empty() && !mappings.contains_key(path) {
             let mapping = Mapping { id: mappings.len() as u64 + 1, filename: writer.text(path), has_functions: true };
             mappings.insert(path, mapping.id);
@@ -69,7 +71,10 @@ pub fn write(view: &View, graph: &Graph, out: &mut dyn Write) -> io::Result<()> 
         let function = Function { id, name, system_name: 0, filename: writer.text(file) };
         writer.field(field::FUNCTION, &function)?;
         let mapping = mappings.get(path).copied().unwrap_or(0);
-        writer.field(field::LOCATION, &Location { id, mapping, address: 0, lines: vec![Line { function: id, line: 0 }] })?;
+        writer.field(
+            field::LOCATION,
+            &Location { id, mapping, address: 0, lines: vec![Line { function: id, line: 0 }] },
+        )?;
     }
     let mut rest = Vec::new();
     uint64::encode(field::DEFAULT_SAMPLE_TYPE as u32, &writer.text(&metric.name), &mut rest);

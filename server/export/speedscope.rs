@@ -14,10 +14,18 @@ pub fn write(view: &View, graph: &Graph, title: &str, out: &mut dyn Write) -> io
     let metric = view.metric();
     let unit = if metric.unit == Unit::Count { "none" } else { metric.unit.name() };
     let mut frames: IndexSet<ShownId, RandomState> = IndexSet::default();
-    write!(out, r#"{{"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"emberview","name":{},"profiles":["#, json!(title))?;
+    write!(
+        out,
+        r#"{{"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"emberview","name":{},"profiles":["#,
+        json!(title)
+    )?;
     for side in 0..=usize::from(view.is_comparison()) {
         let name = json!([metric.name.clone(), format!("base_{}", metric.name)][side]);
-        write!(out, r#"{}{{"type":"sampled","name":{name},"unit":"{unit}","samples":["#, if side > 0 { "," } else { "" })?;
+        write!(
+            out,
+            r#"{}{{"type":"sampled","name":{name},"unit":"{unit}","samples":["#,
+            if side > 0 { "," } else { "" }
+        )?;
         let mut weights = Vec::new();
         graph.each_stack(|stack, weight| {
             if weight[side] != 0.0 {
@@ -35,7 +43,11 @@ pub fn write(view: &View, graph: &Graph, title: &str, out: &mut dyn Write) -> io
     }
     let frames = frames.into_iter().map(|frame| {
         let name = if frame == ShownId::ROOT { NARROW.into() } else { view.name(frame) };
-        match view.function(frame).map(|(profile, function)| profile.text(function.file)).filter(|file| !file.is_empty()) {
+        match view
+            .function(frame)
+            .map(|(profile, function)| profile.text(function.file))
+            .filter(|file| !file.is_empty())
+        {
             Some(file) => json!({"name": name, "file": file}),
             None => json!({"name": name}),
         }

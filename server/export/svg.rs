@@ -34,7 +34,9 @@ pub fn write(view: &View, graph: &Graph, title: &str, out: &mut dyn Write) -> io
         drawn |= weight;
         input.push_str(line);
         input.push_str(&if view.is_comparison() { format!(" {base} {weight}\n") } else { format!(" {weight}\n") });
-        (input.len() <= MAX_INPUT).then_some(()).ok_or_else(|| io::Error::other("the graph is too large to draw; raise min_width"))
+        (input.len() <= MAX_INPUT)
+            .then_some(())
+            .ok_or_else(|| io::Error::other("the graph is too large to draw; raise min_width"))
     })?;
     if drawn == 0 {
         return out.write_all(EMPTY.as_bytes());

@@ -135,7 +135,9 @@ impl FromStr for Filter {
         };
         let positive = comparison.strip_prefix("not_").unwrap_or(comparison);
         let test = match field.strip_prefix("key").and_then(|level| level.parse().ok()) {
-            Some(level) if positive == "equal" => Test::Keys(level, value.split(',').map(str::parse).collect::<Result<_, _>>()?),
+            Some(level) if positive == "equal" => {
+                Test::Keys(level, value.split(',').map(str::parse).collect::<Result<_, _>>()?)
+            }
             Some(_) => return Err(format!("the field {field} takes equal or not_equal")),
             None => Test::Text(parse_field(field)?, parse_pattern(positive, value)?),
         };

@@ -39,10 +39,14 @@ impl<'de> Deserialize<'de> for Entry {
         }
         let entry = match Text::deserialize(input)? {
             Text::One(text) => text.parse().map(Self::One),
-            Text::Any(texts) => texts.iter().map(|text| text.parse()).collect::<Result<Vec<Filter>, _>>().and_then(|any| {
-                let is_valid = !any.is_empty() && any.iter().all(|filter| filter.scope == Scope::Frame);
-                is_valid.then_some(Self::Any(any)).ok_or_else(|| "an inner list takes one or more frame filters".into())
-            }),
+            Text::Any(texts) => {
+                texts.iter().map(|text| text.parse()).collect::<Result<Vec<Filter>, _>>().and_then(|any| {
+                    let is_valid = !any.is_empty() && any.iter().all(|filter| filter.scope == Scope::Frame);
+                    is_valid
+                        .then_some(Self::Any(any))
+                        .ok_or_else(|| "an inner list takes one or more frame filters".into())
+                })
+            }
         };
         entry.map_err(serde::de::Error::custom)
     }
@@ -87,9 +91,12 @@ impl Preset {
         let frames = || (0..profile.frames.len()).map(FrameId::at);
         let mut verdict = Verdict::default();
         for entry in &self.filters {
-            let mut tests: Vec<_> = entry.filters().iter().map(|filter| (filter.negated, filter.matcher(profile, keys))).collect();
+            let mut tests: Vec<_> =
+                entry.filters().iter().map(|filter| (filter.negated, filter.matcher(profile, keys))).collect();
             if entry.filters()[0].scope == Scope::Stack {
-                verdict.stack_tests.extend(tests.into_iter().map(|(negated, matches)| (negated, frames().map(matches).collect())));
+                verdict
+                    .stack_tests
+                    .extend(tests.into_iter().map(|(negated, matches)| (negated, frames().map(matches).collect())));
                 continue;
             }
             verdict.hidden.resize(profile.frames.len(), false);

@@ -6,9 +6,10 @@ use super::lines::{each_piece, excerpt};
 use super::{Head, Source, frame_text};
 use crate::profile::{Builder, FrameId, ImportError, Kind, SeriesId, StackId, Unit};
 
-/// Any text may be folded stacks; reading it tells.
+/// Any text but JSON may be folded stacks; reading it tells.
 pub fn recognise(head: &Head) -> bool {
-    head.is_text()
+    let start = head.text.trim_start();
+    head.is_text() && (head.json_keys.is_empty() || !start.starts_with(['{', '[']))
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {

@@ -5,7 +5,8 @@ use crate::profile::{FrameSpec, Kind, base_name};
 /// Addresses from here up belong to the kernel on 64-bit Linux.
 const KERNEL_SPACE: u64 = 0xffff_8000_0000_0000;
 /// How V8 marks compiled JavaScript in a perf map.
-const JS_TAGS: [&str; 7] = ["JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Script:", "Eval:", "Baseline:"];
+const JS_TAGS: [&str; 7] =
+    ["JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Script:", "Eval:", "Baseline:"];
 const V8_TAGS: [&str; 5] = ["Builtin:", "Stub:", "BytecodeHandler:", "Handler:", "RegExp:"];
 
 /// A frame of a format that has nothing but text.
@@ -73,7 +74,9 @@ fn take_jit_source(spec: &mut FrameSpec) -> bool {
         && !file.starts_with(':')
     {
         (spec.symbol, spec.file, spec.kind) = (name, file, Kind::Python);
-    } else if let Some(rest) = JS_TAGS.iter().find_map(|tag| spec.symbol.strip_prefix(tag)).filter(|rest| !rest.starts_with(':')) {
+    } else if let Some(rest) =
+        JS_TAGS.iter().find_map(|tag| spec.symbol.strip_prefix(tag)).filter(|rest| !rest.starts_with(':'))
+    {
         let rest = rest.trim_start_matches(['*', '~', '^', '+']);
         let (name, place) = rest.rsplit_once(' ').unwrap_or((rest, ""));
         (spec.file, spec.line) = source_position(place).unwrap_or((place, 0));
@@ -146,8 +149,10 @@ pub fn source_position(place: &str) -> Option<(&str, u32)> {
 
 pub fn is_library(path: &str) -> bool {
     let name = base_name(path);
-    let versioned = name.split_once(".so.").is_some_and(|(_, version)| version.starts_with(|c: char| c.is_ascii_digit()));
-    !name.contains(['(', ':']) && (versioned || [".so", ".dylib", ".dll", ".pyd", ".exe"].iter().any(|end| name.ends_with(end)))
+    let versioned =
+        name.split_once(".so.").is_some_and(|(_, version)| version.starts_with(|c: char| c.is_ascii_digit()));
+    !name.contains(['(', ':'])
+        && (versioned || [".so", ".dylib", ".dll", ".pyd", ".exe"].iter().any(|end| name.ends_with(end)))
 }
 
 /// Whether a binary's name stands for one process's generated code, or for nothing.
@@ -174,7 +179,9 @@ fn source_kind(file: &str) -> Option<Kind> {
         "py" | "pyw" | "pyx" | "pyc" => Kind::Python,
         "js" | "mjs" | "cjs" | "ts" | "jsx" | "tsx" => Kind::Js,
         "java" | "kt" | "scala" | "groovy" | "clj" => Kind::Jvm,
-        "c" | "h" | "cc" | "cpp" | "cxx" | "hpp" | "cu" | "cuh" | "rs" | "go" | "s" | "S" | "f90" | "swift" | "zig" => Kind::Native,
+        "c" | "h" | "cc" | "cpp" | "cxx" | "hpp" | "cu" | "cuh" | "rs" | "go" | "s" | "S" | "f90" | "swift" | "zig" => {
+            Kind::Native
+        }
         _ => return None,
     })
 }
@@ -205,7 +212,9 @@ fn kind(spec: &FrameSpec) -> Kind {
     source_kind(spec.file).unwrap_or_else(|| match spec.symbol {
         name if V8_TAGS.iter().any(|tag| name.strip_prefix(tag).is_some_and(|rest| !rest.starts_with(':'))) => Kind::Js,
         name if binary.is_empty() && is_java(name) => Kind::Jvm,
-        name if !binary.is_empty() || spec.address != 0 || name.starts_with("_Z") || name.contains("::") => Kind::Native,
+        name if !binary.is_empty() || spec.address != 0 || name.starts_with("_Z") || name.contains("::") => {
+            Kind::Native
+        }
         _ => Kind::Other,
     })
 }

@@ -61,7 +61,9 @@ impl<'a> Header<'a> {
     /// A thread's name may hold spaces, digits and brackets, so the fields are found from the time
     /// or, without one, from the event.
     pub fn parse(line: &'a str) -> Option<Self> {
-        if let Some((before, time, after)) = words(line).find_map(|(before, word, after)| Some((before, time(word)?, after))) {
+        if let Some((before, time, after)) =
+            words(line).find_map(|(before, word, after)| Some((before, time(word)?, after)))
+        {
             let mut header = Self { time: Some(time), rest: after.trim(), ..Self::thread(before) };
             if let (period, rest) = first_word(header.rest)
                 && is_number(period)
@@ -85,7 +87,8 @@ impl<'a> Header<'a> {
         })?;
         let (earlier, last) = last_word(before);
         let previous = last_word(earlier).1;
-        let period = (is_number(last) && (is_thread(previous) || is_cpu(previous))).then(|| last.parse().ok()).flatten();
+        let period =
+            (is_number(last) && (is_thread(previous) || is_cpu(previous))).then(|| last.parse().ok()).flatten();
         let thread = Self::thread(if period.is_some() { earlier } else { before });
         Some(Self { period, event: &event[..event.len() - 1], rest: rest.trim(), ..thread })
     }

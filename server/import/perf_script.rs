@@ -95,7 +95,8 @@ impl Reader<'_> {
             (Some(header), _) if header.rest.starts_with("PERF_RECORD_") => {}
             (Some(header), _) => self.open = Some(self.sample(&header)),
             (None, Some(comment)) => {
-                if let Some((key, value)) = comment.split_once(':').filter(|(key, _)| !key.trim().starts_with("event")) {
+                if let Some((key, value)) = comment.split_once(':').filter(|(key, _)| !key.trim().starts_with("event"))
+                {
                     self.builder.about.metadata.insert(key.trim().into(), value.trim().into());
                 }
             }
@@ -107,7 +108,9 @@ impl Reader<'_> {
     fn indented_line(&mut self, line: &str) -> Option<Line> {
         let text = line.trim();
         let (place, is_inlined) = text.strip_suffix(" (inlined)").map_or((text, false), |place| (place, true));
-        if line.starts_with("  ") && !place.contains([' ', '\t']) && place.contains([':', '[']) || place.starts_with('/') {
+        if line.starts_with("  ") && !place.contains([' ', '\t']) && place.contains([':', '['])
+            || place.starts_with('/')
+        {
             let (file, line) = frame_text::source_position(place).filter(|&(_, line)| line > 0).unwrap_or_default();
             let frame = self.builder.frame(FrameSpec { file, line, ..FrameSpec::default() });
             return Some(Line::Source(Call { frame, is_inlined }));
@@ -126,8 +129,10 @@ impl Reader<'_> {
         let Some(last) = self.frames.last_mut().or(only_frame) else { return };
         last.is_inlined |= position.is_inlined;
         last.frame = *self.state.with_source.entry((last.frame, position.frame)).or_insert_with(|| {
-            self.builder.combine(last.frame, position.frame, |frame, position| {
-                FrameSpec { file: position.file, line: position.line, ..frame }
+            self.builder.combine(last.frame, position.frame, |frame, position| FrameSpec {
+                file: position.file,
+                line: position.line,
+                ..frame
             })
         });
     }
@@ -161,7 +166,11 @@ impl Reader<'_> {
         if !has_period {
             return vec![event.count];
         }
-        let unit = if name.starts_with("cpu-clock") || name.starts_with("task-clock") { Unit::Nanoseconds } else { Unit::Count };
+        let unit = if name.starts_with("cpu-clock") || name.starts_with("task-clock") {
+            Unit::Nanoseconds
+        } else {
+            Unit::Count
+        };
         vec![event.count, *event.period.insert(self.builder.metric(name, unit))]
     }
 
@@ -183,9 +192,11 @@ impl Reader<'_> {
                 && inner.is_inlined
             {
                 inner.frame = *self.state.with_binary.entry((inner.frame, outer.frame)).or_insert_with(|| {
-                    self.builder.combine(inner.frame, outer.frame, |inner, outer| match inner.address == outer.address {
-                        true => FrameSpec { path: outer.path, kind: outer.kind, ..inner },
-                        false => inner,
+                    self.builder.combine(inner.frame, outer.frame, |inner, outer| {
+                        match inner.address == outer.address {
+                            true => FrameSpec { path: outer.path, kind: outer.kind, ..inner },
+                            false => inner,
+                        }
                     })
                 });
             }
@@ -196,7 +207,8 @@ impl Reader<'_> {
 
     fn finish(mut self) {
         if self.state.last_line_is_cut {
-            self.builder.warn("The file ends in the middle of a frame, so it is cut short and later samples are missing.");
+            self.builder
+                .warn("The file ends in the middle of a frame, so it is cut short and later samples are missing.");
         }
         self.end_sample();
         let events = &self.state.events;

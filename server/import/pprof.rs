@@ -84,7 +84,12 @@ fn damaged(what: impl std::fmt::Display) -> ImportError {
 }
 
 fn location_key(id: u64, high_ids: &mut IndexSet<u64, RandomState>) -> FrameId {
-    FrameId(u32::try_from(id).ok().filter(|&id| id < PLAIN_IDS).unwrap_or_else(|| PLAIN_IDS + high_ids.insert_full(id).0 as u32))
+    FrameId(
+        u32::try_from(id)
+            .ok()
+            .filter(|&id| id < PLAIN_IDS)
+            .unwrap_or_else(|| PLAIN_IDS + high_ids.insert_full(id).0 as u32),
+    )
 }
 
 impl File {

@@ -1,13 +1,14 @@
 //! Turns an upload into the bytes that an importer reads: unpacked, in UTF-8, and within the limit.
 
-use std::io::{self, BufRead, Cursor, Read};
+use std::io::{self, BufRead, Cursor, Read, Seek};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use tempfile::NamedTempFile;
 
 use crate::profile::ImportError;
 
@@ -22,10 +23,19 @@ pub struct Source {
     chunks: Receiver<io::Result<Vec<u8>>>,
     chunk: Cursor<Vec<u8>>,
     cut_short: Arc<AtomicBool>,
+    pub within: Within,
+}
+
+/// What a file shares with the others of its upload, if that is an archive.
+#[derive(Clone, Default)]
+pub struct Within {
+    /// How many archives are around it.
+    pub archives: usize,
+    pub unpacked: Arc<AtomicU64>,
 }
 
 impl Source {
-    pub fn open(mut raw: Raw, max_unpacked: u64) -> io::Result<Self> {
+    pub fn open(mut raw: Raw, max_unpacked: u64, within: Within) -> io::Result<Self> {
         for _ in 0..MAX_LAYERS {
             let mut magic = Vec::new();
             raw.by_ref().take(4).read_to_end(&mut magic)?;
@@ -42,9 +52,17 @@ impl Source {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(raw);
         let (sender, chunks) = sync_channel(4);
         let cut_short = Arc::new(AtomicBool::new(false));
-        let chunks_of = Chunks { text, left: max_unpacked, max_unpacked, cut_short: cut_short.clone() };
+        let chunks_of = Chunks { text, unpacked: within.unpacked.clone(), max_unpacked, cut_short: cut_short.clone() };
         thread::spawn(move || chunks_of.into_iter().try_for_each(|chunk| sender.send(chunk)));
-        Ok(Self { chunks, chunk: Cursor::default(), cut_short })
+        Ok(Self { chunks, chunk: Cursor::default(), cut_short, within })
+    }
+
+    /// The rest of the content as a temporary file, for a reader that seeks.
+    pub fn spool(&mut self) -> io::Result<NamedTempFile> {
+        let mut file = NamedTempFile::new()?;
+        io::copy(self, &mut file)?;
+        file.rewind()?;
+        Ok(file)
     }
 
     /// Whether the compressed stream stopped before its end. What it held has been read as if whole.
@@ -55,7 +73,7 @@ impl Source {
 
 struct Chunks<R> {
     text: R,
-    left: u64,
+    unpacked: Arc<AtomicU64>,
     max_unpacked: u64,
     cut_short: Arc<AtomicBool>,
 }
@@ -73,11 +91,10 @@ impl<R: Read> Iterator for Chunks<R> {
             Err(error) => return Some(Err(error)),
             Ok(_) => {}
         }
-        let Some(left) = self.left.checked_sub(chunk.len() as u64) else {
+        if self.unpacked.fetch_add(chunk.len() as u64, Ordering::Relaxed) + chunk.len() as u64 > self.max_unpacked {
             let error = ImportError::past_size("the unpacked file", self.max_unpacked, "--max-unpacked");
             return Some(Err(io::Error::other(error)));
-        };
-        self.left = left;
+        }
         (!chunk.is_empty()).then_some(Ok(chunk))
     }
 }

@@ -55,6 +55,12 @@ impl Builder {
         }
     }
 
+    pub fn device(&mut self, name: String) {
+        if !name.is_empty() && !self.about.devices.contains(&name) {
+            self.about.devices.push(name);
+        }
+    }
+
     /// Counts something that is left out. `what` is a plural, such as "events without a time".
     pub fn skip(&mut self, what: &'static str, count: u64) {
         if count > 0 {
@@ -75,7 +81,8 @@ impl Builder {
 
     pub fn frame(&mut self, spec: FrameSpec) -> FrameId {
         let [symbol, path, file] = [spec.symbol, spec.path, spec.file].map(|text| self.interner.intern(text));
-        let function = FunctionId::at(self.functions.insert_full(RawFunction { symbol, path, file, kind: spec.kind }).0);
+        let function =
+            FunctionId::at(self.functions.insert_full(RawFunction { symbol, path, file, kind: spec.kind }).0);
         FrameId::at(self.frames.insert_full(Frame { function, line: spec.line, address: spec.address }).0)
     }
 
@@ -111,8 +118,9 @@ impl Builder {
     /// Pairs with an empty value are left out.
     pub fn labels<K: AsRef<str>, V: AsRef<str>>(&mut self, pairs: impl IntoIterator<Item = (K, V)>) -> Labels {
         let pairs = pairs.into_iter().filter(|(_, value)| !value.as_ref().is_empty());
-        let mut labels: Labels =
-            pairs.map(|(key, value)| (self.interner.intern(key.as_ref()), self.interner.intern(value.as_ref()))).collect();
+        let mut labels: Labels = pairs
+            .map(|(key, value)| (self.interner.intern(key.as_ref()), self.interner.intern(value.as_ref())))
+            .collect();
         labels.sort_unstable();
         labels.dedup();
         labels
@@ -193,6 +201,7 @@ impl Builder {
         let raw = keep_used(&self.functions, frames.iter_mut().map(|frame| &mut frame.function.0));
         let (functions, failed) = name_all(&raw, &mut self.interner);
         if failed > 0 {
+            self.about.warnings.retain(|warning| !warning.contains("Mangled names that"));
             self.about.warnings.push(format!(
                 "Mangled names that are cut off or cannot be demangled, and show as the file has them: {failed}."
             ));
@@ -271,5 +280,9 @@ fn total_metrics(metrics: &mut [Metric], all: &[Series], wanted: Option<MetricId
         })
     };
     let mut candidates = wanted.into_iter().chain((0..metrics.len()).rev().map(MetricId::at));
-    candidates.clone().find(has_weight).or(candidates.next()).ok_or_else(|| ImportError::unreadable("the file has no metric"))
+    candidates
+        .clone()
+        .find(has_weight)
+        .or(candidates.next())
+        .ok_or_else(|| ImportError::unreadable("the file has no metric"))
 }

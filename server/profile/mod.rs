@@ -1,5 +1,6 @@
 //! The model that every format is imported into, and that never changes afterwards.
 
+pub mod advice;
 mod builder;
 pub mod encoding;
 mod error;

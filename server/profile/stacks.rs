@@ -100,6 +100,11 @@ impl StackTree {
         frames.into_iter().fold(base, |parent, frame| self.child(parent, frame))
     }
 
+    /// The frames of `stack`, below `base`.
+    pub fn graft(&mut self, base: StackId, stack: StackId) -> StackId {
+        if base == StackId::ROOT { stack } else { self.extend(base, self.frames(stack)) }
+    }
+
     /// A stack's frames, outermost first.
     pub fn frames(&self, mut stack: StackId) -> Vec<FrameId> {
         let mut frames = Vec::new();

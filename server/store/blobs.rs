@@ -57,7 +57,10 @@ impl Blobs {
     }
 
     async fn chunk_count(&self, id: &str) -> Result<Option<i64>, StoreError> {
-        Ok(sqlx::query_scalar("SELECT chunks FROM blobs WHERE id = $1").bind(id).fetch_optional(&self.database.read).await?)
+        Ok(sqlx::query_scalar("SELECT chunks FROM blobs WHERE id = $1")
+            .bind(id)
+            .fetch_optional(&self.database.read)
+            .await?)
     }
 
     pub fn read(&self, id: &str) -> impl Stream<Item = Result<Bytes, StoreError>> + Send + use<> {
@@ -119,7 +122,8 @@ impl BlobWriter {
 
     async fn store_buffer(&mut self) -> Result<(), StoreError> {
         self.settle().await?;
-        let (blobs, id, number, plain) = (self.blobs.clone(), self.id.clone(), self.chunks, std::mem::take(&mut self.buffer));
+        let (blobs, id, number, plain) =
+            (self.blobs.clone(), self.id.clone(), self.chunks, std::mem::take(&mut self.buffer));
         self.chunks += 1;
         self.storing = Some(tokio::spawn(async move {
             let packed = spawn_blocking(move || zstd::bulk::compress(&plain, 1)).await??;

@@ -39,7 +39,9 @@ impl From<sqlx::Error> for StoreError {
         const SQLITE_FULL: &str = "13";
         match &error {
             sqlx::Error::Database(inner) if inner.code().is_some_and(|code| code == SQLITE_FULL) => Self::DiskFull,
-            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => Self::Unavailable(error.to_string()),
+            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => {
+                Self::Unavailable(error.to_string())
+            }
             _ => Self::Failed(error.to_string()),
         }
     }
@@ -48,7 +50,9 @@ impl From<sqlx::Error> for StoreError {
 impl From<MigrateError> for StoreError {
     fn from(error: MigrateError) -> Self {
         Self::Failed(match error {
-            MigrateError::VersionMissing(_) => "the data is from a newer release of emberview, and is left as it is; upgrade to open it".into(),
+            MigrateError::VersionMissing(_) => {
+                "the data is from a newer release of emberview, and is left as it is; upgrade to open it".into()
+            }
             error => format!("the database cannot be migrated: {error}"),
         })
     }
@@ -60,7 +64,9 @@ pub(super) fn create_private_dir(path: &Path) -> Result<(), StoreError> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     let created = builder.recursive(true).create(path);
-    created.map_err(|error| StoreError::Failed(format!("{} cannot be created: {error}; choose another with --data", path.display())))
+    created.map_err(|error| {
+        StoreError::Failed(format!("{} cannot be created: {error}; choose another with --data", path.display()))
+    })
 }
 
 impl Database {
@@ -73,10 +79,13 @@ impl Database {
             let options = AnyPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(60));
             let options = options.test_before_acquire(false).after_connect(|connection, _| {
                 // A commit is on disk before it is acknowledged, and the log shrinks after a large upload.
-                let settings = "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304";
+                let settings =
+                    "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304";
                 Box::pin(async move { connection.execute(settings).await.map(drop) })
             });
-            Ok::<_, sqlx::Error>(options.connect_lazy_with(AnyConnectOptions::from_url(&url)?.disable_statement_logging()))
+            Ok::<_, sqlx::Error>(
+                options.connect_lazy_with(AnyConnectOptions::from_url(&url)?.disable_statement_logging()),
+            )
         };
         let database = Self { read: pool(4)?, write: pool(1)? };
         if sqlx::query_scalar::<_, i64>("PRAGMA page_count").fetch_one(&database.write).await? == 0 {
@@ -102,7 +111,10 @@ impl Database {
     pub async fn back_up(location: &Location, target: &Path) -> Result<(), StoreError> {
         let (source, copy) = (location.data.join(SQLITE_FILE), target.join(SQLITE_FILE));
         if !source.exists() {
-            return Err(StoreError::Failed(format!("{} holds no data; name the server's directory with --data", location.data.display())));
+            return Err(StoreError::Failed(format!(
+                "{} holds no data; name the server's directory with --data",
+                location.data.display()
+            )));
         }
         if copy.exists() {
             return Err(StoreError::Failed(format!("{} already holds data; choose a new directory", target.display())));

@@ -47,13 +47,17 @@ pub fn describe(open: &Arc<Open>) -> Result<(Outline, Details), ViewError> {
         devices: profile.about.devices.clone(),
     };
     let params = Params { detail: Detail::Basic, ..Params::default() };
-    let request = Request { main: open.clone(), base: None, params, catalog: Vec::new(), limits: ViewLimits::default() };
+    let request =
+        Request { main: open.clone(), base: None, params, catalog: Vec::new(), limits: ViewLimits::default() };
     let rows = request.table(&Window { limit: TOP_FUNCTIONS, ..Window::default() })?.rows;
     let paths: BTreeSet<StringId> = profile.functions.iter().map(|function| function.path).collect();
     let mut binaries: Vec<String> = paths.range(StringId(1)..).map(|&path| profile.text(path).into()).collect();
     binaries.sort_unstable();
     let details = Details {
-        labels: labels::values(profile).into_iter().map(|(key, values)| (key, values.into_iter().take(MAX_LISTED).collect())).collect(),
+        labels: labels::values(profile)
+            .into_iter()
+            .map(|(key, values)| (key, values.into_iter().take(MAX_LISTED).collect()))
+            .collect(),
         binaries,
         metadata: profile.about.metadata.clone(),
         top: rows.into_iter().map(|row| TopFunction { name: row.frame.name, own: row.own, total: row.total }).collect(),

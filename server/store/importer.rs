@@ -84,14 +84,25 @@ impl Importer {
         // The file at the program's path may have been replaced by a release with another encoding.
         let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let mut command = Command::new(program);
-        command.arg("import-worker").arg(format!("--memory={}", self.options.import_memory)).args(self.options.limits.flags());
+        command
+            .arg("import-worker")
+            .arg(format!("--memory={}", self.options.import_memory))
+            .args(self.options.limits.flags());
         command.env("TMPDIR", scratch.path()).env("TMP", scratch.path()).env("RUST_BACKTRACE", "0");
         // Ctrl-C goes to the terminal's whole process group, but uploads in flight are to finish.
         #[cfg(unix)]
         command.process_group(0);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
         let (input, output) = (child.stdin.take(), tokio::spawn(child.wait_with_output()));
-        Ok(Job { input, output, time_left: self.options.import_timeout, options: self.options, _scratch: scratch, _pass: pass })
+        Ok(Job {
+            input,
+            output,
+            time_left: self.options.import_timeout,
+            options: self.options,
+            _scratch: scratch,
+            _pass: pass,
+        })
     }
 }
 
@@ -118,18 +129,28 @@ impl Job {
             Some(EXIT_UNREADABLE) => ImportError::Unreadable(message).into(),
             Some(EXIT_TOO_LARGE) => ImportError::TooLarge(message).into(),
             _ if message.is_empty() || lacks_memory.iter().any(|sign| message.contains(sign)) => {
-                ImportError::past_size("the memory that the import needs", self.options.import_memory, "--import-memory").into()
+                ImportError::past_size(
+                    "the memory that the import needs",
+                    self.options.import_memory,
+                    "--import-memory",
+                )
+                .into()
             }
             _ => {
                 tracing::error!(status = %output.status, message, "an import crashed");
-                ImportError::unreadable("the importer crashed on this file, which is a fault in emberview; the server's log has more").into()
+                ImportError::unreadable(
+                    "the importer crashed on this file, which is a fault in emberview; the server's log has more",
+                )
+                .into()
             }
         })
     }
 
     fn too_slow(&self) -> ImportError {
         let limit = self.options.import_timeout;
-        ImportError::TooLarge(format!("the import takes longer than the limit of {limit:?}; --import-timeout raises it"))
+        ImportError::TooLarge(format!(
+            "the import takes longer than the limit of {limit:?}; --import-timeout raises it"
+        ))
     }
 }
 

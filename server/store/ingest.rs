@@ -81,7 +81,8 @@ impl Store {
                 early = Some(job.finish().await?);
             }
         }
-        let encoded = async { Ok::<_, StoreError>(if let Some(encoded) = early { encoded } else { job.finish().await? }) };
+        let encoded =
+            async { Ok::<_, StoreError>(if let Some(encoded) = early { encoded } else { job.finish().await? }) };
         let kept = async { if let Some(original) = original { original.finish().await } else { Ok(()) } };
         let (encoded, kept) = tokio::join!(encoded, kept);
         let encoded = Bytes::from(kept.and(encoded)?);
@@ -127,13 +128,19 @@ impl Store {
     }
 
     /// The uploaded bytes and their number.
-    pub async fn original(&self, id: &str) -> Result<(impl Stream<Item = Result<Bytes, StoreError>> + use<>, u64), StoreError> {
+    pub async fn original(
+        &self,
+        id: &str,
+    ) -> Result<(impl Stream<Item = Result<Bytes, StoreError>> + use<>, u64), StoreError> {
         let stored = self.stored(id).await?;
         Ok((self.blobs.read(&stored.original), stored.original_size as u64))
     }
 
     /// The originals of `parts`, given by id and name, as a tar archive.
-    pub async fn archive(&self, parts: &[(String, String)]) -> Result<impl Stream<Item = Result<Bytes, StoreError>> + use<>, StoreError> {
+    pub async fn archive(
+        &self,
+        parts: &[(String, String)],
+    ) -> Result<impl Stream<Item = Result<Bytes, StoreError>> + use<>, StoreError> {
         let zeros = |count: u64| stream::iter([Ok(Bytes::from(vec![0; count as usize]))]);
         let mut entries = Vec::new();
         for (id, name) in parts {
@@ -144,7 +151,11 @@ impl Store {
             // With no data, the builder writes just the headers, however long the name is.
             let mut headers = tar::Builder::new(Vec::new());
             let name = name.replace(['/', '\\'], "_");
-            headers.append_data(&mut header, if name.starts_with('.') { format!("_{name}") } else { name }, std::io::empty())?;
+            headers.append_data(
+                &mut header,
+                if name.starts_with('.') { format!("_{name}") } else { name },
+                std::io::empty(),
+            )?;
             let headers = stream::iter([Ok(Bytes::from(headers.get_ref().clone()))]);
             entries.push(headers.chain(content).chain(zeros(size.next_multiple_of(512) - size)));
         }

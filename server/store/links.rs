@@ -31,7 +31,8 @@ impl Database {
         let insert = sqlx::query_as(
             "INSERT INTO links (code, profile, base, view, created_at, expires_at, revoked) VALUES ($1, $2, $3, $4, $5, $6, 0) RETURNING *",
         );
-        let insert = insert.bind(random_text(CODE_LENGTH)).bind(profile).bind(base).bind(view).bind(now()).bind(expires_at);
+        let insert =
+            insert.bind(random_text(CODE_LENGTH)).bind(profile).bind(base).bind(view).bind(now()).bind(expires_at);
         // SQLite commits only once every row has been read.
         Ok(insert.fetch_all(&self.write).await?.remove(0))
     }

@@ -92,13 +92,24 @@ pub struct Store {
 }
 
 impl Store {
-    pub async fn open(location: &Location, importer: ImporterOptions, cache_bytes: u64) -> Result<Arc<Self>, StoreError> {
+    pub async fn open(
+        location: &Location,
+        importer: ImporterOptions,
+        cache_bytes: u64,
+    ) -> Result<Arc<Self>, StoreError> {
         let database = Database::open(location).await?;
-        let options = OptionsBuilder::new().shards(1).estimated_items_capacity(256).weight_capacity(cache_bytes).build();
+        let options =
+            OptionsBuilder::new().shards(1).estimated_items_capacity(256).weight_capacity(cache_bytes).build();
         let options = options.map_err(|error| StoreError::Failed(error.to_string()))?;
-        let open = Cache::with_options(options, AtMost(cache_bytes / 10 * 9), DefaultHashBuilder::default(), DefaultLifecycle::default());
+        let open = Cache::with_options(
+            options,
+            AtMost(cache_bytes / 10 * 9),
+            DefaultHashBuilder::default(),
+            DefaultLifecycle::default(),
+        );
         let (importer, is_alone) = Importer::new(&location.data, importer)?;
-        let store = Self { blobs: Blobs::new(database.clone()), database, importer, open, changed: watch::Sender::new(()) };
+        let store =
+            Self { blobs: Blobs::new(database.clone()), database, importer, open, changed: watch::Sender::new(()) };
         store.blobs.sweep(is_alone).await?;
         Ok(Arc::new(store))
     }

@@ -18,7 +18,11 @@ impl Database {
     pub async fn presets_with(&self, keys: &[String]) -> Result<Vec<Arc<Preset>>, StoreError> {
         let mut presets = self.presets().await?;
         for pinned in keys {
-            let Some((key, Ok(revision))) = pinned.split_once('@').map(|(key, revision)| (key, revision.parse::<i64>())) else { continue };
+            let Some((key, Ok(revision))) =
+                pinned.split_once('@').map(|(key, revision)| (key, revision.parse::<i64>()))
+            else {
+                continue;
+            };
             let select = sqlx::query_scalar::<_, String>("SELECT body FROM presets WHERE key = $1 AND revision = $2");
             if let Some(body) = select.bind(key).bind(revision).fetch_optional(&self.read).await? {
                 presets.push(Arc::new(Preset { key: pinned.clone(), ..serde_json::from_str(&body)? }));

@@ -78,7 +78,11 @@ fn search_text(name: &str, format: &str, tags: &BTreeMap<String, String>) -> Str
     tags.iter().fold(format!("{name} {format}"), |text, (key, value)| format!("{text} {key}={value}")).to_lowercase()
 }
 
-async fn write_tags(connection: &mut AnyConnection, seq: i64, tags: &BTreeMap<String, String>) -> Result<(), StoreError> {
+async fn write_tags(
+    connection: &mut AnyConnection,
+    seq: i64,
+    tags: &BTreeMap<String, String>,
+) -> Result<(), StoreError> {
     sqlx::query("DELETE FROM tags WHERE profile = $1").bind(seq).execute(&mut *connection).await?;
     for (key, value) in tags {
         let insert = sqlx::query("INSERT INTO tags (profile, key, value) VALUES ($1, $2, $3)");
@@ -89,7 +93,9 @@ async fn write_tags(connection: &mut AnyConnection, seq: i64, tags: &BTreeMap<St
 
 async fn claim_blob(connection: &mut AnyConnection, id: &str) -> Result<(), StoreError> {
     let claimed = sqlx::query("UPDATE blobs SET in_use = 1 WHERE id = $1").bind(id).execute(connection).await?;
-    (claimed.rows_affected() == 1).then_some(()).ok_or_else(|| StoreError::Interrupted("the upload took too long; send it again".into()))
+    (claimed.rows_affected() == 1)
+        .then_some(())
+        .ok_or_else(|| StoreError::Interrupted("the upload took too long; send it again".into()))
 }
 
 async fn release_blob(connection: &mut AnyConnection, id: &str) -> Result<(), StoreError> {
@@ -117,17 +123,30 @@ impl Store {
             format!("${}", values.len() + 2)
         };
         // The index holds every run of three characters.
-        let indexed: Vec<String> =
-            text.split_whitespace().filter(|word| word.chars().count() >= 3).map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect();
+        let indexed: Vec<String> = text
+            .split_whitespace()
+            .filter(|word| word.chars().count() >= 3)
+            .map(|word| format!("\"{}\"", word.replace('"', "\"\"")))
+            .collect();
         let exact_tag = listing.tags.iter().find_map(|(key, value)| Some((key, value.as_ref()?)));
         let (mut tables, order) = match exact_tag {
             _ if !indexed.is_empty() => {
                 let words = bind(&indexed.join(" "));
-                (format!("profile_search s CROSS JOIN profiles p WHERE profile_search MATCH {words} AND p.seq = s.rowid"), "s.rowid")
+                (
+                    format!(
+                        "profile_search s CROSS JOIN profiles p WHERE profile_search MATCH {words} AND p.seq = s.rowid"
+                    ),
+                    "s.rowid",
+                )
             }
             Some((key, value)) => {
                 let (key, value) = (bind(key), bind(value));
-                (format!("tags t CROSS JOIN profiles p WHERE t.key = {key} AND t.value = {value} AND p.seq = t.profile"), "t.profile")
+                (
+                    format!(
+                        "tags t CROSS JOIN profiles p WHERE t.key = {key} AND t.value = {value} AND p.seq = t.profile"
+                    ),
+                    "t.profile",
+                )
             }
             None => ("profiles p WHERE 1 = 1".into(), "p.seq"),
         };
@@ -136,11 +155,14 @@ impl Store {
             let _ = write!(tables, " AND p.search LIKE {pattern} ESCAPE '!'");
         }
         for (key, value) in &listing.tags {
-            let (key, value) = (bind(key), value.as_ref().map(|value| format!(" AND value = {}", bind(value))).unwrap_or_default());
+            let (key, value) =
+                (bind(key), value.as_ref().map(|value| format!(" AND value = {}", bind(value))).unwrap_or_default());
             let _ = write!(tables, " AND EXISTS (SELECT 1 FROM tags WHERE profile = p.seq AND key = {key}{value})");
         }
-        let select = format!("SELECT {} FROM {tables} AND {order} < $1 ORDER BY {order} DESC LIMIT $2", columns(detail));
-        let query = sqlx::query_as(AssertSqlSafe(select)).bind(listing.before.unwrap_or(i64::MAX)).bind(listing.limit as i64);
+        let select =
+            format!("SELECT {} FROM {tables} AND {order} < $1 ORDER BY {order} DESC LIMIT $2", columns(detail));
+        let query =
+            sqlx::query_as(AssertSqlSafe(select)).bind(listing.before.unwrap_or(i64::MAX)).bind(listing.limit as i64);
         Ok(values.into_iter().fold(query, |query, value| query.bind(value)).fetch_all(&self.database.read).await?)
     }
 
@@ -177,11 +199,20 @@ impl Store {
     }
 
     /// Returns false if the profile no longer has the model `old`.
-    pub(super) async fn replace_model(&self, id: &str, old: &str, new: &str, imported: &Imported) -> Result<bool, StoreError> {
+    pub(super) async fn replace_model(
+        &self,
+        id: &str,
+        old: &str,
+        new: &str,
+        imported: &Imported,
+    ) -> Result<bool, StoreError> {
         let mut transaction = self.database.begin().await?;
-        let update = sqlx::query("UPDATE profiles SET model = $3, model_version = $4, outline = $5, details = $6 WHERE id = $1 AND model = $2");
+        let update = sqlx::query(
+            "UPDATE profiles SET model = $3, model_version = $4, outline = $5, details = $6 WHERE id = $1 AND model = $2",
+        );
         let update = update.bind(id).bind(old).bind(new).bind(encoding::VERSION);
-        let update = update.bind(serde_json::to_string(&imported.outline)?).bind(serde_json::to_string(&imported.details)?);
+        let update =
+            update.bind(serde_json::to_string(&imported.outline)?).bind(serde_json::to_string(&imported.details)?);
         if update.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Ok(false);
         }
@@ -194,8 +225,10 @@ impl Store {
     pub async fn edit(&self, id: &str, edit: Edit) -> Result<(), StoreError> {
         let mut transaction = self.database.begin().await?;
         let select = AssertSqlSafe(format!("SELECT {} FROM profiles p WHERE id = $1", columns(Detail::Normal)));
-        let old: Record = sqlx::query_as(select).bind(id).fetch_optional(&mut *transaction).await?.ok_or_else(|| not_found(id))?;
-        let (name, tags) = (edit.name.unwrap_or(old.name), edit.tags.map_or_else(|| serde_json::from_str(&old.tags), Ok)?);
+        let old: Record =
+            sqlx::query_as(select).bind(id).fetch_optional(&mut *transaction).await?.ok_or_else(|| not_found(id))?;
+        let (name, tags) =
+            (edit.name.unwrap_or(old.name), edit.tags.map_or_else(|| serde_json::from_str(&old.tags), Ok)?);
         sqlx::query("UPDATE profiles SET name = $2, tags = $3, view = $4, pinned = $5, search = $6 WHERE id = $1")
             .bind(id)
             .bind(&name)
@@ -216,7 +249,8 @@ impl Store {
         let mut transaction = self.database.begin().await?;
         events::record(&mut transaction, Change::Deleted, id).await?;
         let delete = sqlx::query_as("DELETE FROM profiles WHERE id = $1 RETURNING original, model");
-        let (original, model): (String, String) = delete.bind(id).fetch_optional(&mut *transaction).await?.ok_or_else(|| not_found(id))?;
+        let (original, model): (String, String) =
+            delete.bind(id).fetch_optional(&mut *transaction).await?.ok_or_else(|| not_found(id))?;
         release_blob(&mut transaction, &original).await?;
         release_blob(&mut transaction, &model).await?;
         transaction.commit().await?;

@@ -24,7 +24,8 @@ impl Store {
             return Ok(());
         }
         let oldest_kept = retention.keep_for.map_or(0, |age| now() - age.as_secs() as i64);
-        let total = sqlx::query_scalar("SELECT CAST(COALESCE(SUM(stored_size), 0) AS BIGINT) FROM blobs WHERE in_use = 1");
+        let total =
+            sqlx::query_scalar("SELECT CAST(COALESCE(SUM(stored_size), 0) AS BIGINT) FROM blobs WHERE in_use = 1");
         let total: i64 = total.fetch_one(&self.database.read).await?;
         let (mut excess, mut after) = (retention.keep_size.map_or(0, |size| total.saturating_sub_unsigned(size)), 0);
         loop {
@@ -34,8 +35,13 @@ impl Store {
                      SELECT 1 FROM links WHERE (profile = p.id OR base = p.id) AND revoked = 0 AND (expires_at = 0 OR expires_at > $2)
                  ) ORDER BY p.seq LIMIT 1",
             );
-            let oldest: Option<(i64, String, i64, i64)> = oldest.bind(after).bind(now()).fetch_optional(&self.database.read).await?;
-            let Some((seq, id, _, size)) = oldest.filter(|&(_, _, created_at, _)| excess > 0 || created_at < oldest_kept) else { return Ok(()) };
+            let oldest: Option<(i64, String, i64, i64)> =
+                oldest.bind(after).bind(now()).fetch_optional(&self.database.read).await?;
+            let Some((seq, id, _, size)) =
+                oldest.filter(|&(_, _, created_at, _)| excess > 0 || created_at < oldest_kept)
+            else {
+                return Ok(());
+            };
             match self.delete(&id).await {
                 Ok(()) => tracing::info!(id, "retention deleted a profile"),
                 Err(StoreError::NotFound(_)) => {}

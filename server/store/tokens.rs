@@ -30,12 +30,14 @@ impl Database {
             "INSERT INTO tokens (name, hash, scope, created_at, expires_at, revoked) VALUES ($1, $2, $3, $4, $5, 0)
              ON CONFLICT (name) DO UPDATE SET hash = $2, scope = $3, created_at = $4, expires_at = $5, revoked = 0 WHERE tokens.revoked = 1",
         );
-        let insert = insert.bind(name).bind(hash(&secret)).bind(Scope::NAMES[scope as usize]).bind(now()).bind(expires_at);
+        let insert =
+            insert.bind(name).bind(hash(&secret)).bind(Scope::NAMES[scope as usize]).bind(now()).bind(expires_at);
         Ok((insert.execute(&self.write).await?.rows_affected() > 0).then_some(secret))
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>, StoreError> {
-        let select = sqlx::query_as("SELECT name, scope, created_at, expires_at FROM tokens WHERE revoked = 0 ORDER BY name");
+        let select =
+            sqlx::query_as("SELECT name, scope, created_at, expires_at FROM tokens WHERE revoked = 0 ORDER BY name");
         Ok(select.fetch_all(&self.read).await?)
     }
 
@@ -51,7 +53,9 @@ impl Database {
     }
 
     pub async fn scope_of(&self, secret: &str) -> Result<Option<Scope>, StoreError> {
-        let select = sqlx::query_scalar("SELECT scope FROM tokens WHERE hash = $1 AND revoked = 0 AND (expires_at = 0 OR expires_at > $2)");
+        let select = sqlx::query_scalar(
+            "SELECT scope FROM tokens WHERE hash = $1 AND revoked = 0 AND (expires_at = 0 OR expires_at > $2)",
+        );
         let scope: Option<String> = select.bind(hash(secret)).bind(now()).fetch_optional(&self.read).await?;
         Ok(scope.and_then(|scope| scope.parse().ok()))
     }

@@ -78,7 +78,8 @@ fn msvc(symbol: &str) -> Option<String> {
 /// `__omp_offloading_<device>_<file>_<function>_l<line>`. The line tells a function's regions apart.
 fn offload_region(symbol: &str, wary: bool) -> Option<String> {
     let rest = symbol.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
-    let (at, _) = rest.rmatch_indices("_l").find(|&(at, _)| rest[at + 2..].starts_with(|c: char| c.is_ascii_digit()))?;
+    let (at, _) =
+        rest.rmatch_indices("_l").find(|&(at, _)| rest[at + 2..].starts_with(|c: char| c.is_ascii_digit()))?;
     let line = rest[at + 2..].split(|c: char| !c.is_ascii_digit()).next()?;
     let function = &rest[..at];
     let function = function.starts_with("_Z").then(|| itanium(function, wary)).flatten().unwrap_or(function.into());
@@ -154,7 +155,9 @@ fn nesting(name: &[u8]) -> Nesting {
             [b'L', b'_', b'Z', ..] => (at + 3, opened),
             [b'L', b'N' | b'S', ..] | [b'I' | b'N' | b'J' | b'X' | b'F' | b'Z', ..] => (at + 1, opened),
             // The number of a lambda, or the value of an enum's literal.
-            [b'E', b'0'..=b'9', ..] if matches!(name.get(skip_while(at + 1, u8::is_ascii_digit)), Some(b'E' | b'_')) => {
+            [b'E', b'0'..=b'9', ..]
+                if matches!(name.get(skip_while(at + 1, u8::is_ascii_digit)), Some(b'E' | b'_')) =>
+            {
                 (skip_while(at + 1, u8::is_ascii_digit), open.saturating_sub(1))
             }
             [b'E', ..] => (at + 1, open.saturating_sub(1)),

@@ -98,11 +98,14 @@ impl Brackets<'_> {
                     return word(length);
                 }
                 let tail = &rest[length..];
-                word(length + match operator_sign(tail.as_bytes()) {
-                    // A conversion, or `operator new[]`: the name runs up to its own brackets.
-                    0 if tail.starts_with(' ') => tail.find(['(', '<', ')', '>', ',']).unwrap_or(tail.len()),
-                    sign => sign,
-                })
+                word(
+                    length
+                        + match operator_sign(tail.as_bytes()) {
+                            // A conversion, or `operator new[]`: the name runs up to its own brackets.
+                            0 if tail.starts_with(' ') => tail.find(['(', '<', ')', '>', ',']).unwrap_or(tail.len()),
+                            sign => sign,
+                        },
+                )
             }
             _ => None,
         }

@@ -13,8 +13,8 @@ const MAX_NESTING: u32 = 24;
 /// Level Zero and OpenCL name a copy like a call, with its direction in the brackets.
 const NOT_CALLS: [&str; 2] = ["zeCommandList", "clEnqueue"];
 const TYPE_WORDS: [&str; 17] = [
-    "void", "bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "auto", "decltype", "const",
-    "static", "virtual", "non", "typename",
+    "void", "bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "auto", "decltype",
+    "const", "static", "virtual", "non", "typename",
 ];
 
 pub struct Signature<'a> {
@@ -80,10 +80,12 @@ fn without_suffixes(mut name: &str) -> &str {
         let bracketed = || {
             let (before, inside) = name.strip_suffix([']', ')'])?.rsplit_once(['[', '('])?;
             let is_size = NOT_CALLS.iter().any(|start| name.starts_with(start)) && inside.parse::<u64>().is_ok();
-            let is_mark = ["clone .", ".kd", ".intern.", "SIMD", "device stub"].iter().any(|mark| inside.starts_with(mark));
+            let is_mark =
+                ["clone .", ".kd", ".intern.", "SIMD", "device stub"].iter().any(|mark| inside.starts_with(mark));
             (is_size || is_mark).then_some(before.trim_end())
         };
-        let interned = || name.rsplit_once(".intern.").filter(|(_, hash)| hash.bytes().all(is_word)).map(|parts| parts.0);
+        let interned =
+            || name.rsplit_once(".intern.").filter(|(_, hash)| hash.bytes().all(is_word)).map(|parts| parts.0);
         match name.strip_suffix(".kd").or_else(bracketed).or_else(interned) {
             Some(shorter) if !shorter.is_empty() => name = shorter,
             _ => return name,
@@ -100,8 +102,10 @@ fn function_name(brackets: &Brackets) -> Option<Vec<Part>> {
         let last = parts.last()?;
         // A recorder marks a name that it cuts off with dots.
         if text[after..].trim_end_matches('.').is_empty() {
-            let is_call = |list: &Span| text[list.clone()].starts_with(|c: char| c.is_ascii_digit() || "\"'".contains(c));
-            let is_function = at == 0 || has_type || last.arguments.is_some() || parts.len() > 1 && last.parameters.is_some();
+            let is_call =
+                |list: &Span| text[list.clone()].starts_with(|c: char| c.is_ascii_digit() || "\"'".contains(c));
+            let is_function =
+                at == 0 || has_type || last.arguments.is_some() || parts.len() > 1 && last.parameters.is_some();
             return (is_function && !last.parameters.as_ref().is_some_and(is_call)).then_some(parts);
         }
         has_type |= TYPE_WORDS.contains(&brackets.word(last)) || last.arguments.is_some();
@@ -167,7 +171,8 @@ impl Writer<'_> {
         if shown || list.is_empty() {
             for (index, item) in self.brackets.items(list.clone()).enumerate() {
                 self.out.push_str(if index > 0 { ", " } else { "" });
-                let is_cut_off = item.end == self.brackets.text.len() && !self.brackets.text[item.clone()].contains(['<', '(']);
+                let is_cut_off =
+                    item.end == self.brackets.text.len() && !self.brackets.text[item.clone()].contains(['<', '(']);
                 if is_cut_off { self.out.push('…') } else { self.item(item.clone(), budget(&item)) }
             }
         } else {
@@ -188,7 +193,11 @@ impl Writer<'_> {
         let mut at = start;
         while let Some(byte) = brackets.byte(at, end) {
             if let Some((parts, after)) = brackets.path(at, end) {
-                if budget.role == Role::Name { self.qualified(&parts, budget) } else { self.unqualified(&parts, budget) }
+                if budget.role == Role::Name {
+                    self.qualified(&parts, budget)
+                } else {
+                    self.unqualified(&parts, budget)
+                }
                 at = after;
             } else if let Some((inside, after)) = brackets.group(byte, at, end) {
                 let pair = match byte {
@@ -239,7 +248,11 @@ impl Writer<'_> {
             self.head(part, budget);
             match (&part.arguments, functor.as_ref().filter(|_| index == owner)) {
                 (Some(arguments), Some(functor)) => self.items(['<', '>'], arguments, true, |item| {
-                    if item.end == functor.end { budget.inside(0, Role::Functor) } else { budget.inside(1, Role::Detail) }
+                    if item.end == functor.end {
+                        budget.inside(0, Role::Functor)
+                    } else {
+                        budget.inside(1, Role::Detail)
+                    }
                 }),
                 (Some(arguments), None) => self.list(['<', '>'], arguments, budget, Role::Detail),
                 (None, _) => {}

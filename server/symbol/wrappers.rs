@@ -53,7 +53,8 @@ pub fn functor(brackets: &Brackets, path: &[Part]) -> Option<Span> {
             && (namespace.is_empty() || namespaces.iter().any(|part| brackets.word(part) == namespace))
     })?;
     let items = || brackets.items(arguments.clone());
-    let is_lambda = |item: &Span| ["lambda", "__nv_dl_tag"].iter().any(|mark| brackets.text[item.clone()].contains(mark));
+    let is_lambda =
+        |item: &Span| ["lambda", "__nv_dl_tag"].iter().any(|mark| brackets.text[item.clone()].contains(mark));
     let functor = match holds {
         At(index) => items().nth(index),
         Last => items().last(),

@@ -43,8 +43,10 @@ impl<'a> Chart<'a> {
         }
         let side = &self.view.sides[0];
         let stacks = &side.profile().stacks;
-        let missing: Vec<StackId> = stacks.ancestry(stack).take_while(|node| self.copies[node.index()].is_none()).collect();
-        let mut copy = missing.last().and_then(|top| self.copies[stacks.parent[top.index()].index()]).unwrap_or(StackId::ROOT);
+        let missing: Vec<StackId> =
+            stacks.ancestry(stack).take_while(|node| self.copies[node.index()].is_none()).collect();
+        let mut copy =
+            missing.last().and_then(|top| self.copies[stacks.parent[top.index()].index()]).unwrap_or(StackId::ROOT);
         for node in missing.into_iter().rev() {
             let frame = side.shown[stacks.frame[node.index()].index()];
             let repeats = || copy != StackId::ROOT && self.tree.node(copy).1.0 == frame.0 && self.view.collapses(frame);
@@ -92,14 +94,17 @@ impl<'a> Chart<'a> {
     /// Ends the open calls that `stack` does not go through, and starts its new ones.
     fn enter(&mut self, stack: StackId, time: i64, range: &TimeRange, track: &mut Track) {
         let mut shared = stack;
-        while shared != StackId::ROOT && self.open.get(self.depths[shared.index()] as usize - 1).is_none_or(|call| call.node != shared) {
+        while shared != StackId::ROOT
+            && self.open.get(self.depths[shared.index()] as usize - 1).is_none_or(|call| call.node != shared)
+        {
             shared = self.tree.node(shared).0;
         }
         let depth = self.depths[shared.index()] as usize;
         while let Some(call) = self.open.len().gt(&depth).then(|| self.open.pop()).flatten() {
             self.block(track, self.open.len(), ShownId(self.tree.node(call.node).1.0), call.start..time, range);
         }
-        let new = std::iter::successors(Some(stack), |&node| Some(self.tree.node(node).0)).take_while(|&node| node != shared);
+        let new =
+            std::iter::successors(Some(stack), |&node| Some(self.tree.node(node).0)).take_while(|&node| node != shared);
         self.open.extend(new.map(|node| Call { node, start: time }));
         self.open[depth..].reverse();
     }
@@ -123,7 +128,9 @@ impl<'a> Chart<'a> {
     }
 
     fn flush(&mut self, track: &mut Track, depth: usize) {
-        if let Some(stretch) = self.stretches[depth].take().filter(|stretch| depth == 0 || stretch.end - stretch.start >= self.pixel) {
+        if let Some(stretch) =
+            self.stretches[depth].take().filter(|stretch| depth == 0 || stretch.end - stretch.start >= self.pixel)
+        {
             track.push(depth, stretch, -1);
         }
     }

@@ -30,7 +30,9 @@ fn write<'a, const N: usize>(
     // Without a byte order mark, Excel reads the ellipses of shortened names as another encoding.
     out.write_all("\u{feff}".as_bytes())?;
     let mut csv = csv::Writer::from_writer(out);
-    csv.write_record(columns[..width].iter().map(|name| name.replace('*', &format!("_{}", summary.metric.unit.name()))))?;
+    csv.write_record(
+        columns[..width].iter().map(|name| name.replace('*', &format!("_{}", summary.metric.unit.name()))),
+    )?;
     for row in rows {
         csv.write_record(row[..width].iter().map(|cell| cell.as_bytes()))?;
     }
@@ -43,8 +45,17 @@ impl Table {
             text(field.0.as_ref().and_then(Option::as_deref).unwrap_or(""))
         }
         let rows = self.rows.iter().map(|row| {
-            let [own, total, base_self, base_total] = [Some(row.own), Some(row.total), row.base_self, row.base_total].map(number);
-            [text(&row.frame.name), optional(&row.frame.binary), optional(&row.frame.file), own, total, base_self, base_total]
+            let [own, total, base_self, base_total] =
+                [Some(row.own), Some(row.total), row.base_self, row.base_total].map(number);
+            [
+                text(&row.frame.name),
+                optional(&row.frame.binary),
+                optional(&row.frame.file),
+                own,
+                total,
+                base_self,
+                base_total,
+            ]
         });
         write(&self.summary, ["name", "binary", "file", "self*", "total*", "base_self*", "base_total*"], rows, out)
     }
@@ -54,12 +65,14 @@ impl Kernels {
     pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
         let rows = self.rows.iter().map(|row| {
             let share = Some(Amount(row.total.0 / self.summary.matched.0)).filter(|share| share.0.is_finite());
-            let [mean, min, max, p50, p95] = [&row.mean, &row.min, &row.max, &row.p50, &row.p95].map(|field| number(field.0.flatten()));
+            let [mean, min, max, p50, p95] =
+                [&row.mean, &row.min, &row.max, &row.p50, &row.p95].map(|field| number(field.0.flatten()));
             let [count, total, share, base_count, base_total] =
                 [Some(row.count), Some(row.total), share, row.base_count, row.base_total].map(number);
             [text(&row.name), count, total, share, mean, min, max, p50, p95, base_count, base_total]
         });
-        let columns = ["name", "count", "total*", "share", "mean*", "min*", "max*", "p50*", "p95*", "base_count", "base_total*"];
+        let columns =
+            ["name", "count", "total*", "share", "mean*", "min*", "max*", "p50*", "p95*", "base_count", "base_total*"];
         write(&self.summary, columns, rows, out)
     }
 }

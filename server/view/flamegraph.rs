@@ -69,9 +69,13 @@ impl View<'_> {
     }
 
     pub fn sandwich(&self) -> Result<Sandwich, ViewError> {
-        let missing = || ViewError::new("missing_parameter", "frame: give the key of the frame whose callers and callees you want");
+        let missing = || {
+            ViewError::new("missing_parameter", "frame: give the key of the frame whose callers and callees you want")
+        };
         let frame = self.require(self.params.frame.ok_or_else(missing)?)?;
-        let reply = |direction| self.reply(&self.graph_around(frame, direction, self.min_width(), self.request.limits.max_nodes));
+        let reply = |direction| {
+            self.reply(&self.graph_around(frame, direction, self.min_width(), self.request.limits.max_nodes))
+        };
         Ok(Sandwich { callers: reply(Direction::Callers), callees: reply(Direction::Callees) })
     }
 
@@ -100,9 +104,12 @@ impl View<'_> {
         let mut summary = self.summary();
         if let Some(warnings) = summary.warnings.0.as_mut().filter(|_| graph.min_width > self.min_width()) {
             let (limit, raised) = (self.request.limits.max_nodes, graph.min_width);
-            warnings.push(format!("The graph has more than {limit} nodes (--max-nodes), so min_width is raised to {raised}."));
+            warnings.push(format!(
+                "The graph has more than {limit} nodes (--max-nodes), so min_width is raised to {raised}."
+            ));
         }
-        let focus: Vec<String> = graph.nodes[1..=graph.focus].iter().map(|node| self.key(node.frame).to_string()).collect();
+        let focus: Vec<String> =
+            graph.nodes[1..=graph.focus].iter().map(|node| self.key(node.frame).to_string()).collect();
         Flamegraph {
             summary,
             focus: focus.join("."),

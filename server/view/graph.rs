@@ -101,13 +101,20 @@ impl View<'_> {
 
 impl<'a> Grower<'a> {
     fn new(view: &'a View<'a>, direction: Direction) -> Self {
-        let anchors = view.sides.iter().filter(|_| direction == Direction::Callers).map(|side| view.anchors(side)).collect();
+        let anchors =
+            view.sides.iter().filter(|_| direction == Direction::Callers).map(|side| view.anchors(side)).collect();
         Self { view, direction, anchors, found: Vec::new(), places: vec![NO_PLACE; view.shown.len()] }
     }
 
     fn cursor(&self, side: usize, node: usize, frame: ShownId) -> Cursor {
         let weights = &self.view.sides[side].weights;
-        Cursor { frame, node: StackId::at(node), side: side as u8, weight: weights.total[node], mass: weights.mass()[node] }
+        Cursor {
+            frame,
+            node: StackId::at(node),
+            side: side as u8,
+            weight: weights.total[node],
+            mass: weights.mass()[node],
+        }
     }
 
     fn empty_branch(frame: ShownId) -> Branch {
@@ -185,7 +192,13 @@ impl<'a> Grower<'a> {
                 continue;
             }
             if mass[node] > 0.0 {
-                self.found.push(Cursor { frame, node: StackId::at(node), weight: weights.total[node], mass: mass[node], ..cursor });
+                self.found.push(Cursor {
+                    frame,
+                    node: StackId::at(node),
+                    weight: weights.total[node],
+                    mass: mass[node],
+                    ..cursor
+                });
             }
             node = stacks.end[node].index();
         }

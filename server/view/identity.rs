@@ -47,7 +47,13 @@ impl<'a> Identities<'a> {
         match rows {
             Rows::Binary => Identity { binary, ..Identity::default() },
             Rows::File => Identity { file, ..Identity::default() },
-            _ => Identity { name: function.name_hash(level), binary, file, realm: function.kind.realm() as u8, position: 0 },
+            _ => Identity {
+                name: function.name_hash(level),
+                binary,
+                file,
+                realm: function.kind.realm() as u8,
+                position: 0,
+            },
         }
     }
 
@@ -66,7 +72,8 @@ impl<'a> Identities<'a> {
     /// For each function of a side, whether it reads like one of `keys` at `level`.
     pub fn like(&self, side: usize, level: Level, keys: &[Key]) -> Vec<bool> {
         let identity = |side, function| self.of(side, function, level, Rows::Function);
-        let wanted: HashSet<Identity> = self.find(keys).into_values().map(|(side, function)| identity(side, function)).collect();
+        let wanted: HashSet<Identity> =
+            self.find(keys).into_values().map(|(side, function)| identity(side, function)).collect();
         self.profiles[side].functions.iter().map(|function| wanted.contains(&identity(side, function))).collect()
     }
 }
@@ -74,7 +81,12 @@ impl<'a> Identities<'a> {
 /// `libcuda.so.575.57` and `_json.cpython-312-x86_64-linux-gnu.so` without their versions.
 fn library_stem(binary: &str) -> &str {
     let versioned = binary.match_indices(['.', '-']).find(|&(at, mark)| {
-        at > 0 && (mark == "." || binary[at + 1..].split('.').next().is_some_and(|word| word.bytes().all(|byte| byte.is_ascii_hexdigit())))
+        at > 0
+            && (mark == "."
+                || binary[at + 1..]
+                    .split('.')
+                    .next()
+                    .is_some_and(|word| word.bytes().all(|byte| byte.is_ascii_hexdigit())))
     });
     versioned.map_or(binary, |(at, _)| &binary[..at])
 }
@@ -100,7 +112,8 @@ fn align(
     let mut offers = Vec::new();
     for (&name, &id) in &theirs {
         aligned.extend(ours.get(name).map(|&same| (id, same)));
-        let shared = |other: &str| name.rsplit(['/', '\\']).zip(other.rsplit(['/', '\\'])).take_while(|(a, b)| a == b).count();
+        let shared =
+            |other: &str| name.rsplit(['/', '\\']).zip(other.rsplit(['/', '\\'])).take_while(|(a, b)| a == b).count();
         let candidates = unpaired.get(stem(name)).filter(|_| !ours.contains_key(name));
         offers.extend(candidates.into_iter().flatten().map(|&other| (shared(other), name, other)).max());
     }

@@ -11,7 +11,7 @@ use super::shown::Original;
 use super::summary::Summary;
 use super::table::Window;
 use super::{Amount, Field, Request, ShownId, Side, View, ViewError, leveled};
-use crate::profile::{LAUNCHES, LaunchConfig, GPU_TIME, Series};
+use crate::profile::{GPU_TIME, LAUNCHES, LaunchConfig, Series};
 
 #[derive(Serialize, ToSchema)]
 pub struct Kernels {
@@ -118,8 +118,11 @@ impl Request {
 impl<'a> View<'a> {
     fn kernels(&self, window: &Window) -> Kernels {
         let sides: Vec<_> = self.sides.iter().map(|side| self.runs(side)).collect();
-        let runs = |side: usize, id: ShownId| sides.get(side).and_then(|side| side.get(&id)).map_or(&[][..], Vec::as_slice);
-        let total = |side: usize, id| sum(runs(side, id), |run| run.weight) * self.sides.get(side).map_or(0.0, |side| side.scale);
+        let runs =
+            |side: usize, id: ShownId| sides.get(side).and_then(|side| side.get(&id)).map_or(&[][..], Vec::as_slice);
+        let total = |side: usize, id| {
+            sum(runs(side, id), |run| run.weight) * self.sides.get(side).map_or(0.0, |side| side.scale)
+        };
         let count = |side: usize, id| sum(runs(side, id), |run| run.count);
         let rank = |id| {
             let first = match self.params.sort {
@@ -169,14 +172,19 @@ impl<'a> View<'a> {
     fn runs(&self, side: &Side<'a>) -> HashMap<ShownId, Vec<Run<'a>>> {
         let (profile, selection) = (side.profile(), side.selection(self.params));
         let mut runs: HashMap<ShownId, Vec<Run>> = HashMap::default();
-        for series in profile.series.iter().filter(|series| !series.activities.is_empty() && selection.has_labels(profile, series)) {
+        for series in profile
+            .series
+            .iter()
+            .filter(|series| !series.activities.is_empty() && selection.has_labels(profile, series))
+        {
             let whole = |name, row| {
                 let column = profile.metric(name).and_then(|metric| series.column(metric));
                 column.map_or(0.0, |column| series.weight(column, row, None))
             };
             for (row, weight) in selection.samples(series) {
                 let frame = side.shown[profile.stacks.frame[series.stacks[row].index()].index()];
-                let is_inside = weight > 0.0 || selection.range.as_ref().is_none_or(|range| range.contains(&series.starts[row]));
+                let is_inside =
+                    weight > 0.0 || selection.range.as_ref().is_none_or(|range| range.contains(&series.starts[row]));
                 if frame != ShownId::HIDDEN && is_inside {
                     let run = Run { series, row, count: whole(LAUNCHES, row), duration: whole(GPU_TIME, row), weight };
                     runs.entry(frame).or_default().push(run);

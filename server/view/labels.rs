@@ -52,7 +52,9 @@ impl View<'_> {
     pub fn labels(&self, limit: usize) -> Labels {
         let (profile, selection) = (self.sides[0].profile(), self.sides[0].selection(self.params));
         let measured = profile.series.iter().filter(|series| series.column(selection.metric).is_some());
-        let measured: Vec<_> = measured.map(|series| (series, selection.samples(series).fold(0.0, |sum, (_, weight)| sum + weight))).collect();
+        let measured: Vec<_> = measured
+            .map(|series| (series, selection.samples(series).fold(0.0, |sum, (_, weight)| sum + weight)))
+            .collect();
         let labels = keys(profile).collect::<BTreeSet<_>>().into_iter().filter_map(|key| {
             let others: Vec<_> = self.params.labels.iter().filter(|(other, _)| other != key).cloned().collect();
             let others = Selection { labels: &others, metric: selection.metric, range: None, stacks: Vec::new() };
@@ -61,7 +63,10 @@ impl View<'_> {
                 let weight = if others.has_labels(profile, series) { weight } else { 0.0 };
                 profile.label(series, key).for_each(|value| *totals.entry(value).or_default() += weight);
             }
-            let mut values: Vec<_> = totals.into_iter().map(|(value, total)| LabelValue { value: value.into(), total: Amount(total) }).collect();
+            let mut values: Vec<_> = totals
+                .into_iter()
+                .map(|(value, total)| LabelValue { value: value.into(), total: Amount(total) })
+                .collect();
             values.sort_by(|a, b| b.total.0.abs().total_cmp(&a.total.0.abs()));
             let count = values.len();
             values.truncate(if limit == 0 { count } else { limit });

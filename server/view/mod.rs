@@ -115,7 +115,11 @@ impl Request {
             let keys = || self.opens().flat_map(|open| labels::keys(&open.profile));
             if !keys().any(|known| known == key) {
                 let valid: std::collections::BTreeSet<&str> = keys().collect();
-                return Err(ViewError::unknown("unknown_label", format_args!("no sample has the label {key:?}"), valid));
+                return Err(ViewError::unknown(
+                    "unknown_label",
+                    format_args!("no sample has the label {key:?}"),
+                    valid,
+                ));
             }
         }
         Ok((rules(params, &self.catalog, self.limits)?, self.metrics(params)?))
@@ -125,7 +129,9 @@ impl Request {
         let main = &self.main.profile;
         let names = |profile: &Profile| profile.metrics.iter().map(|metric| metric.name.clone()).collect::<Vec<_>>();
         let asked = params.metric.as_ref().map(|name| {
-            let unknown = || ViewError::unknown("unknown_metric", format_args!("the profile has no metric {name:?}"), names(main));
+            let unknown = || {
+                ViewError::unknown("unknown_metric", format_args!("the profile has no metric {name:?}"), names(main))
+            };
             main.metric(name).ok_or_else(unknown)
         });
         let asked = asked.transpose()?;
@@ -136,11 +142,13 @@ impl Request {
             let Metric { name, unit, .. } = &main.metrics[id.index()];
             base.metric(name).filter(|other| base.metrics[other.index()].unit == *unit).map(|other| vec![id, other])
         };
-        let any = || [main.default_metric].into_iter().chain((0..main.metrics.len()).map(MetricId::at)).find_map(paired);
+        let any =
+            || [main.default_metric].into_iter().chain((0..main.metrics.len()).map(MetricId::at)).find_map(paired);
         asked.map_or_else(any, paired).ok_or_else(|| {
             let (ours, theirs) = (names(main).join(", "), names(base).join(", "));
             let lack = params.metric.as_ref().map_or("no metric".into(), |name| format!("no metric {name:?}"));
-            let message = format!("the two profiles have {lack} in common: this one has {ours}, and the base has {theirs}");
+            let message =
+                format!("the two profiles have {lack} in common: this one has {ours}, and the base has {theirs}");
             ViewError::new("no_common_metric", message)
         })
     }
@@ -154,15 +162,27 @@ pub fn rules(params: &Params, catalog: &[Arc<Preset>], limits: ViewLimits) -> Re
     }
     let presets = params.presets.iter().map(|key| {
         catalog.iter().find(|preset| preset.key == *key).cloned().ok_or_else(|| {
-            ViewError::unknown("unknown_preset", format_args!("there is no preset {key:?}"), catalog.iter().map(|preset| &preset.key))
+            ViewError::unknown(
+                "unknown_preset",
+                format_args!("there is no preset {key:?}"),
+                catalog.iter().map(|preset| &preset.key),
+            )
         })
     });
     presets.chain(params.filters.iter().map(|filter| Ok(Arc::new(Preset::of(filter.clone()))))).collect()
 }
 
 impl<'a> Side<'a> {
-    fn new(open: &'a Open, metric: MetricId, params: &Params, rules: &[Arc<Preset>], verdicts: Vec<Arc<Verdict>>) -> Self {
-        let weigh = || Arc::new(Weights::new(&open.profile, &selection(&open.profile, metric, params, &verdicts), &params.groups));
+    fn new(
+        open: &'a Open,
+        metric: MetricId,
+        params: &Params,
+        rules: &[Arc<Preset>],
+        verdicts: Vec<Arc<Verdict>>,
+    ) -> Self {
+        let weigh = || {
+            Arc::new(Weights::new(&open.profile, &selection(&open.profile, metric, params, &verdicts), &params.groups))
+        };
         let stack_rules = || rules.iter().zip(&verdicts).filter(|(_, verdict)| !verdict.stack_tests.is_empty());
         let weights = if stack_rules().any(|(rule, _)| rule.has_keys()) && params.base.is_some() {
             weigh()

@@ -22,7 +22,10 @@ impl View<'_> {
             let profile = side.profile();
             let is_raw = self.params.names == Level::Raw;
             let functions: Vec<bool> = (profile.functions.par_iter())
-                .map(|function| needle.is_in(profile.text(function.demangled)) || is_raw && needle.is_in(profile.text(function.symbol)))
+                .map(|function| {
+                    needle.is_in(profile.text(function.demangled))
+                        || is_raw && needle.is_in(profile.text(function.symbol))
+                })
                 .collect();
             for (frame, id) in profile.frames.iter().zip(&side.shown).filter(|(_, id)| **id != ShownId::HIDDEN) {
                 found[id.index()] |= functions[frame.function.index()];

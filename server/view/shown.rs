@@ -33,7 +33,12 @@ pub enum Shown {
     Special(&'static str),
     Group(String, String),
     /// Of the originals that read the same, the one with the lowest key stands for all.
-    Frame { side: usize, frame: FrameId, key: u64, is_named: bool },
+    Frame {
+        side: usize,
+        frame: FrameId,
+        key: u64,
+        is_named: bool,
+    },
 }
 
 /// Gives each frame of each side the shown frame that it becomes.
@@ -60,7 +65,8 @@ pub(super) fn assign(
             if rows == Rows::Line {
                 identity.position = position(&profile.frames[frame]);
             }
-            let original = Shown::Frame { side: at, frame: FrameId::at(frame), key: function.key, is_named: function.is_named() };
+            let original =
+                Shown::Frame { side: at, frame: FrameId::at(frame), key: function.key, is_named: function.is_named() };
             *id = *index.entry(identity).or_insert(ShownId(all.len() as u32));
             match all.get(id.index()) {
                 None => all.push(original),
@@ -169,7 +175,8 @@ impl<'a> View<'a> {
         };
         self.shown_as(side, function, key.position).or_else(|| {
             let (profile, shown) = (self.sides[side].profile(), &self.sides[side].shown);
-            let frames = (0..profile.frames.len()).filter(|&frame| std::ptr::eq(profile.function(FrameId::at(frame)), function));
+            let frames =
+                (0..profile.frames.len()).filter(|&frame| std::ptr::eq(profile.function(FrameId::at(frame)), function));
             frames.map(|frame| shown[frame]).find(|&id| id != ShownId::HIDDEN)
         })
     }
@@ -196,7 +203,9 @@ impl<'a> View<'a> {
         let describe = |&id: &ShownId| {
             let function = self.function(id);
             let field = |hidden_by, text: fn(&Function) -> StringId| {
-                function.filter(|_| self.rows != hidden_by).and_then(|(profile, function)| optional(profile, text(function)))
+                function
+                    .filter(|_| self.rows != hidden_by)
+                    .and_then(|(profile, function)| optional(profile, text(function)))
             };
             FrameInfo {
                 name: self.name(id).into_owned(),

@@ -39,7 +39,9 @@ leveled! {
 impl View<'_> {
     pub fn summary(&self) -> Summary {
         let detail = self.params.detail;
-        let total = |at: usize| Amount(self.sides[at].profile().metrics[self.sides[at].metric.index()].total * self.sides[at].scale);
+        let total = |at: usize| {
+            Amount(self.sides[at].profile().metrics[self.sides[at].metric.index()].total * self.sides[at].scale)
+        };
         let matched = |at: usize| Amount(self.sides[at].weights.total[0] * self.sides[at].scale);
         Summary {
             metric: MetricName { name: self.metric().name.clone(), unit: self.metric().unit },
@@ -65,7 +67,9 @@ impl View<'_> {
         }
         for (key, value) in &self.params.labels {
             let mut profiles = self.sides.iter().map(|side| side.profile());
-            if !profiles.any(|profile| profile.series.iter().any(|series| profile.label(series, key).any(|has| has == value))) {
+            if !profiles
+                .any(|profile| profile.series.iter().any(|series| profile.label(series, key).any(|has| has == value)))
+            {
                 warnings.push(format!("No sample has the label {key}={value}."));
             }
         }

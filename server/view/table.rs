@@ -91,7 +91,12 @@ impl View<'_> {
     }
 
     /// Filters and sorts a table's rows, the highest `rank` first. Gives their number and the window.
-    pub(super) fn page(&self, mut ids: Vec<ShownId>, window: &Window, rank: impl Fn(ShownId) -> [f64; 2]) -> (usize, Vec<ShownId>) {
+    pub(super) fn page(
+        &self,
+        mut ids: Vec<ShownId>,
+        window: &Window,
+        rank: impl Fn(ShownId) -> [f64; 2],
+    ) -> (usize, Vec<ShownId>) {
         if !window.text.is_empty() {
             let matching = self.matching(&window.text);
             ids.retain(|id| matching[id.index()]);

@@ -81,7 +81,8 @@ impl View<'_> {
         let selection = Selection { range: None, ..self.sides[0].selection(self.params) };
         let mut buckets = vec![0.0; if super::is_timed(profile, selection.metric) { width } else { 0 }];
         let size = profile.duration as f64 / width as f64;
-        for series in profile.series.iter().filter(|series| series.is_timed() && selection.has_labels(profile, series)) {
+        for series in profile.series.iter().filter(|series| series.is_timed() && selection.has_labels(profile, series))
+        {
             let is_spread = matches!(series.column(selection.metric), Some(Column::Duration));
             for (row, weight) in selection.samples(series) {
                 let (start, end) = (series.starts[row] as f64, series.end(row) as f64);
@@ -96,7 +97,11 @@ impl View<'_> {
                 }
             }
         }
-        Activity { summary: self.summary(), duration: profile.duration, buckets: buckets.into_iter().map(Amount).collect() }
+        Activity {
+            summary: self.summary(),
+            duration: profile.duration,
+            buckets: buckets.into_iter().map(Amount).collect(),
+        }
     }
 
     /// Only blocks that are wide enough to see at `width` pixels are given one by one.
@@ -107,7 +112,9 @@ impl View<'_> {
         let mut chart = Chart::new(self, (range.end - range.start) / width as i64);
         let mut tracks: Vec<Track> = (profile.series.iter().enumerate())
             // Spans and device work have a metric each but share a time axis; sampled events do not.
-            .filter(|(_, series)| series.is_timed() && (!series.durations.is_empty() || series.column(selection.metric).is_some()))
+            .filter(|(_, series)| {
+                series.is_timed() && (!series.durations.is_empty() || series.column(selection.metric).is_some())
+            })
             .filter(|(_, series)| selection.has_labels(profile, series) || self.is_host_of_selection(series))
             .map(|(id, series)| {
                 let is_device = !series.activities.is_empty();
@@ -116,7 +123,8 @@ impl View<'_> {
                 track
             })
             .collect();
-        tracks.sort_by_key(|track| (track.is_device, std::cmp::Reverse(profile.series[track.id as usize].stacks.len())));
+        tracks
+            .sort_by_key(|track| (track.is_device, std::cmp::Reverse(profile.series[track.id as usize].stacks.len())));
         let frames: Vec<ShownId> = chart.frames.into_iter().collect();
         Timeline {
             summary: self.summary(),
@@ -133,7 +141,8 @@ impl View<'_> {
     /// Choosing a stream or a device should not hide the threads that launch its work.
     fn is_host_of_selection(&self, series: &Series) -> bool {
         let profile = self.sides[0].profile();
-        let labels: Vec<_> = self.params.labels.iter().filter(|(key, _)| key != "stream" && key != "device").cloned().collect();
+        let labels: Vec<_> =
+            self.params.labels.iter().filter(|(key, _)| key != "stream" && key != "device").cloned().collect();
         let others = Selection { labels: &labels, metric: self.sides[0].metric, range: None, stacks: Vec::new() };
         series.activities.is_empty() && others.has_labels(profile, series)
     }
@@ -141,8 +150,10 @@ impl View<'_> {
     fn track_name(&self, series: &Series) -> String {
         let profile = self.sides[0].profile();
         let parts = [("source", ""), ("rank", "rank "), ("thread", ""), ("device", "device "), ("stream", "stream ")];
-        let parts: Vec<String> =
-            parts.iter().filter_map(|(key, prefix)| Some(format!("{prefix}{}", profile.label(series, key).next()?))).collect();
+        let parts: Vec<String> = parts
+            .iter()
+            .filter_map(|(key, prefix)| Some(format!("{prefix}{}", profile.label(series, key).next()?)))
+            .collect();
         if parts.is_empty() { "all".into() } else { parts.join(" · ") }
     }
 
@@ -155,7 +166,8 @@ impl View<'_> {
         for (id, series) in profile.series.iter().enumerate().filter(|(_, series)| series.is_timed()) {
             for (row, activity) in series.activities.iter().enumerate() {
                 let Some(Launch { series: host, start: launched }) = activity.launch else { continue };
-                let is_the_block = id == track.index() && series.starts[row] == block.start && series.end(row) == block.end;
+                let is_the_block =
+                    id == track.index() && series.starts[row] == block.start && series.end(row) == block.end;
                 if !is_the_block && !(host == track && block.contains(&launched)) {
                     continue;
                 }
@@ -163,10 +175,23 @@ impl View<'_> {
                 let frame = shown(series.stacks[row]);
                 count += usize::from(frame != ShownId::HIDDEN);
                 if frame != ShownId::HIDDEN && count <= MAX_CONNECTIONS {
-                    let caller = profile.stacks.ancestry(series.stacks[row]).skip(1).map(shown).find(|&id| id != ShownId::HIDDEN);
+                    let caller = profile
+                        .stacks
+                        .ancestry(series.stacks[row])
+                        .skip(1)
+                        .map(shown)
+                        .find(|&id| id != ShownId::HIDDEN);
                     let [frame, caller] = [frame, caller.unwrap_or(frame)].map(|id| frames.insert_full(id).0);
                     let (start, end) = (series.starts[row], series.end(row));
-                    launches.push(Connection { host_track: host.0, launched, device_track: id as u32, start, end, frame, caller });
+                    launches.push(Connection {
+                        host_track: host.0,
+                        launched,
+                        device_track: id as u32,
+                        start,
+                        end,
+                        frame,
+                        caller,
+                    });
                 }
             }
         }
@@ -174,4 +199,3 @@ impl View<'_> {
         Connections { count, frames: self.describe(&frames.into_iter().collect::<Vec<_>>()), launches }
     }
 }
-

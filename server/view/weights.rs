@@ -19,7 +19,9 @@ impl Selection<'_> {
     /// Labels are alternatives within a key, and conditions across keys.
     pub fn has_labels(&self, profile: &Profile, series: &Series) -> bool {
         self.labels.iter().all(|(key, _)| {
-            profile.label(series, key).any(|value| self.labels.iter().any(|wanted| wanted.0 == *key && wanted.1 == value))
+            profile
+                .label(series, key)
+                .any(|value| self.labels.iter().any(|wanted| wanted.0 == *key && wanted.1 == value))
         })
     }
 
@@ -87,11 +89,17 @@ impl Weights {
             }
             totals
         };
-        let magnitude = own.iter().any(|&weight| weight < 0.0).then(|| sum_up(own.iter().map(|weight| weight.abs()).collect()));
+        let magnitude =
+            own.iter().any(|&weight| weight < 0.0).then(|| sum_up(own.iter().map(|weight| weight.abs()).collect()));
         Self { grouped: None, groups: Vec::new(), total: sum_up(own.clone()), own, magnitude }
     }
 
-    fn grouped<'a>(profile: &'a Profile, selection: &Selection, chosen: impl Iterator<Item = &'a Series>, keys: &'a [String]) -> Self {
+    fn grouped<'a>(
+        profile: &'a Profile,
+        selection: &Selection,
+        chosen: impl Iterator<Item = &'a Series>,
+        keys: &'a [String],
+    ) -> Self {
         let mut members: BTreeMap<Vec<String>, Vec<&Series>> = BTreeMap::new();
         for series in chosen {
             let values = keys.iter().map(|key| profile.label(series, key).collect::<Vec<_>>().join(", "));

@@ -34,7 +34,10 @@ pub enum Caller {
     Anyone,
     /// Named by a trusted proxy.
     User,
-    Token { scope: Scope, secret: String },
+    Token {
+        scope: Scope,
+        secret: String,
+    },
     Link(Link),
     Stranger,
 }
@@ -44,7 +47,10 @@ impl Caller {
         match (self, need) {
             (_, Need::Nothing | Need::Anyone) | (Self::Anyone | Self::User, _) | (Self::Link(_), Need::View) => true,
             (Self::Token { scope, .. }, _) => {
-                matches!((scope, need), (Scope::Full, _) | (Scope::Read, Need::View | Need::Read) | (Scope::Upload, Need::Upload))
+                matches!(
+                    (scope, need),
+                    (Scope::Full, _) | (Scope::Read, Need::View | Need::Read) | (Scope::Upload, Need::Upload)
+                )
             }
             _ => false,
         }
@@ -65,7 +71,8 @@ impl Caller {
             Self::Token { .. } => ApiError::forbidden("the token can only upload"),
             Self::Link(_) => ApiError::forbidden("a link only reads the views of its profile; sign in for more"),
             _ => {
-                let message = "this needs a valid token: sign in, set EMBERVIEW_TOKEN, or send `Authorization: Bearer TOKEN`";
+                let message =
+                    "this needs a valid token: sign in, set EMBERVIEW_TOKEN, or send `Authorization: Bearer TOKEN`";
                 ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
             }
         }
@@ -87,8 +94,10 @@ impl App {
     }
 
     async fn identify(&self, request: &Parts) -> Result<Caller> {
-        let authorization = request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let bearer = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim());
+        let authorization =
+            request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let bearer =
+            authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim());
         if let Some(code) = bearer.filter(|code| code.len() == CODE_LENGTH)
             && let Some(link) = self.store.database.link(code).await?
         {
@@ -106,7 +115,8 @@ impl App {
         }
         let user = self.options.user_header.as_ref().and_then(|name| request.headers.get(name));
         let peer = request.extensions.get::<SocketAddr>().map(|peer| peer.ip().to_canonical());
-        let is_proxy = peer.is_some_and(|peer| self.options.trusted_proxy.iter().any(|network| network.contains(&peer)));
+        let is_proxy =
+            peer.is_some_and(|peer| self.options.trusted_proxy.iter().any(|network| network.contains(&peer)));
         Ok(if is_proxy && user.is_some_and(|user| !user.is_empty()) { Caller::User } else { Caller::Stranger })
     }
 }

@@ -37,7 +37,10 @@ impl Watched {
             }
             Ok(None) => None,
             Ok(Some(Err(error))) => Some(io::Error::other(format!("the upload stopped before its end: {error}"))),
-            Err(_) => Some(io::Error::other(format!("the upload stalled for {:?}; --stall-timeout raises the limit", self.patience))),
+            Err(_) => Some(io::Error::other(format!(
+                "the upload stalled for {:?}; --stall-timeout raises the limit",
+                self.patience
+            ))),
         };
         self.rest = None;
         error.map(Err)

@@ -140,14 +140,17 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let invalid = |status, text: String| ApiError::new(status, "invalid_body", text);
         let bytes = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => ApiError::new(status, "too_large", "a JSON body may have 2 MiB at most"),
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                ApiError::new(status, "too_large", "a JSON body may have 2 MiB at most")
+            }
             status => invalid(status, rejection.body_text()),
         })?;
         // serde would also take an array as a struct's fields in order.
         if !bytes.trim_ascii_start().starts_with(b"{") {
             return Err(invalid(StatusCode::BAD_REQUEST, "the body must be a JSON object".into()));
         }
-        let json = Json::from_bytes(&bytes).map_err(|rejection| invalid(StatusCode::BAD_REQUEST, rejection.body_text()))?;
+        let json =
+            Json::from_bytes(&bytes).map_err(|rejection| invalid(StatusCode::BAD_REQUEST, rejection.body_text()))?;
         Ok(Self(json.0))
     }
 }

@@ -57,7 +57,8 @@ impl Subscriber {
     async fn data(&self, seq: i64) -> Result<Arc<str>> {
         let build = async {
             self.app.monitor.events_built.inc();
-            let profile = ProfileInfo::new(self.app.store.event_record(seq, self.detail).await?, self.detail, &self.site)?;
+            let profile =
+                ProfileInfo::new(self.app.store.event_record(seq, self.detail).await?, self.detail, &self.site)?;
             Ok::<_, ApiError>(serde_json::to_string(&profile)?.into())
         };
         self.app.built_events.get_or_insert_async(&(seq, self.detail as u8, self.site.clone()), build).await
@@ -89,7 +90,12 @@ pub async fn subscribe(
     let start = Event::default().id(position.to_string());
     let subscriber = Subscriber { app, caller, site, detail, position, changes };
     let events = stream::unfold(subscriber, async |mut subscriber| Some((subscriber.next().await.ok()??, subscriber)));
-    let events = stream::iter([start]).chain(events).take_until(async move { stopping.wait_for(|&is_stopping| is_stopping).await.is_ok() });
+    let events = stream::iter([start])
+        .chain(events)
+        .take_until(async move { stopping.wait_for(|&is_stopping| is_stopping).await.is_ok() });
     // nginx would hold events back until its buffer fills.
-    Ok(([("x-accel-buffering", "no")], Sse::new(events.map(Ok::<_, std::convert::Infallible>)).keep_alive(KeepAlive::default())))
+    Ok((
+        [("x-accel-buffering", "no")],
+        Sse::new(events.map(Ok::<_, std::convert::Infallible>)).keep_alive(KeepAlive::default()),
+    ))
 }

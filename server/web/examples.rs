@@ -46,14 +46,22 @@ pub const EXAMPLES: &[Example] = &[
 
 /// Imports the example, unless the server has it already.
 pub async fn open(State(app): State<Shared>, Segments(key): Segments<String>) -> Result<Redirect> {
-    let example = EXAMPLES.iter().find(|example| example.key == key).ok_or_else(|| ApiError::not_found("there is no such example"))?;
+    let example = EXAMPLES
+        .iter()
+        .find(|example| example.key == key)
+        .ok_or_else(|| ApiError::not_found("there is no such example"))?;
     let listing = Listing { tags: vec![("example".into(), Some(key.clone()))], limit: 1, ..Listing::default() };
     let id = match app.store.list(&listing, Detail::Basic).await?.pop() {
         Some(record) => record.id,
         None => {
-            let new = NewProfile { name: example.name.into(), tags: [("example".into(), key)].into(), view: example.view.into() };
+            let new = NewProfile {
+                name: example.name.into(),
+                tags: [("example".into(), key)].into(),
+                view: example.view.into(),
+            };
             let app = app.clone();
-            tokio::spawn(async move { app.add(&new, stream::iter([Ok(Bytes::from_static(example.bytes))])).await }).await??
+            tokio::spawn(async move { app.add(&new, stream::iter([Ok(Bytes::from_static(example.bytes))])).await })
+                .await??
         }
     };
     Ok(Redirect::to(&format!("{}{}", app.options.prefix(), profile_path(&id, example.view))))

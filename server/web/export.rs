@@ -22,13 +22,19 @@ use crate::export::Format;
 use crate::view::Detail;
 
 /// inferno's SVG zooms by a script of its own, which must not act as this site.
-const FILE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; sandbox allow-scripts";
+const FILE_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; sandbox allow-scripts";
 
 pub fn download_headers(name: &str, media_type: &str) -> [(HeaderName, String); 3] {
     let name = name.replace(['/', '\\'], "_");
     let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-+ ".contains(c), "_");
-    let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", utf8_percent_encode(&name, NON_ALPHANUMERIC));
-    [(header::CONTENT_TYPE, media_type.into()), (header::CONTENT_DISPOSITION, disposition), (header::CONTENT_SECURITY_POLICY, FILE_POLICY.into())]
+    let disposition =
+        format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", utf8_percent_encode(&name, NON_ALPHANUMERIC));
+    [
+        (header::CONTENT_TYPE, media_type.into()),
+        (header::CONTENT_DISPOSITION, disposition),
+        (header::CONTENT_SECURITY_POLICY, FILE_POLICY.into()),
+    ]
 }
 
 /// Download the uploaded bytes, exactly
@@ -82,12 +88,18 @@ pub async fn export(mut viewing: Viewing) -> Result<Response> {
     // A failure before the first byte still gets its own status. One after it breaks the reply off.
     let Some(first) = receiver.recv().await else { return writing.await?.map(|()| headers.into_response()) };
     let end = stream::once(async { writing.await?.map(|()| Bytes::new()) });
-    let bytes = stream::iter([first]).chain(stream::poll_fn(move |context| receiver.poll_recv(context))).map(Ok).chain(end);
-    Ok((headers, Body::from_stream(bytes.map(|bytes| bytes.map_err(|error| io::Error::other(error.message))))).into_response())
+    let bytes =
+        stream::iter([first]).chain(stream::poll_fn(move |context| receiver.poll_recv(context))).map(Ok).chain(end);
+    Ok((headers, Body::from_stream(bytes.map(|bytes| bytes.map_err(|error| io::Error::other(error.message)))))
+        .into_response())
 }
 
 /// The picture for a reader who has a link and no JavaScript.
-pub async fn linked_graph(State(app): State<Shared>, Segments(code): Segments<String>, mut query: Query) -> Result<Response> {
+pub async fn linked_graph(
+    State(app): State<Shared>,
+    Segments(code): Segments<String>,
+    mut query: Query,
+) -> Result<Response> {
     let link = app.open_link(&code).await?;
     query.pairs.push(("to".into(), "svg".into()));
     export(Viewing { app, id: link.profile.clone(), caller: Caller::Link(link), query }).await

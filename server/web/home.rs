@@ -80,7 +80,11 @@ impl HomePage {
     }
 }
 
-pub async fn page(State(app): State<Shared>, Extension(caller): Extension<Caller>, mut query: Query) -> Result<Html<String>> {
+pub async fn page(
+    State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    mut query: Query,
+) -> Result<Html<String>> {
     let (mut asked, mut older) = (query.clone(), query.clone());
     let (records, next) = app.list(&mut query, Detail::Normal).await?;
     older.take("cursor");

@@ -42,8 +42,16 @@ pub struct LinkInfo {
 
 impl LinkInfo {
     fn new(link: Link, site: &Site) -> Self {
-        let (created_at, expires_at) = (timestamp(link.created_at), (link.expires_at != 0).then(|| timestamp(link.expires_at)));
-        Self { url: format!("{}/s/{}", site.0, link.code), code: link.code, profile: link.profile, view: link.view, created_at, expires_at }
+        let (created_at, expires_at) =
+            (timestamp(link.created_at), (link.expires_at != 0).then(|| timestamp(link.expires_at)));
+        Self {
+            url: format!("{}/s/{}", site.0, link.code),
+            code: link.code,
+            profile: link.profile,
+            view: link.view,
+            created_at,
+            expires_at,
+        }
     }
 }
 
@@ -77,7 +85,12 @@ impl App {
 #[utoipa::path(post, path = "/links", operation_id = "create_link", tag = "Links",
     request_body(content = NewLink, example = json!({"profile": "ID", "view": "preset=hide_libc&names=1"})),
     responses((status = 201, description = "The link", body = LinkInfo)))]
-pub async fn create(State(app): State<Shared>, site: Site, query: Query, JsonBody(new): JsonBody<NewLink>) -> Result<(StatusCode, Json<LinkInfo>)> {
+pub async fn create(
+    State(app): State<Shared>,
+    site: Site,
+    query: Query,
+    JsonBody(new): JsonBody<NewLink>,
+) -> Result<(StatusCode, Json<LinkInfo>)> {
     query.finish()?;
     if new.expires_in == Some(0) {
         return Err(ApiError::invalid("expires_in: give at least 1 second, or leave it out"));
@@ -87,7 +100,8 @@ pub async fn create(State(app): State<Shared>, site: Site, query: Query, JsonBod
     for (_, key) in view.pairs.iter_mut().filter(|(name, _)| name == "preset") {
         *key = database.pin_preset(key).await?;
     }
-    let (base, expires_at) = (view.view()?.base.unwrap_or_default(), new.expires_in.map_or(0, |seconds| now() + i64::from(seconds)));
+    let (base, expires_at) =
+        (view.view()?.base.unwrap_or_default(), new.expires_in.map_or(0, |seconds| now() + i64::from(seconds)));
     let link = database.add_link(&new.profile, &base, &view.text(), expires_at).await?;
     Ok((StatusCode::CREATED, Json(LinkInfo::new(link, &site))))
 }
@@ -100,7 +114,12 @@ pub struct LinkList {
 /// List the links that show a profile
 #[utoipa::path(get, path = "/profiles/{id}/links", operation_id = "list_links", tag = "Links",
     responses((status = 200, description = "The links that still open, newest first", body = LinkList)))]
-pub async fn list(State(app): State<Shared>, Segments(id): Segments<String>, site: Site, query: Query) -> Result<Json<LinkList>> {
+pub async fn list(
+    State(app): State<Shared>,
+    Segments(id): Segments<String>,
+    site: Site,
+    query: Query,
+) -> Result<Json<LinkList>> {
     query.finish()?;
     app.store.record(&id, Detail::Basic).await?;
     let links = app.store.database.links_to(&id).await?;

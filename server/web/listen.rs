@@ -28,7 +28,8 @@ pub async fn serve(listener: TcpListener, store: Arc<Store>, options: Options, s
             accepted = listener.accept() => accepted,
             () = &mut stop => break,
         };
-        let Ok((socket, peer)) = accepted.inspect_err(|error| tracing::warn!(%error, "a connection was not accepted")) else {
+        let Ok((socket, peer)) = accepted.inspect_err(|error| tracing::warn!(%error, "a connection was not accepted"))
+        else {
             sleep(Duration::from_millis(100)).await;
             continue;
         };

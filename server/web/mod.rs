@@ -41,7 +41,13 @@ use crate::store::{Gate, Store};
 #[group(id = "web")]
 pub struct Options {
     /// The address to listen on; port 0 picks a free one
-    #[arg(long, env = "EMBERVIEW_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7878", help_heading = "Access")]
+    #[arg(
+        long,
+        env = "EMBERVIEW_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:7878",
+        help_heading = "Access"
+    )]
     pub listen: String,
     /// The address that users type; it starts every link, and may have a path
     #[arg(long, env = "EMBERVIEW_PUBLIC_URL", value_name = "URL", help_heading = "Access")]
@@ -53,7 +59,14 @@ pub struct Options {
     #[arg(long, env = "EMBERVIEW_USER_HEADER", value_name = "NAME", help_heading = "Access")]
     pub user_header: Option<HeaderName>,
     /// The networks whose --user-header is believed
-    #[arg(long, env = "EMBERVIEW_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', default_value = "127.0.0.0/8,::1/128", help_heading = "Access")]
+    #[arg(
+        long,
+        env = "EMBERVIEW_TRUSTED_PROXY",
+        value_name = "CIDR",
+        value_delimiter = ',',
+        default_value = "127.0.0.0/8,::1/128",
+        help_heading = "Access"
+    )]
     pub trusted_proxy: Vec<IpNet>,
     /// Most views that wait for their turn; more get 503
     #[arg(long, env = "EMBERVIEW_VIEW_QUEUE", value_name = "N", default_value_t = 256, help_heading = "Limits")]

@@ -49,16 +49,22 @@ impl Monitor {
 pub async fn observe(State(app): State<Shared>, request: Request, next: Next) -> Response {
     let route = request.extensions().get().map(MatchedPath::as_str);
     // A link's code is a secret, also where it is mistyped into a path that is no route.
-    let path = route.map_or("(no route)", |route| if route.contains("{code}") { route } else { request.uri().path() }).to_owned();
+    let path = route
+        .map_or("(no route)", |route| if route.contains("{code}") { route } else { request.uri().path() })
+        .to_owned();
     let (route, method, started) = (route.unwrap_or("none").to_owned(), request.method().clone(), Instant::now());
     let response = next.run(request).await;
     let (status, elapsed) = (response.status().as_u16(), started.elapsed());
     let error = response.extensions().get::<ApiError>().map(|error| error.code);
     tracing::info!(status, ms = format_args!("{:.1}", elapsed.as_secs_f64() * 1e3), error, "{method} {path}");
     // A client can make up methods without end.
-    let method = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"].into_iter().find(|&known| known == method).unwrap_or("other");
+    let method =
+        ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"].into_iter().find(|&known| known == method).unwrap_or("other");
     app.monitor.seconds.get_or_create(&[("route", route.clone())]).observe(elapsed.as_secs_f64());
-    app.monitor.requests.get_or_create(&[("method", method.into()), ("route", route), ("status", status.to_string())]).inc();
+    app.monitor
+        .requests
+        .get_or_create(&[("method", method.into()), ("route", route), ("status", status.to_string())])
+        .inc();
     response
 }
 

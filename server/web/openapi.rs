@@ -74,7 +74,11 @@ parameter_lists! {
 fn errors(method: &str, path: &str, has_body: bool) -> impl Iterator<Item = (u16, &'static str)> {
     let imports = method == "post" && (path.ends_with("/profiles") || path.ends_with("/merges"));
     let all = [
-        (400, true, "`unknown_parameter`, `missing_parameter`, `invalid_value`, `invalid_filter`, `invalid_body`, `unknown_preset`, `unknown_metric`, `unknown_label`, `no_common_metric`, `too_many_filters` or `interrupted`"),
+        (
+            400,
+            true,
+            "`unknown_parameter`, `missing_parameter`, `invalid_value`, `invalid_filter`, `invalid_body`, `unknown_preset`, `unknown_metric`, `unknown_label`, `no_common_metric`, `too_many_filters` or `interrupted`",
+        ),
         (401, true, "`unauthorized`: the server has tokens, and the request has no valid one"),
         (403, true, "`forbidden`, `cross_site` or `unknown_host`"),
         (404, has_body || path.contains('{'), "`not_found` or `unknown_frame`"),
@@ -89,7 +93,10 @@ fn errors(method: &str, path: &str, has_body: bool) -> impl Iterator<Item = (u16
 
 fn operations(description: &mut Value) -> impl Iterator<Item = (&str, &str, &mut Value)> {
     description["paths"].as_object_mut().into_iter().flatten().flat_map(|(path, item)| {
-        item.as_object_mut().into_iter().flatten().map(move |(method, operation)| (method.as_str(), path.as_str(), operation))
+        item.as_object_mut()
+            .into_iter()
+            .flatten()
+            .map(move |(method, operation)| (method.as_str(), path.as_str(), operation))
     })
 }
 
@@ -102,7 +109,9 @@ pub fn complete(description: OpenApi) -> Arc<Value> {
     description["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer"}});
     for (method, path, operation) in operations(&mut description) {
         let in_path = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
-        let in_path = in_path.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}}));
+        let in_path = in_path.map(
+            |name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}}),
+        );
         let others = operation["parameters"].as_array().cloned().unwrap_or_default();
         operation["parameters"] = in_path.chain(others.into_iter().filter(|it| it["in"] != "path")).collect();
         if router::need(&axum::http::Method::GET, path) == Need::Nothing {
@@ -142,11 +151,19 @@ struct Route {
 impl Route {
     fn new(method: &str, path: &str, operation: &Value, site: &Site, token: &str) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or("").to_owned();
-        let all = operation["parameters"].as_array().map_or(&[][..], Vec::as_slice).iter().filter(|it| it["in"] != "path");
+        let all =
+            operation["parameters"].as_array().map_or(&[][..], Vec::as_slice).iter().filter(|it| it["in"] != "path");
         let takes_view = all.clone().any(|it| it["name"] == "metric");
-        let own = all.filter(|it| it["required"] == true || !takes_view || PARAMETERS.iter().all(|view| it["name"] != view.name));
-        let example = |it: &Value| it["schema"]["enum"][0].as_str().map_or_else(|| it["example"].to_string(), String::from);
-        let mut query: Vec<String> = own.clone().filter(|it| it["required"] == true).map(|it| format!("{}={}", text(&it["name"]), example(it))).collect();
+        let own = all.filter(|it| {
+            it["required"] == true || !takes_view || PARAMETERS.iter().all(|view| it["name"] != view.name)
+        });
+        let example =
+            |it: &Value| it["schema"]["enum"][0].as_str().map_or_else(|| it["example"].to_string(), String::from);
+        let mut query: Vec<String> = own
+            .clone()
+            .filter(|it| it["required"] == true)
+            .map(|it| format!("{}={}", text(&it["name"]), example(it)))
+            .collect();
         query.extend(path.ends_with("/sandwich").then(|| "frame=KEY".into()));
         let body = match (&operation["requestBody"]["content"]["application/json"]["example"], method) {
             (Value::Null, "post") => " --data-binary @profile.pb.gz".into(),
@@ -186,7 +203,9 @@ pub async fn page(
 ) -> Result<Html<String>> {
     let token = if matches!(caller, Caller::Anyone) { "" } else { " -H \"Authorization: Bearer $EMBERVIEW_TOKEN\"" };
     let mut description = Value::clone(&description);
-    let routes = operations(&mut description).map(|(method, path, operation)| Route::new(method, path, operation, &site, token)).collect();
+    let routes = operations(&mut description)
+        .map(|(method, path, operation)| Route::new(method, path, operation, &site, token))
+        .collect();
     let all = errors("post", "/profiles", true).chain(errors("put", "/presets/{key}", true));
     let errors = all.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
     Ok(Html(ApiPage { chrome: Chrome::new(&app, &caller), routes, errors }.render()?))

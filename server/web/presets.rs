@@ -60,7 +60,9 @@ pub struct NewPreset {
 }
 
 fn check_own(key: &str) -> Result<()> {
-    let refusal = || ApiError::new(StatusCode::CONFLICT, "built_in", format_args!("{key} is built in; save yours under another key"));
+    let refusal = || {
+        ApiError::new(StatusCode::CONFLICT, "built_in", format_args!("{key} is built in; save yours under another key"))
+    };
     if is_built_in(key) { Err(refusal()) } else { Ok(()) }
 }
 
@@ -86,7 +88,9 @@ pub async fn put(
     }
     let limit = app.options.limits.max_filters;
     if !(1..=limit).contains(&new.filters.iter().flat_map(Entry::filters).count()) {
-        return Err(ApiError::invalid(format_args!("a preset takes from 1 to {limit} filters; --max-filters raises the limit")));
+        return Err(ApiError::invalid(format_args!(
+            "a preset takes from 1 to {limit} filters; --max-filters raises the limit"
+        )));
     }
     let (name, description) = (new.name.unwrap_or_else(|| key.clone()), new.description.unwrap_or_default());
     check_name(&name).and(check_text("a description", &description))?;
@@ -102,5 +106,7 @@ pub async fn delete(State(app): State<Shared>, Segments(key): Segments<String>, 
     query.finish()?;
     check_own(&key)?;
     let is_deleted = app.store.database.delete_preset(&key).await?;
-    is_deleted.then_some(StatusCode::NO_CONTENT).ok_or_else(|| ApiError::not_found(format_args!("there is no preset {key:?}")))
+    is_deleted
+        .then_some(StatusCode::NO_CONTENT)
+        .ok_or_else(|| ApiError::not_found(format_args!("there is no preset {key:?}")))
 }

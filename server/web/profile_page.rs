@@ -112,7 +112,10 @@ async fn render(app: &App, caller: &Caller, site: Site, id: &str, mut query: Que
     };
     query.pairs.retain(|(name, _)| !["metric", "names", "preset", "invert", "collapse"].contains(&name.as_str()));
     let boot_json = serde_json::to_string(&boot)?;
-    Ok(Html(ProfilePage { chrome, boot, boot_json, params: request.params, metric, hidden_fields: query.pairs, picture }.render()?))
+    Ok(Html(
+        ProfilePage { chrome, boot, boot_json, params: request.params, metric, hidden_fields: query.pairs, picture }
+            .render()?,
+    ))
 }
 
 pub async fn by_id(

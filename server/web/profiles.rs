@@ -71,8 +71,13 @@ impl ProfileInfo {
         fn parse<T: serde::de::DeserializeOwned + Default>(json: &str) -> serde_json::Result<T> {
             if json.is_empty() { Ok(T::default()) } else { serde_json::from_str(json) }
         }
-        let (tags, outline, details): (_, Outline, Details) = (parse(&record.tags)?, parse(&record.outline)?, parse(&record.details)?);
-        let metrics = outline.metrics.into_iter().map(|metric| MetricTotal { name: metric.name, unit: metric.unit, total: Amount(metric.total) });
+        let (tags, outline, details): (_, Outline, Details) =
+            (parse(&record.tags)?, parse(&record.outline)?, parse(&record.details)?);
+        let metrics = outline.metrics.into_iter().map(|metric| MetricTotal {
+            name: metric.name,
+            unit: metric.unit,
+            total: Amount(metric.total),
+        });
         Ok(Self {
             url: format!("{}{}", site.0, profile_path(&record.id, &record.view)),
             id: record.id,
@@ -106,7 +111,9 @@ impl App {
         });
         let (tags, text): (Vec<_>, _) = (tags.collect(), query.take("q").unwrap_or_default());
         if tags.len() > MAX_TAGS || text.chars().count() > MAX_TEXT {
-            return Err(ApiError::invalid(format_args!("a search takes at most {MAX_TEXT} characters and {MAX_TAGS} tags")));
+            return Err(ApiError::invalid(format_args!(
+                "a search takes at most {MAX_TEXT} characters and {MAX_TAGS} tags"
+            )));
         }
         let limit = query.number("limit", 1..=1000)?.unwrap_or(50) as usize;
         let listing = Listing { text, tags, before: query.number("cursor", 0..=i64::MAX)?, limit: limit + 1 };
@@ -119,7 +126,9 @@ impl App {
 
 pub fn check_text(what: &str, text: &str) -> Result<()> {
     let is_valid = text.chars().count() <= MAX_TEXT && !text.contains(char::is_control);
-    is_valid.then_some(()).ok_or_else(|| ApiError::invalid(format_args!("{what} may have {MAX_TEXT} characters, and no control characters")))
+    is_valid.then_some(()).ok_or_else(|| {
+        ApiError::invalid(format_args!("{what} may have {MAX_TEXT} characters, and no control characters"))
+    })
 }
 
 pub fn check_name(name: &str) -> Result<()> {
@@ -128,7 +137,9 @@ pub fn check_name(name: &str) -> Result<()> {
 
 pub fn check_tags(tags: &BTreeMap<String, String>) -> Result<()> {
     if tags.len() > MAX_TAGS || tags.keys().any(|key| key.is_empty() || key.contains('=')) {
-        return Err(ApiError::invalid(format_args!("a profile takes up to {MAX_TAGS} tags, whose keys are not empty and have no `=`")));
+        return Err(ApiError::invalid(format_args!(
+            "a profile takes up to {MAX_TAGS} tags, whose keys are not empty and have no `=`"
+        )));
     }
     tags.iter().try_for_each(|(key, value)| check_text("a tag's key", key).and(check_text("a tag's value", value)))
 }

@@ -94,7 +94,9 @@ impl Query {
     }
 
     fn refuse_all_but(&self, mut valid: Vec<&str>) -> Result<()> {
-        let Some((name, _)) = self.pairs.iter().find(|(name, _)| !valid.contains(&name.as_str())) else { return Ok(()) };
+        let Some((name, _)) = self.pairs.iter().find(|(name, _)| !valid.contains(&name.as_str())) else {
+            return Ok(());
+        };
         let own: Vec<&str> = self.taken.iter().copied().filter(|name| !valid.contains(name)).collect();
         valid.splice(..0, own);
         Err(ViewError::unknown("unknown_parameter", format_args!("{name:?} is not a parameter"), valid).into())

@@ -16,7 +16,10 @@ use utoipa_axum::routes;
 
 use super::access::{self, Need};
 use super::error::ApiError;
-use super::{Shared, assets, body, events, examples, export, home, links, monitor, openapi, page, presets, profile_page, profiles, session, site, upload, views};
+use super::{
+    Shared, assets, body, events, examples, export, home, links, monitor, openapi, page, presets, profile_page,
+    profiles, session, site, upload, views,
+};
 
 pub const API: &str = "/api/v1";
 
@@ -67,7 +70,17 @@ pub fn need(method: &Method, route: &str) -> Need {
     let view = route.strip_prefix("/api/v1/profiles/{id}/").unwrap_or("");
     let is_view = matches!(
         view,
-        "flamegraph" | "top" | "frames/{key}" | "sandwich" | "kernels" | "labels" | "activity" | "timeline" | "launches" | "presets" | "export"
+        "flamegraph"
+            | "top"
+            | "frames/{key}"
+            | "sandwich"
+            | "kernels"
+            | "labels"
+            | "activity"
+            | "timeline"
+            | "launches"
+            | "presets"
+            | "export"
     );
     match (method.is_safe(), route) {
         (_, "/healthz" | "/static/{version}/{*path}") => Need::Nothing,
@@ -87,12 +100,17 @@ pub fn router(app: &Shared) -> Router {
     let (api, description) = OpenApiRouter::new().nest(API, api()).merge(operation).split_for_parts();
     let trusted = app.options.public_url.as_ref().and_then(|url| CsrfLayer::new().add_trusted_origin(&url.origin).ok());
     let cross_site = trusted.unwrap_or_default().with_rejection_response(|_| {
-        ApiError::new(StatusCode::FORBIDDEN, "cross_site", "a page on another site cannot change anything here").into_response()
+        ApiError::new(StatusCode::FORBIDDEN, "cross_site", "a page on another site cannot change anything here")
+            .into_response()
     });
     let routes = (api.merge(pages()))
         .fallback(async || ApiError::not_found("there is nothing at this address"))
         .method_not_allowed_fallback(async |method: Method| {
-            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", format_args!("this address does not take {method}"))
+            ApiError::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method_not_allowed",
+                format_args!("this address does not take {method}"),
+            )
         })
         .layer(Extension(openapi::complete(description)))
         .layer(from_fn_with_state(app.clone(), access::guard))

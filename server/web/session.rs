@@ -31,7 +31,9 @@ fn form(app: &App, next: String, problem: &'static str) -> Result<Html<String>> 
 /// A path on this server. Browsers read `//host` and `/\host` as another.
 fn destination(query: &mut Query) -> String {
     let is_local = |path: &String| {
-        path.starts_with('/') && !path.starts_with("//") && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
+        path.starts_with('/')
+            && !path.starts_with("//")
+            && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
     };
     query.take("next").filter(is_local).unwrap_or_else(|| "/".into())
 }
@@ -56,7 +58,10 @@ pub async fn sign_in(State(app): State<Shared>, cookies: CookieJar, fields: Stri
     let problem = match app.store.database.scope_of(&secret).await? {
         None => "This token is not valid. It may have expired or been revoked.",
         Some(Scope::Upload) => "This token can only upload. Sign in with one that can read.",
-        Some(_) => return Ok((cookies.add(cookie(&app, secret)), Redirect::to(&format!("{}{next}", app.options.prefix()))).into_response()),
+        Some(_) => {
+            return Ok((cookies.add(cookie(&app, secret)), Redirect::to(&format!("{}{next}", app.options.prefix())))
+                .into_response());
+        }
     };
     Ok((StatusCode::UNAUTHORIZED, form(&app, next, problem)?).into_response())
 }

@@ -25,7 +25,8 @@ impl FromStr for PublicUrl {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const EXPECTED: &str = "expected an address such as https://profiles.example.com or https://example.com/emberview";
+        const EXPECTED: &str =
+            "expected an address such as https://profiles.example.com or https://example.com/emberview";
         let uri: Uri = text.parse().map_err(|_| EXPECTED)?;
         match (uri.scheme_str(), uri.authority(), uri.query()) {
             (Some(scheme @ ("http" | "https")), Some(authority), None) => Ok(Self {
@@ -46,7 +47,8 @@ impl Options {
 
     /// A page on another site can point its own name at this server, and would then be let in.
     pub(super) fn check_host(&self, headers: &HeaderMap) -> Result<()> {
-        static COMPUTER: LazyLock<String> = LazyLock::new(|| gethostname::gethostname().to_string_lossy().to_lowercase());
+        static COMPUTER: LazyLock<String> =
+            LazyLock::new(|| gethostname::gethostname().to_string_lossy().to_lowercase());
         let host = authority(headers).map(|authority| authority.host().to_lowercase()).unwrap_or_default();
         let is_own = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
             || host == "localhost"
@@ -55,7 +57,8 @@ impl Options {
             || self.listen.rsplit_once(':').is_some_and(|(name, _)| name.eq_ignore_ascii_case(&host))
             || self.public_url.as_ref().is_some_and(|url| url.host == host);
         is_own.then_some(()).ok_or_else(|| {
-            let message = format!("this server does not answer to the name {host:?}; start it with --public-url to add one");
+            let message =
+                format!("this server does not answer to the name {host:?}; start it with --public-url to add one");
             ApiError::new(StatusCode::FORBIDDEN, "unknown_host", message)
         })
     }
@@ -85,7 +88,10 @@ impl FromRequestParts<Shared> for Site {
     async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
         Ok(Self(match &app.options.public_url {
             Some(url) => format!("{}{}", url.origin, url.prefix),
-            None => format!("http://{}", authority(&parts.headers).map_or(app.options.listen.clone(), |host| host.to_string())),
+            None => format!(
+                "http://{}",
+                authority(&parts.headers).map_or(app.options.listen.clone(), |host| host.to_string())
+            ),
         }))
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Multipart, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect};
-use axum::Json;
 use futures_util::{Stream, TryStreamExt};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -25,7 +25,11 @@ const UNTITLED: &str = "untitled";
 
 impl App {
     /// Run this in a task of its own: dropped half way, it would leave its blobs to the sweep.
-    pub(super) async fn add(&self, new: &NewProfile, bytes: impl Stream<Item = Result<Bytes, StoreError>>) -> Result<String> {
+    pub(super) async fn add(
+        &self,
+        new: &NewProfile,
+        bytes: impl Stream<Item = Result<Bytes, StoreError>>,
+    ) -> Result<String> {
         check_name(&new.name)?;
         check_tags(&new.tags)?;
         let params = Query::parse(&new.view)?.view()?;
@@ -92,7 +96,12 @@ struct UploadForm {
     ),
     request_body(content((Binary = "application/octet-stream"), (UploadForm = "multipart/form-data"))),
     responses((status = 201, description = "The profile is stored", body = ProfileInfo)))]
-pub async fn upload(State(app): State<Shared>, site: Site, mut query: Query, request: Request) -> Result<impl IntoResponse> {
+pub async fn upload(
+    State(app): State<Shared>,
+    site: Site,
+    mut query: Query,
+    request: Request,
+) -> Result<impl IntoResponse> {
     let (detail, name) = (query.detail()?, query.take("name").unwrap_or_default());
     let tags = query.take_all("tag").into_iter().map(|tag| {
         let pair = tag.split_once('=').ok_or_else(|| ApiError::invalid(format_args!("tag: {tag:?} is not KEY=VALUE")));
@@ -126,7 +135,12 @@ pub struct Merge {
 #[utoipa::path(post, path = "/merges", tag = "Profiles", params(DetailParameter),
     request_body(content = Merge, example = json!({"profiles": ["ID", "OTHER_ID"]})),
     responses((status = 201, description = "The merged profile", body = ProfileInfo)))]
-pub async fn merge(State(app): State<Shared>, site: Site, mut query: Query, JsonBody(merge): JsonBody<Merge>) -> Result<impl IntoResponse> {
+pub async fn merge(
+    State(app): State<Shared>,
+    site: Site,
+    mut query: Query,
+    JsonBody(merge): JsonBody<Merge>,
+) -> Result<impl IntoResponse> {
     let detail = query.detail()?;
     query.finish()?;
     if !(2..=MAX_PARTS).contains(&merge.profiles.len()) {
@@ -135,12 +149,14 @@ pub async fn merge(State(app): State<Shared>, site: Site, mut query: Query, Json
     let (mut parts, mut common) = (Vec::new(), None::<BTreeSet<_>>);
     for id in merge.profiles {
         let part = app.profile(&id, Detail::Normal, &site).await?;
-        let metrics: BTreeSet<_> = part.metrics.0.into_iter().flatten().map(|metric| (metric.name, metric.unit.name())).collect();
+        let metrics: BTreeSet<_> =
+            part.metrics.0.into_iter().flatten().map(|metric| (metric.name, metric.unit.name())).collect();
         let shared = common.get_or_insert_with(|| metrics.clone());
         shared.retain(|metric| metrics.contains(metric));
         if shared.is_empty() {
             let names = metrics.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
-            let message = format!("{:?} has no metric in common with the profiles before it: it has {names}", part.name);
+            let message =
+                format!("{:?} has no metric in common with the profiles before it: it has {names}", part.name);
             return Err(ApiError::new(StatusCode::BAD_REQUEST, "no_common_metric", message));
         }
         parts.push((id, part.name));

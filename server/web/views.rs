@@ -38,7 +38,8 @@ impl App {
     }
 
     pub(super) async fn request(&self, id: &str, params: Params) -> Result<Request> {
-        let (main, (base, catalog)) = tokio::try_join!(async { Ok(self.store.load(id).await?) }, self.context(&params))?;
+        let (main, (base, catalog)) =
+            tokio::try_join!(async { Ok(self.store.load(id).await?) }, self.context(&params))?;
         Ok(Request { main, base, params, catalog, limits: self.options.limits })
     }
 
@@ -68,7 +69,8 @@ impl FromRequestParts<Shared> for Viewing {
             id: String,
         }
         let Segments(Path { id }) = Segments::from_request_parts(parts, app).await?;
-        let caller = parts.extensions.get().cloned().ok_or_else(|| ApiError::internal("a view route is marked open"))?;
+        let caller =
+            parts.extensions.get().cloned().ok_or_else(|| ApiError::internal("a view route is marked open"))?;
         Ok(Self { app: app.clone(), caller, id, query: Query::from_request_parts(parts, app).await? })
     }
 }
@@ -92,7 +94,11 @@ impl Viewing {
         Ok(([(header::CONTENT_TYPE, "application/json")], bytes).into_response())
     }
 
-    async fn csv(&self, table: &str, write: impl FnOnce(Request, &mut Vec<u8>) -> Result<()> + Send + 'static) -> Result<Response> {
+    async fn csv(
+        &self,
+        table: &str,
+        write: impl FnOnce(Request, &mut Vec<u8>) -> Result<()> + Send + 'static,
+    ) -> Result<Response> {
         let rows = self.run(|mut request| {
             request.params.detail = Detail::Normal;
             let mut bytes = Vec::new();
@@ -136,7 +142,9 @@ pub async fn top(mut viewing: Viewing) -> Result<Response> {
 #[utoipa::path(get, path = "/profiles/{id}/frames/{key}", tag = "Views", params(ViewParameters),
     responses((status = 200, description = "The frame, with its weights and originals", body = Row)))]
 pub async fn frame(viewing: Viewing, Segments((_, key)): Segments<(String, String)>) -> Result<Response> {
-    let key = key.parse().map_err(|problem: String| ApiError::new(axum::http::StatusCode::NOT_FOUND, "unknown_frame", problem))?;
+    let key = key
+        .parse()
+        .map_err(|problem: String| ApiError::new(axum::http::StatusCode::NOT_FOUND, "unknown_frame", problem))?;
     let row = move |mut request: Request| {
         request.params.detail = Detail::Verbose;
         Ok(request.view()?.row(key)?)
@@ -199,8 +207,13 @@ pub async fn timeline(mut viewing: Viewing) -> Result<Response> {
     ),
     responses((status = 200, description = "The activities and their launches", body = Connections)))]
 pub async fn launches(mut viewing: Viewing) -> Result<Response> {
-    let mut required = |name, most| viewing.query.number(name, 0..=most)?.ok_or_else(|| ApiError::missing(name, "a block of the timeline"));
-    let (track, block) = (SeriesId(required("track", u32::MAX.into())? as u32), required("start", i64::MAX)?..required("end", i64::MAX)?);
+    let mut required = |name, most| {
+        viewing.query.number(name, 0..=most)?.ok_or_else(|| ApiError::missing(name, "a block of the timeline"))
+    };
+    let (track, block) = (
+        SeriesId(required("track", u32::MAX.into())? as u32),
+        required("start", i64::MAX)?..required("end", i64::MAX)?,
+    );
     viewing.json(move |request| Ok(request.view()?.connections(track, &block))).await
 }
 

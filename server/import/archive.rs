@@ -1,0 +1,132 @@
+//! A tar or zip archive of profiles, which becomes one merged profile.
+
+use std::io::{self, BufRead, Read, Seek};
+
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+
+use super::source::Within;
+use super::{Head, Source, import_within};
+use crate::profile::merge::MAX_PARTS;
+use crate::profile::{Builder, ImportError};
+
+/// A merge of merges is an archive of archives.
+const MAX_NESTING: usize = 16;
+const MAX_WARNINGS: usize = 8;
+const ZIP: &[u8] = b"PK\x03\x04";
+
+pub fn recognise(head: &Head) -> bool {
+    head.bytes.starts_with(ZIP) || head.bytes.get(257..262) == Some(b"ustar") && !head.is_text()
+}
+
+fn damaged(error: impl std::fmt::Display) -> ImportError {
+    ImportError::unreadable(format_args!("the archive is damaged or cut short ({error}); make or copy it again"))
+}
+
+fn from_io(error: io::Error) -> ImportError {
+    error.downcast().unwrap_or_else(damaged)
+}
+
+pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    // The parts count towards the limit together, but not together with the archive that holds them.
+    let unpacked = if source.within.archives == 0 { Default::default() } else { source.within.unpacked.clone() };
+    let mut parts = Parts { within: Within { archives: source.within.archives + 1, unpacked }, ..Parts::default() };
+    if parts.within.archives > MAX_NESTING {
+        return Err(ImportError::TooLarge(format!(
+            "archives or merges lie more than {MAX_NESTING} deep in each other; merge their parts instead"
+        )));
+    }
+    if source.fill_buf()?.starts_with(ZIP) {
+        let mut zip = zip::ZipArchive::new(source.spool()?).map_err(damaged)?;
+        for index in 0..zip.len() {
+            let entry = zip.by_index(index).map_err(damaged)?;
+            if entry.is_file() {
+                parts.add(entry.name().to_owned(), entry.size(), entry, builder)?;
+            }
+        }
+    } else {
+        for entry in tar::Archive::new(source).entries().map_err(from_io)? {
+            let entry = entry.map_err(from_io)?;
+            let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            match entry.header().entry_type() {
+                kind if kind.is_file() => parts.add(name, entry.size(), entry, builder)?,
+                kind if kind.is_dir() || kind.is_pax_global_extensions() => {}
+                _ => builder.skip("links and special files in the archive", 1),
+            }
+        }
+    }
+    parts.finish(builder)
+}
+
+#[derive(Default)]
+struct Parts {
+    within: Within,
+    names: HashSet<String>,
+    /// How many parts have each metric.
+    metrics: HashMap<String, usize>,
+    warnings: IndexMap<String, Vec<String>, RandomState>,
+    refused: Vec<(String, ImportError)>,
+}
+
+impl Parts {
+    fn add(&mut self, name: String, size: u64, content: impl Read, builder: &mut Builder) -> Result<(), ImportError> {
+        let name = name.trim_start_matches("./");
+        if name.split('/').any(|part| part == "__MACOSX" || part == ".DS_Store" || part.starts_with("._")) {
+            return Ok(());
+        }
+        if self.names.len() + self.refused.len() >= MAX_PARTS {
+            return Err(ImportError::TooLarge(format!("the archive has more than the limit of {MAX_PARTS} files")));
+        }
+        if size > builder.limits.max_unpacked {
+            return Err(
+                ImportError::past_size("the unpacked file", builder.limits.max_unpacked, "--max-unpacked").within(name)
+            );
+        }
+        let mut file = tempfile::tempfile()?;
+        if io::copy(&mut content.take(size + 1), &mut file).map_err(from_io)? != size {
+            return Err(damaged(format_args!("{name} is not whole")));
+        }
+        file.rewind()?;
+        let mut part = match import_within(Box::new(file), builder.limits, self.within.clone()) {
+            Ok(part) => part,
+            Err(error @ ImportError::TooLarge(_)) => return Err(error.within(name)),
+            Err(error) => {
+                self.refused.push((name.into(), error));
+                return Ok(());
+            }
+        };
+        let mut names = std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name} ({number})")));
+        let name = names.find(|name| self.names.insert(name.clone())).unwrap_or_default();
+        part.metrics.iter().for_each(|metric| *self.metrics.entry(metric.name.clone()).or_default() += 1);
+        part.about.warnings.drain(..).for_each(|warning| self.warnings.entry(warning).or_default().push(name.clone()));
+        builder.absorb(part, &name);
+        Ok(())
+    }
+
+    fn finish(self, builder: &mut Builder) -> Result<(), ImportError> {
+        let mut refusals = self.refused.iter().map(|(name, error)| format!("{name}: {error}"));
+        if self.names.is_empty() {
+            return Err(ImportError::unreadable(format_args!(
+                "the archive holds no profile. {}",
+                refusals.next().unwrap_or_default()
+            )));
+        }
+        if let Some(first) = refusals.next() {
+            builder.warn(format!(
+                "Skipped files in the archive that cannot be read: {}. The first is {first}.",
+                self.refused.len()
+            ));
+        }
+        let default = builder.default_metric.map(|id| builder.metrics[id.index()].name.clone()).unwrap_or_default();
+        if self.metrics.get(&default).is_some_and(|&parts| parts < self.names.len()) {
+            builder.warn(format!("Not every part has the metric {default}; each shows under its own metrics."));
+        }
+        for (warning, names) in self.warnings.iter().take(MAX_WARNINGS) {
+            let others = if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
+            builder.warn(format!("{}{others}: {warning}", names[0]));
+        }
+        builder.skip("further warnings about the parts", self.warnings.len().saturating_sub(MAX_WARNINGS) as u64);
+        Ok(())
+    }
+}

@@ -1,0 +1,167 @@
+//! The callgrind format, which Valgrind, Xdebug, ruby-prof and others write.
+
+use foldhash::HashMap;
+
+use super::call_graph::CallGraph;
+use super::lines::{each_line, excerpt};
+use super::{Head, Source, frame_text};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Unit};
+
+pub fn recognise(head: &Head) -> bool {
+    head.lines().any(|line| line.starts_with("events:"))
+        && head.lines().any(|line| line.starts_with("fn=") || line.starts_with("creator:"))
+}
+
+#[derive(Default)]
+struct Reader {
+    graph: CallGraph,
+    events: Vec<String>,
+    /// How many numbers start a line before its costs.
+    positions: Option<usize>,
+    /// For objects, files and functions: the names that `(id)` stands for.
+    names: [HashMap<String, String>; 3],
+    object: String,
+    file: String,
+    /// The file of the lines at hand, which differs from the function's where code is inlined.
+    line_file: String,
+    function: Option<FrameId>,
+    /// The object, file and function of the next call, where they are given.
+    target: [Option<String>; 3],
+    /// The next line of costs is that of calling this.
+    callee: Option<FrameId>,
+    sum: f64,
+    /// What the `totals:` lines add up to.
+    stated: Option<f64>,
+    is_valgrind: bool,
+}
+
+pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    let mut reader = Reader::default();
+    each_line(source, builder.limits.max_line, |line, number| {
+        reader.line(line.trim(), builder).map_err(|error| error.within(format_args!("line {number}")))
+    })?;
+    match reader.stated {
+        Some(stated) if stated > reader.sum => builder
+            .warn(format!("The costs add up to {}, but the file states {stated}, so it may be cut short.", reader.sum)),
+        None if reader.is_valgrind => builder
+            .warn("The file lacks Valgrind's closing totals line, so it is cut short and later functions are missing."),
+        _ => {}
+    }
+    let metrics: Vec<_> = reader.events.iter().map(|event| builder.new_metric(event, Unit::Count)).collect();
+    reader.graph.finish(&metrics, builder);
+    Ok(())
+}
+
+fn frame(builder: &mut Builder, path: &str, file: &str, name: &str) -> FrameId {
+    // `name'2` is the second level of a recursion.
+    let symbol =
+        name.rsplit_once('\'').filter(|(_, level)| level.parse::<u32>().is_ok()).map_or(name, |(name, _)| name);
+    builder.frame(frame_text::classify(FrameSpec {
+        symbol,
+        path,
+        file: if file == "~" { "" } else { file },
+        ..FrameSpec::default()
+    }))
+}
+
+impl Reader {
+    /// `(7) name` defines an id, and `(7)` uses it.
+    fn name(&mut self, table: usize, text: &str) -> Result<String, ImportError> {
+        let id = text
+            .trim()
+            .strip_prefix('(')
+            .and_then(|text| text.split_once(')'))
+            .filter(|(id, _)| id.parse::<u64>().is_ok());
+        match id.map(|(id, name)| (id, name.trim())) {
+            None => Ok(text.trim().into()),
+            Some((id, "")) => self.names[table].get(id).cloned().ok_or_else(|| {
+                ImportError::unreadable(format_args!("the name ({id}) is not defined; the file is damaged"))
+            }),
+            Some((id, name)) => Ok(self.names[table].entry(id.into()).insert_entry(name.into()).get().clone()),
+        }
+    }
+
+    fn line(&mut self, line: &str, builder: &mut Builder) -> Result<(), ImportError> {
+        if line.starts_with(|c: char| c.is_ascii_digit() || "+-*".contains(c)) && !self.events.is_empty() {
+            return self.costs(line);
+        }
+        let Some((key, value)) = line.split_once(['=', ':']).filter(|_| !line.starts_with('#')) else {
+            builder.skip("lines that are not callgrind's", u64::from(!line.is_empty() && !line.starts_with('#')));
+            return Ok(());
+        };
+        let first_number = || value.split_whitespace().next().and_then(|number| number.parse::<f64>().ok());
+        match key {
+            "ob" => self.object = self.name(0, value)?,
+            "fl" => {
+                self.file = self.name(1, value)?;
+                self.line_file = self.file.clone();
+            }
+            "fi" | "fe" => self.line_file = self.name(1, value)?,
+            "fn" => {
+                let name = self.name(2, value)?;
+                // Python's converters name a function's file with `fi`.
+                self.line_file =
+                    if self.file.is_empty() { std::mem::take(&mut self.line_file) } else { self.file.clone() };
+                self.function = Some(frame(builder, &self.object, &self.line_file, &name));
+            }
+            "cob" => self.target[0] = Some(self.name(0, value)?),
+            "cfi" | "cfl" => self.target[1] = Some(self.name(1, value)?),
+            "cfn" => self.target[2] = Some(self.name(2, value)?),
+            "jfi" => drop(self.name(1, value)?),
+            "jfn" => drop(self.name(2, value)?),
+            "calls" => {
+                let (object, file) = (self.target[0].take(), self.target[1].take());
+                let name = self.target[2].as_deref().unwrap_or("");
+                self.callee = Some(frame(
+                    builder,
+                    object.as_ref().unwrap_or(&self.object),
+                    file.as_ref().unwrap_or(&self.line_file),
+                    name,
+                ));
+            }
+            "events" => {
+                let events: Vec<String> = value.split_whitespace().take(256).map(String::from).collect();
+                if !self.events.is_empty() && events != self.events {
+                    return Err(ImportError::unreadable(
+                        "the file's parts count different events; open them one by one",
+                    ));
+                }
+                self.events = events;
+            }
+            "positions" => self.positions = Some(value.split_whitespace().count()),
+            "totals" => self.stated = first_number().map(|total| total + self.stated.unwrap_or(0.0)),
+            "cmd" | "creator" => {
+                self.is_valgrind |= key == "creator" && value.contains("callgrind-");
+                builder.about.metadata.insert(key.into(), value.trim().into());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn costs(&mut self, line: &str) -> Result<(), ImportError> {
+        let number = |word: &str| {
+            word.parse::<i64>()
+                .ok()
+                .or_else(|| frame_text::hexadecimal(word).map(|cost| cost as i64))
+                .map(|cost| cost as f64)
+        };
+        let costs: Option<Vec<f64>> =
+            line.split_whitespace().skip(self.positions.unwrap_or(1)).take(self.events.len()).map(number).collect();
+        let (Some(costs), Some(function)) = (costs, self.function) else {
+            return Err(ImportError::unreadable(format_args!(
+                "expected a function's costs, but found {}",
+                excerpt(line)
+            )));
+        };
+        let first = costs.first().copied().unwrap_or(0.0);
+        match self.callee.take() {
+            Some(callee) => self.graph.call(function, callee, first),
+            None => {
+                self.sum += first;
+                self.graph.cost(function, &costs);
+            }
+        }
+        Ok(())
+    }
+}

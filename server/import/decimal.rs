@@ -1,0 +1,30 @@
+//! Reads a time from its digits. Microseconds since 1970 would lose their nanoseconds in an `f64`.
+
+/// `text` times ten to the `power`, rounded to a whole number.
+pub fn scaled(text: &str, power: i32) -> Option<i64> {
+    let (is_negative, text) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
+    let (mut value, mut power, mut digits, mut in_fraction) = (0_i128, power, 0, false);
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            b'0'..=b'9' if value < 10_i128.pow(30) => {
+                (value, digits) = (value * 10 + i128::from(byte - b'0'), digits + 1);
+                power -= i32::from(in_fraction);
+            }
+            b'0'..=b'9' if in_fraction => {}
+            b'.' if !in_fraction => in_fraction = true,
+            b'e' | b'E' => {
+                power += i32::from(text[at + 1..].parse::<i16>().ok()?);
+                break;
+            }
+            _ => return None,
+        }
+    }
+    let value = match 10_i128.checked_pow(power.unsigned_abs()) {
+        _ if digits == 0 => return None,
+        _ if power == 0 => value,
+        Some(factor) if power < 0 => (value + factor / 2) / factor,
+        None if power < 0 => 0,
+        factor => value.checked_mul(factor?)?,
+    };
+    i64::try_from(if is_negative { -value } else { value }).ok()
+}

@@ -1,0 +1,63 @@
+//! GPU profilers' formats, and the one join that puts device work under the host stack of its launch.
+
+pub mod csv;
+mod csv_layouts;
+mod database;
+mod join;
+pub mod nsys;
+pub mod rocpd;
+pub mod rocprof_json;
+pub mod rpd;
+pub mod unitrace;
+pub mod xla;
+pub mod xspace;
+
+pub use database::SQLITE;
+pub use join::{Join, Summed, Work};
+
+use crate::profile::{Builder, FrameId, FrameSpec, Kind};
+
+pub fn device_frame(builder: &mut Builder, name: &str) -> FrameId {
+    builder.frame(FrameSpec::named(name.trim(), Kind::Gpu))
+}
+
+/// A call of a runtime is in that runtime's library. Anything else is a span.
+pub fn host_frame(builder: &mut Builder, name: &str) -> FrameId {
+    let libraries = [
+        ("cuda", "libcudart.so"),
+        ("cu", "libcuda.so"),
+        ("hip", "libamdhip64.so"),
+        ("__hip", "libamdhip64.so"),
+        ("ze", "libze_loader.so"),
+        ("ur", "libur_loader.so"),
+        ("cl", "libOpenCL.so"),
+    ];
+    let is_call =
+        |prefix| name.strip_prefix(prefix).is_some_and(|rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase()));
+    let library = libraries.into_iter().find(|&(prefix, _)| is_call(prefix)).map(|(_, library)| library);
+    match library.or_else(|| name.starts_with("hsa_").then_some("libhsa-runtime64.so")) {
+        Some(path) => builder.frame(FrameSpec { path, ..FrameSpec::named(name, Kind::Native) }),
+        None => builder.frame(FrameSpec::named(&without_ids(name), Kind::Span)),
+    }
+}
+
+/// Takes out the addresses and running numbers that would keep equal frames apart.
+pub fn without_ids(name: &str) -> std::borrow::Cow<'_, str> {
+    static IDS: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        regex::Regex::new(r" at 0x[0-9a-fA-F]+|, (?:op_id|seq|stashed seq) = -?[0-9]+|^(ProfilerStep)#[0-9]+")
+            .expect("the expression is valid")
+    });
+    IDS.replace_all(name, "$1")
+}
+
+/// AMD's tools give a grid in threads; NVIDIA's, and the model, in blocks.
+pub fn blocks(threads: Option<[u32; 3]>, block: Option<[u32; 3]>) -> Option<[u32; 3]> {
+    let (threads, block) = (threads?, block?);
+    Some([0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis].max(1))))
+}
+
+/// Up to three numbers, whatever stands between them: `(64, 64, 1)`, `{1024; 1; 1}`, `256`.
+pub fn dimensions(text: &str) -> Option<[u32; 3]> {
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    Some([numbers.next()?, numbers.next().unwrap_or(1), numbers.next().unwrap_or(1)])
+}

@@ -1,0 +1,232 @@
+//! Nsight Systems' SQLite export. Times are nanoseconds, and tables and columns come and go.
+
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+
+use super::database::{Database, Row, Texts, has_table};
+use super::{Join, Work, device_frame, host_frame, without_ids};
+use crate::import::{Head, Source, frame_text};
+use crate::profile::spans::Span;
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, LaunchConfig, StackId, Unit};
+
+/// By CUPTI's `copyKind`.
+const COPIES: [&str; 14] = [
+    "",
+    " HtoD",
+    " DtoH",
+    " HtoA",
+    " AtoH",
+    " AtoA",
+    " AtoD",
+    " DtoA",
+    " DtoD",
+    " HtoH",
+    " PtoP",
+    " HtoD (Unified)",
+    " DtoH (Unified)",
+    " DtoD (Unified)",
+];
+/// NVTX's push and pop ranges, and its start and end ranges, each also as NVTXT has them.
+const RANGES: [i64; 4] = [59, 60, 70, 71];
+
+pub fn recognise(head: &Head) -> bool {
+    has_table(head, "StringIds") || has_table(head, "CUPTI_ACTIVITY_KIND")
+}
+
+/// A global id has the thread in its low 24 bits, and the process in the next 24.
+fn split_id(global: i64) -> (i64, i64) {
+    (global >> 24 & 0xff_ffff, global & 0xff_ffff)
+}
+
+struct Export<'a> {
+    database: Database,
+    strings: Texts,
+    thread_names: HashMap<i64, i64>,
+    builder: &'a mut Builder,
+    threads: IndexMap<i64, Vec<Span>, RandomState>,
+    join: Join,
+}
+
+pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    let mut database = Database::open(source)?;
+    let (strings, mut thread_names) = (database.texts("StringIds", "id value")?, HashMap::default());
+    database.each("ThreadNames", "globalTid nameId", |row| {
+        _ = thread_names.insert(row.int("globalTid"), row.int("nameId"))
+    })?;
+    database.each("TARGET_INFO_GPU", "name", |row| builder.device(row.text("name")))?;
+    let mut export =
+        Export { database, strings, thread_names, builder, threads: IndexMap::default(), join: Join::default() };
+    export.device_work()?;
+    export.calls()?;
+    export.ranges()?;
+    export.samples()?;
+    let Export { strings, thread_names, builder, threads, mut join, .. } = export;
+    join.threads =
+        threads.into_iter().map(|(id, spans)| (thread_labels(builder, &strings, &thread_names, id), spans)).collect();
+    join.finish_or(builder, "nsys profile --trace=cuda,nvtx --export=sqlite")
+}
+
+fn thread_labels(builder: &mut Builder, strings: &Texts, names: &HashMap<i64, i64>, global: i64) -> Labels {
+    let (process, thread) = split_id(global);
+    builder.labels([
+        ("process", process.to_string()),
+        ("thread", format!("{} {thread}", strings.get(names.get(&global).copied())).trim().into()),
+    ])
+}
+
+impl Export<'_> {
+    fn device_work(&mut self) -> Result<(), ImportError> {
+        const COLUMNS: &str = "start end deviceId streamId correlationId globalPid mangledName demangledName copyKind \
+                               gridX gridY gridZ blockX blockY blockZ registersPerThread staticSharedMemory dynamicSharedMemory";
+        let Self { database, strings, builder, join, .. } = self;
+        for (table, what) in [
+            ("CUPTI_ACTIVITY_KIND_KERNEL", ""),
+            ("CUPTI_ACTIVITY_KIND_MEMCPY", "Memcpy"),
+            ("CUPTI_ACTIVITY_KIND_MEMSET", "Memset"),
+            // By default a graph is traced as a whole, and its kernels are in no table.
+            ("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "CUDA graph"),
+        ] {
+            database.each(table, COLUMNS, |row| {
+                let symbol = [row.get("mangledName"), row.get("demangledName")]
+                    .map(|id| strings.get(id))
+                    .into_iter()
+                    .find(|name| !name.is_empty());
+                let name = symbol.map_or_else(
+                    || format!("{what}{}", COPIES.get(row.int("copyKind") as usize).unwrap_or(&"")),
+                    String::from,
+                );
+                let config = LaunchConfig {
+                    grid: row.sizes(["gridX", "gridY", "gridZ"]),
+                    block: row.sizes(["blockX", "blockY", "blockZ"]),
+                    registers: row.size("registersPerThread"),
+                    shared_memory: row
+                        .size("staticSharedMemory")
+                        .and_then(|size| size.checked_add(row.size("dynamicSharedMemory")?)),
+                };
+                let process = split_id(row.int("globalPid")).0;
+                let labels = builder.labels(
+                    [("process", process), ("device", row.int("deviceId")), ("stream", row.int("streamId"))]
+                        .map(|(key, id)| (key, id.to_string())),
+                );
+                let call = row.get("correlationId").map_or(0, |id| join.call((process, id)));
+                let (frame, config) = (device_frame(builder, &name), builder.launch_config(config));
+                join.streams.entry(labels).or_default().push(Work {
+                    start: row.int("start"),
+                    end: row.int("end"),
+                    frame,
+                    call,
+                    config,
+                    ..Work::default()
+                });
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Each call chain's stack, by its id.
+    fn chains(&mut self, table: &'static str) -> Result<HashMap<i64, StackId>, ImportError> {
+        let mut chains: HashMap<i64, Vec<(i64, FrameId)>> = HashMap::default();
+        self.database.each(table, "id symbol module unresolved kernelMode originalIP stackDepth", |row| {
+            let symbol = if row.int("unresolved") == 0 { self.strings.get(row.get("symbol")) } else { "" };
+            let kind = if row.int("kernelMode") == 0 { Kind::Native } else { Kind::Os };
+            let spec = FrameSpec {
+                path: self.strings.get(row.get("module")),
+                address: row.int("originalIP") as u64,
+                ..FrameSpec::named(symbol, kind)
+            };
+            chains
+                .entry(row.int("id"))
+                .or_default()
+                .push((row.int("stackDepth"), self.builder.frame(frame_text::classify(spec))));
+        })?;
+        let stacks = chains.into_iter().map(|(id, mut frames)| {
+            frames.sort_unstable();
+            (id, self.builder.stack(frames.into_iter().rev().map(|(_, frame)| frame)))
+        });
+        Ok(stacks.collect())
+    }
+
+    fn calls(&mut self) -> Result<(), ImportError> {
+        let chains = self.chains("CUDA_CALLCHAINS")?;
+        // With backtraces on, a call has a second row that adds nothing.
+        let mut calls: IndexMap<_, (Span, Option<i64>), RandomState> = IndexMap::default();
+        self.database.each(
+            "CUPTI_ACTIVITY_KIND_RUNTIME",
+            "start end globalTid correlationId nameId callchainId",
+            |row: &Row| {
+                let name = self.strings.get(row.get("nameId"));
+                let name = name
+                    .rsplit_once("_v")
+                    .filter(|(_, version)| version.len() > 3 && version.parse::<u32>().is_ok())
+                    .map_or(name, |(name, _)| name);
+                let (thread, id, chain) = (row.int("globalTid"), row.get("correlationId"), row.get("callchainId"));
+                let tag = id.map_or(0, |id| self.join.call((split_id(thread).0, id)));
+                let span = Span {
+                    start: row.int("start"),
+                    end: row.int("end"),
+                    frame: host_frame(self.builder, name),
+                    rank: 1,
+                    tag,
+                    ..Span::default()
+                };
+                let known = calls.entry((thread, span.frame, id.ok_or(span.start))).or_insert((span, chain));
+                *known = if chain.is_some() { (span, chain) } else { *known };
+            },
+        )?;
+        // Some exports count `callchainId` from 0 and the chains from 1. The right chain names the call.
+        let hits = |shift: i64| {
+            let chained =
+                calls.values().filter_map(|(span, chain)| Some((span.frame, chain.as_ref()?.checked_add(shift)?)));
+            let distinct: HashSet<_> =
+                chained.filter_map(|(frame, id)| Some((frame, id, *chains.get(&id)?))).take(2000).collect();
+            let names = |call: FrameId, stack| {
+                self.builder
+                    .tree
+                    .frames(stack)
+                    .iter()
+                    .any(|&frame| self.builder.describe(frame).symbol == self.builder.describe(call).symbol)
+            };
+            (distinct.iter().filter(|&&(frame, _, stack)| names(frame, stack)).count(), distinct.len())
+        };
+        let shift = i64::from(hits(1) > hits(0));
+        for ((thread, ..), (mut span, chain)) in calls {
+            if let Some(&stack) = chain.and_then(|id| chains.get(&id.checked_add(shift)?)) {
+                let name = self.builder.describe(span.frame).symbol;
+                let has_call =
+                    self.builder.tree.frames(stack).iter().any(|&frame| self.builder.describe(frame).symbol == name);
+                (span.callers, span.frame) = if has_call { self.builder.tree.node(stack) } else { (stack, span.frame) };
+            }
+            self.threads.entry(thread).or_default().push(span);
+        }
+        Ok(())
+    }
+
+    fn ranges(&mut self) -> Result<(), ImportError> {
+        let last = self.threads.values().flatten().map(|span| span.end).max();
+        self.database.each("NVTX_EVENTS", "start end eventType text textId globalTid", |row| {
+            if !RANGES.contains(&row.get("eventType").unwrap_or(RANGES[0])) {
+                return;
+            }
+            let (start, text) = (row.int("start"), row.text("text"));
+            let name = without_ids(if text.is_empty() { self.strings.get(row.get("textId")) } else { &text });
+            // A range without an end was still open when the recording stopped.
+            let end = row.get("end").or(last.map(|last| last.max(start))).unwrap_or(start);
+            let frame = self.builder.frame(FrameSpec::named(&name, Kind::Span));
+            self.threads.entry(row.int("globalTid")).or_default().push(Span { start, end, frame, ..Span::default() });
+        })
+    }
+
+    fn samples(&mut self) -> Result<(), ImportError> {
+        let chains = self.chains("SAMPLING_CALLCHAINS")?;
+        self.database.each("COMPOSITE_EVENTS", "id start globalTid cpuCycles", |row| {
+            // The other rows are taken when a thread is switched out, not at the sampling rate.
+            if row.get("cpuCycles") != Some(0) {
+                let labels = thread_labels(self.builder, &self.strings, &self.thread_names, row.int("globalTid"));
+                let (metric, stack) =
+                    (self.builder.metric("cpu_samples", Unit::Count), chains.get(&row.int("id")).copied());
+                self.builder.sample(&labels, stack.unwrap_or_default(), row.get("start"), &[(metric, 1.0)]);
+            }
+        })
+    }
+}

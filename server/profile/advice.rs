@@ -1,0 +1,124 @@
+//! Tells a broken recording from a good one, and says how to record it again.
+
+use super::{Function, Kind, Profile};
+
+const FEW_SAMPLES: f64 = 20.0;
+/// Where whole native stacks begin.
+const ENTRIES: [&str; 14] = [
+    "_start",
+    "main",
+    "start",
+    "clone",
+    "clone3",
+    "start_thread",
+    "thread_start",
+    "libc_start_main",
+    "libc_init",
+    "pthread_start",
+    "ret_from_fork",
+    "cpu_startup_entry",
+    "runtime.goexit",
+    "runtime.main",
+];
+
+/// The shares of the default metric, and of the frames that carry it, that meet a test.
+struct Shares<'a> {
+    profile: &'a Profile,
+    totals: Vec<f64>,
+}
+
+impl<'a> Shares<'a> {
+    fn new(profile: &'a Profile) -> Self {
+        let mut totals = vec![0.0; profile.stacks.len()];
+        for series in &profile.series {
+            if let Some(column) = series.column(profile.default_metric) {
+                series
+                    .rows(None)
+                    .for_each(|row| totals[series.stacks[row].index()] += series.weight(column, row, None).abs());
+            }
+        }
+        for node in (1..totals.len()).rev() {
+            totals[profile.stacks.parent[node].index()] += totals[node];
+        }
+        Self { profile, totals }
+    }
+
+    fn marks(&self, test: impl Fn(&Function) -> bool) -> Vec<bool> {
+        let functions: Vec<bool> = self.profile.functions.iter().map(test).collect();
+        self.profile.frames.iter().map(|frame| functions[frame.function.index()]).collect()
+    }
+
+    fn of_stacks(&self, test: impl Fn(&Function) -> bool) -> f64 {
+        let marks = self.marks(test);
+        self.profile.stacks.outermost(|frame| marks[frame.index()]).map(|node| self.totals[node.index()]).sum::<f64>()
+            / self.totals[0]
+    }
+
+    /// How many such frames a stack has on average.
+    fn depth(&self, test: impl Fn(&Function) -> bool) -> f64 {
+        let marks = self.marks(test);
+        let nodes = self.profile.stacks.frame.iter().zip(&self.totals).skip(1);
+        nodes.filter(|(frame, _)| marks[frame.index()]).map(|(_, total)| total).sum::<f64>() / self.totals[0]
+    }
+}
+
+pub fn advise(profile: &Profile) -> Vec<String> {
+    if profile.has_activities() {
+        return Vec::new();
+    }
+    let (shares, is_perf) = (Shares::new(profile), profile.about.format == "perf-script");
+    let name = |function: &Function| profile.text(function.name);
+    let depth = shares.depth(|_| true);
+    let mut advice = Vec::new();
+    let is_entry = |function: &Function| {
+        ENTRIES.contains(&name(function)) || ENTRIES.contains(&name(function).trim_start_matches('_'))
+    };
+    let is_stripped = shares.depth(|function| !function.is_named()) > depth / 2.0;
+    if is_perf && depth < 1.5 {
+        advice.push("The samples have no call stacks. Record with `perf record --call-graph dwarf`.".into());
+    } else if is_perf && shares.of_stacks(is_entry) < 0.5 && (!is_stripped || depth < 8.0) {
+        let python = match shares.of_stacks(|function| function.kind == Kind::Python) > 0.0 {
+            true => {
+                " Unwinding stops at the frames of `python -X perf`: use Python 3.13's `-X perf_jit` with `perf inject --jit`, or py-spy."
+            }
+            false => "",
+        };
+        advice.push(format!(
+            "Most stacks are cut off before their root, so callers are missing. \
+             Record with `perf record --call-graph dwarf,65528`, or build with `-fno-omit-frame-pointer`.{python}"
+        ));
+    }
+    if is_stripped {
+        advice.push(match profile.about.format.as_str() {
+            "firefox" => "Most frames have no name. Open the file with `samply load`, which finds the symbols, and download it from there.",
+            "pprof" => "Most frames have no name. Add the symbols with `go tool pprof -proto BINARY PROFILE > named.pb.gz`.",
+            _ => "Most frames have no name. Build with `-g` and do not strip, or install the debug symbols, then run `perf script` or the recorder again.",
+        }.into());
+    }
+    let is_interpreter = |function: &Function| {
+        name(function).trim_start_matches('_').starts_with("PyEval_EvalFrame")
+            || profile.text(function.binary).trim_start_matches("lib").starts_with("python3")
+    };
+    if shares.of_stacks(is_interpreter) > 0.5 && shares.of_stacks(|function| function.kind == Kind::Python) == 0.0 {
+        advice.push("The stacks show Python's interpreter but no Python function. Record with `py-spy record --native -f raw`, or run Python 3.13 with `-X perf_jit` under perf.".into());
+    }
+    // Stacks that somebody typed have names and nothing else, and are no recording.
+    let is_recorded = profile
+        .functions
+        .iter()
+        .any(|function| !profile.text(function.path).is_empty() || !profile.text(function.file).is_empty());
+    let samples = profile
+        .metrics
+        .iter()
+        .filter(|metric| metric.name.ends_with("samples"))
+        .map(|metric| metric.total)
+        .reduce(f64::max);
+    if let Some(count) =
+        samples.filter(|&count| is_recorded && count.fract() == 0.0 && (1.0..FEW_SAMPLES).contains(&count))
+    {
+        advice.push(format!(
+            "The profile has very few samples ({count}), so its shares are rough. Record for longer or more often, as with `perf record -F 999` or `py-spy record -r 500`."
+        ));
+    }
+    advice
+}
