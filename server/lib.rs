@@ -9,6 +9,8 @@ mod limits;
 mod profile;
 mod store;
 mod symbol;
+#[cfg(test)]
+mod testing;
 mod view;
 mod web;
 

@@ -86,6 +86,8 @@ CREATE TABLE blobs (
     in_use INTEGER NOT NULL,
     touched_at INTEGER NOT NULL,
     chunks INTEGER NOT NULL,
+    -- 1 if its chunks are objects in a bucket, and not rows of `chunks`.
+    in_bucket INTEGER NOT NULL,
     stored_size INTEGER NOT NULL
 );
 CREATE INDEX blobs_by_use ON blobs (in_use, touched_at);

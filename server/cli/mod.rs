@@ -22,6 +22,7 @@ use std::process::ExitCode;
 use clap::builder::styling::AnsiColor;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::store::transfer::transfer;
 use crate::store::{Database, Location, StoreError};
 use crate::view::ViewError;
 
@@ -62,6 +63,14 @@ enum Command {
     Backup {
         /// A new directory, which `serve --data` can use as it is
         target: PathBuf,
+        #[command(flatten)]
+        location: Location,
+    },
+    /// Copy the SQLite data in --data to --database and --blobs, with ids and links unchanged
+    #[command(
+        after_help = "Example:\n  emberview transfer --data /srv/profiles --database postgres://db/emberview --blobs s3://profiles"
+    )]
+    Transfer {
         #[command(flatten)]
         location: Location,
     },
@@ -150,6 +159,10 @@ pub fn run() -> ExitCode {
         Command::Backup { target, location } => {
             block_on(async { Ok(Database::back_up(&location, &target).await.map(|()| ExitCode::SUCCESS)?) })
         }
+        Command::Transfer { location } => block_on(async {
+            eprintln!("Profiles copied: {}. The SQLite data is left as it was.", transfer(&location).await?);
+            Ok(ExitCode::SUCCESS)
+        }),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "emberview", &mut script);

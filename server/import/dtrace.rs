@@ -92,10 +92,9 @@ impl Record {
     }
 
     fn abandon(&mut self, builder: &mut Builder) {
-        builder.skip(
-            "stacks without a count, as in a file that is cut short",
-            std::mem::take(self).parts.iter().any(|part| !part.is_empty()).into(),
-        );
+        let Self { map, parts, .. } = std::mem::take(self);
+        let has_begun = map.is_some() || parts.iter().any(|part| !part.is_empty());
+        builder.skip("stacks without a count, as in a file that is cut short", has_begun.into());
     }
 
     fn add(&mut self, count: f64, builder: &mut Builder) {

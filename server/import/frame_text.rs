@@ -17,6 +17,8 @@ pub fn parse(text: &str) -> FrameSpec<'_> {
 /// Moves whatever `spec.symbol` holds besides the name into the other fields, and sets the kind.
 pub fn complete(mut spec: FrameSpec) -> FrameSpec {
     take_marks(&mut spec);
+    // An offset comes last in perf's text, and before the place in others'.
+    take_offset(&mut spec);
     if spec.file.is_empty() && !take_jit_source(&mut spec) {
         take_place(&mut spec);
     }
@@ -121,7 +123,7 @@ fn take_offset(spec: &mut FrameSpec) {
         spec.address = if spec.address == 0 { offset } else { spec.address };
     }
     let bare = spec.symbol.strip_prefix('[').and_then(|text| text.strip_suffix(']')).unwrap_or(spec.symbol);
-    if is_library(bare) && !bare.contains(' ') {
+    if is_library(bare) && !bare.contains([' ', '`']) {
         (spec.symbol, spec.path) = ("", bare);
     }
 }

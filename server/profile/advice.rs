@@ -63,7 +63,8 @@ impl<'a> Shares<'a> {
 }
 
 pub fn advise(profile: &Profile) -> Vec<String> {
-    if profile.has_activities() {
+    // GPU stacks are not samples, and pass through drivers that have no names to give.
+    if profile.functions.iter().any(|function| function.kind == Kind::Gpu) {
         return Vec::new();
     }
     let (shares, is_perf) = (Shares::new(profile), profile.about.format == "perf-script");

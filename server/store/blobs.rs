@@ -2,9 +2,11 @@
 
 use axum::body::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use sqlx::FromRow;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::{Database, StoreError, now, random_text};
+use super::bucket::Bucket;
+use super::{Database, Location, StoreError, now, random_text};
 
 const CHUNK_BYTES: usize = 4 << 20;
 /// A blob without a profile is kept this long after its last write, since its upload may be running
@@ -14,6 +16,8 @@ const GRACE_SECONDS: i64 = 6 * 3600;
 #[derive(Clone)]
 pub struct Blobs {
     database: Database,
+    /// Where new chunks go, if not into the database.
+    bucket: Option<Bucket>,
 }
 
 pub struct BlobWriter {
@@ -26,38 +30,63 @@ pub struct BlobWriter {
     storing: Option<JoinHandle<Result<(), StoreError>>>,
 }
 
+/// Where a blob's chunks are.
+#[derive(Clone, Copy, FromRow)]
+pub(super) struct Place {
+    pub chunks: i64,
+    in_bucket: i64,
+}
+
 impl Blobs {
-    pub fn new(database: Database) -> Self {
-        Self { database }
+    pub async fn open(database: Database, location: &Location) -> Result<Self, StoreError> {
+        let bucket = match &location.blobs {
+            Some(url) => Some(Bucket::open(url).await?),
+            None => None,
+        };
+        Ok(Self { database, bucket })
     }
 
     pub fn writer(&self) -> BlobWriter {
         BlobWriter { id: random_text(20), size: 0, blobs: self.clone(), buffer: Vec::new(), chunks: 0, storing: None }
     }
 
-    async fn put(&self, id: &str, number: i64, packed: Vec<u8>) -> Result<(), StoreError> {
-        let mut transaction = self.database.begin().await?;
+    /// The blob's row comes first, so that the sweep knows of every chunk.
+    pub(super) async fn put(&self, id: &str, number: i64, packed: Vec<u8>) -> Result<(), StoreError> {
+        let mut transaction = self.database.write.begin().await?;
         sqlx::query(
-            "INSERT INTO blobs (id, in_use, touched_at, chunks, stored_size) VALUES ($1, 0, $2, 1, $3)
+            "INSERT INTO blobs (id, in_use, touched_at, chunks, stored_size, in_bucket) VALUES ($1, 0, $2, 1, $3, $4)
              ON CONFLICT (id) DO UPDATE SET touched_at = $2, chunks = blobs.chunks + 1, stored_size = blobs.stored_size + $3",
         )
         .bind(id)
         .bind(now())
         .bind(packed.len() as i64)
+        .bind(i64::from(self.bucket.is_some()))
         .execute(&mut *transaction)
         .await?;
+        if let Some(bucket) = &self.bucket {
+            transaction.commit().await?;
+            return bucket.put(id, number, packed).await;
+        }
         let insert = sqlx::query("INSERT INTO chunks (blob, number, bytes) VALUES ($1, $2, $3)");
         insert.bind(id).bind(number).bind(packed).execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }
 
-    async fn get(&self, id: &str, number: i64) -> Result<Vec<u8>, StoreError> {
+    fn bucket_of(&self, place: Place) -> Result<Option<&Bucket>, StoreError> {
+        let missing = || StoreError::Unavailable("the profile is in a bucket, but --blobs names none".into());
+        (place.in_bucket != 0).then(|| self.bucket.as_ref().ok_or_else(missing)).transpose()
+    }
+
+    pub(super) async fn get(&self, id: &str, place: Place, number: i64) -> Result<Vec<u8>, StoreError> {
+        if let Some(bucket) = self.bucket_of(place)? {
+            return bucket.get(id, number).await;
+        }
         let select = sqlx::query_scalar("SELECT bytes FROM chunks WHERE blob = $1 AND number = $2");
         select.bind(id).bind(number).fetch_optional(&self.database.read).await?.ok_or_else(gone)
     }
 
-    async fn chunk_count(&self, id: &str) -> Result<Option<i64>, StoreError> {
-        Ok(sqlx::query_scalar("SELECT chunks FROM blobs WHERE id = $1")
+    pub(super) async fn place(&self, id: &str) -> Result<Option<Place>, StoreError> {
+        Ok(sqlx::query_as("SELECT chunks, in_bucket FROM blobs WHERE id = $1")
             .bind(id)
             .fetch_optional(&self.database.read)
             .await?)
@@ -66,21 +95,26 @@ impl Blobs {
     pub fn read(&self, id: &str) -> impl Stream<Item = Result<Bytes, StoreError>> + Send + use<> {
         let (blobs, id) = (self.clone(), id.to_owned());
         let chunks = async move {
-            let count = blobs.chunk_count(&id).await?.ok_or_else(gone)?;
+            let place = blobs.place(&id).await?.ok_or_else(gone)?;
             let chunk = move |number| {
                 let (blobs, id) = (blobs.clone(), id.clone());
                 async move {
-                    let packed = blobs.get(&id, number).await?;
+                    let packed = blobs.get(&id, place, number).await?;
                     Ok(Bytes::from(spawn_blocking(move || zstd::bulk::decompress(&packed, CHUNK_BYTES)).await??))
                 }
             };
-            Ok::<_, StoreError>(stream::iter(0..count).map(chunk).buffered(2))
+            Ok::<_, StoreError>(stream::iter(0..place.chunks).map(chunk).buffered(2))
         };
         stream::once(chunks).try_flatten()
     }
 
     pub async fn delete(&self, id: &str) -> Result<(), StoreError> {
-        for number in 0..self.chunk_count(id).await?.unwrap_or(0) {
+        let Some(place) = self.place(id).await? else { return Ok(()) };
+        for number in 0..place.chunks {
+            if let Some(bucket) = self.bucket_of(place)? {
+                bucket.delete(id, number).await?;
+                continue;
+            }
             let delete = sqlx::query("DELETE FROM chunks WHERE blob = $1 AND number = $2");
             delete.bind(id).bind(number).execute(&self.database.write).await?;
             self.database.shrink().await?;
@@ -101,7 +135,7 @@ impl Blobs {
     }
 }
 
-fn gone() -> StoreError {
+pub(super) fn gone() -> StoreError {
     StoreError::NotFound("the profile has been deleted".into())
 }
 

@@ -13,6 +13,7 @@ use sqlx::{Any, AnyPool, ConnectOptions, Executor, Transaction};
 use super::StoreError;
 
 static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
+static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
 pub const SQLITE_FILE: &str = "emberview.db";
 
 #[derive(Args, Clone)]
@@ -21,6 +22,12 @@ pub struct Location {
     /// Where profiles are kept
     #[arg(long, env = "EMBERVIEW_DATA", value_name = "DIR", global = true, default_value_os_t = default_data())]
     pub data: PathBuf,
+    /// A PostgreSQL database that several servers share, in place of SQLite: postgres://…
+    #[arg(long, env = "EMBERVIEW_DATABASE", value_name = "URL", global = true, hide_env_values = true)]
+    pub database: Option<String>,
+    /// A bucket for uploads and models, in place of the database: s3://BUCKET/PREFIX
+    #[arg(long, env = "EMBERVIEW_BLOBS", value_name = "URL", global = true)]
+    pub blobs: Option<String>,
 }
 
 fn default_data() -> PathBuf {
@@ -30,18 +37,23 @@ fn default_data() -> PathBuf {
 #[derive(Clone)]
 pub struct Database {
     pub(super) read: AnyPool,
-    /// One connection, so that writers queue here and never meet in SQLite.
+    /// With SQLite, one connection, so that writers queue here and never meet there.
     pub(super) write: AnyPool,
+    pub(super) is_sqlite: bool,
 }
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        const SQLITE_FULL: &str = "13";
-        match &error {
-            sqlx::Error::Database(inner) if inner.code().is_some_and(|code| code == SQLITE_FULL) => Self::DiskFull,
-            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => {
+        let code = error.as_database_error().and_then(|inner| inner.code()).unwrap_or_default();
+        // PostgreSQL's classes for a lost connection, a lack of resources, and a shutdown.
+        let is_away = code.len() == 5 && ["08", "53", "57"].contains(&&code[..2]);
+        match error {
+            // SQLite reports a quota as a failed write.
+            _ if ["13", "778", "53100"].contains(&&*code) => Self::DiskFull,
+            sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => {
                 Self::Unavailable(error.to_string())
             }
+            _ if is_away => Self::Unavailable(error.to_string()),
             _ => Self::Failed(error.to_string()),
         }
     }
@@ -72,8 +84,34 @@ pub(super) fn create_private_dir(path: &Path) -> Result<(), StoreError> {
 impl Database {
     pub async fn open(location: &Location) -> Result<Self, StoreError> {
         sqlx::any::install_default_drivers();
-        create_private_dir(&location.data)?;
-        let file = std::path::absolute(location.data.join(SQLITE_FILE))?;
+        match &location.database {
+            Some(url) => Self::postgres(url).await,
+            None => Self::sqlite(&location.data).await,
+        }
+    }
+
+    async fn postgres(url: &str) -> Result<Self, StoreError> {
+        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+            return Err(StoreError::Failed(
+                "--database takes an address such as postgres://user:password@host/emberview".into(),
+            ));
+        }
+        let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
+        // The pool would only say that it timed out, and not why.
+        let mut connection = options.connect().await?;
+        // The migrator holds a lock in the database, so servers that start together migrate once.
+        POSTGRES_MIGRATIONS.run(&mut connection).await?;
+        let pool = AnyPoolOptions::new()
+            .max_connections(16)
+            .acquire_timeout(Duration::from_secs(3))
+            .connect_lazy_with(options);
+        Ok(Self { read: pool.clone(), write: pool, is_sqlite: false })
+    }
+
+    pub async fn sqlite(data: &Path) -> Result<Self, StoreError> {
+        sqlx::any::install_default_drivers();
+        create_private_dir(data)?;
+        let file = std::path::absolute(data.join(SQLITE_FILE))?;
         let url = SqliteConnectOptions::new().filename(file).create_if_missing(true).to_url_lossy();
         let pool = |connections| {
             let options = AnyPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(60));
@@ -87,29 +125,50 @@ impl Database {
                 options.connect_lazy_with(AnyConnectOptions::from_url(&url)?.disable_statement_logging()),
             )
         };
-        let database = Self { read: pool(4)?, write: pool(1)? };
-        if sqlx::query_scalar::<_, i64>("PRAGMA page_count").fetch_one(&database.write).await? == 0 {
-            database.write.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL").await?;
+        let database = Self { read: pool(4)?, write: pool(1)?, is_sqlite: true };
+        let migrated = async {
+            if sqlx::query_scalar::<_, i64>("PRAGMA page_count").fetch_one(&database.write).await? == 0 {
+                database.write.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL").await?;
+            }
+            // This comes before anything is written, so that a newer release's data is left as it is.
+            SQLITE_MIGRATIONS.run(&database.write).await?;
+            database.write.execute("PRAGMA journal_mode = WAL").await?;
+            Ok(())
+        };
+        if let Err(error) = migrated.await {
+            database.close().await;
+            return Err(error);
         }
-        database.write.execute("PRAGMA journal_mode = WAL").await?;
-        SQLITE_MIGRATIONS.run(&database.write).await?;
         Ok(database)
     }
 
-    /// Takes the write lock at once: another process may share the file.
+    /// A transaction that no other of its kind overlaps, on any server. So events commit in order.
     pub(super) async fn begin(&self) -> Result<Transaction<'static, Any>, StoreError> {
-        Ok(self.write.begin_with("BEGIN IMMEDIATE").await?)
+        if self.is_sqlite {
+            return Ok(self.write.begin_with("BEGIN IMMEDIATE").await?);
+        }
+        let mut transaction = self.write.begin().await?;
+        transaction.execute("SELECT 1 FROM pg_advisory_xact_lock(7878)").await?;
+        Ok(transaction)
     }
 
-    /// Gives the pages of deleted rows back to the file system.
+    /// Gives the pages of deleted rows back to the file system. PostgreSQL reuses them by itself.
     pub(super) async fn shrink(&self) -> Result<(), StoreError> {
-        self.write.execute("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)").await?;
+        if self.is_sqlite {
+            self.write.execute("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)").await?;
+        }
         Ok(())
     }
 
     /// Writes the data as of one moment to a new data directory, while servers go on using it.
     pub async fn back_up(location: &Location, target: &Path) -> Result<(), StoreError> {
         let (source, copy) = (location.data.join(SQLITE_FILE), target.join(SQLITE_FILE));
+        if location.database.is_some() || location.blobs.is_some() {
+            return Err(StoreError::Failed(
+                "this copies SQLite data alone; back up PostgreSQL with pg_dump, and a bucket with its own tools"
+                    .into(),
+            ));
+        }
         if !source.exists() {
             return Err(StoreError::Failed(format!(
                 "{} holds no data; name the server's directory with --data",

@@ -1,6 +1,7 @@
 //! Everything that is kept: the database, blobs, and the cache of open profiles.
 
 mod blobs;
+mod bucket;
 mod database;
 mod describe;
 pub mod events;
@@ -12,6 +13,7 @@ mod presets;
 pub mod profiles;
 mod retention;
 pub mod tokens;
+pub mod transfer;
 
 use std::io;
 use std::sync::Arc;
@@ -43,7 +45,9 @@ pub enum StoreError {
     Interrupted(String),
     #[error("the server is busy with other {0}; try again shortly")]
     Busy(&'static str),
-    #[error("the server's disk is full, so nothing was stored; delete profiles or free some space")]
+    #[error(
+        "the server's disk is full or cannot be written, so nothing was stored; delete profiles or free some space"
+    )]
     DiskFull,
     #[error("the store cannot be reached: {0}")]
     Unavailable(String),
@@ -107,10 +111,16 @@ impl Store {
             DefaultHashBuilder::default(),
             DefaultLifecycle::default(),
         );
+        database::create_private_dir(&location.data)?;
         let (importer, is_alone) = Importer::new(&location.data, importer)?;
-        let store =
-            Self { blobs: Blobs::new(database.clone()), database, importer, open, changed: watch::Sender::new(()) };
-        store.blobs.sweep(is_alone).await?;
+        let store = Self {
+            blobs: Blobs::open(database.clone(), location).await?,
+            database,
+            importer,
+            open,
+            changed: watch::Sender::new(()),
+        };
+        store.blobs.sweep(is_alone && store.database.is_sqlite).await?;
         Ok(Arc::new(store))
     }
 

@@ -130,7 +130,7 @@ impl Store {
             .collect();
         let exact_tag = listing.tags.iter().find_map(|(key, value)| Some((key, value.as_ref()?)));
         let (mut tables, order) = match exact_tag {
-            _ if !indexed.is_empty() => {
+            _ if self.database.is_sqlite && !indexed.is_empty() => {
                 let words = bind(&indexed.join(" "));
                 (
                     format!(

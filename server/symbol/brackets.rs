@@ -52,7 +52,7 @@ impl<'a> Brackets<'a> {
                     }
                     continue;
                 }
-                b'<' if before == Some(b')') || matches!(after, Some(b' ' | b'=')) => {
+                b'<' if before == Some(b')') && !bytes[..at].ends_with(b"()") || matches!(after, Some(b' ' | b'=')) => {
                     at += usize::from(after == Some(b'<'));
                 }
                 b'<' if before == Some(b' ') && bytes[at..].starts_with(b"<< ") => at += 1,

@@ -238,7 +238,14 @@ impl Writer<'_> {
         let first = first.filter(|_| named == parts.len()).unwrap_or(owner);
         let functor = (budget.role == Role::Functor).then(|| wrappers::functor(brackets, &parts[..=owner])).flatten();
         if let Some(functor) = functor.clone().filter(|_| self.level == Level::Two) {
-            return self.item(functor, budget.inside(0, Role::Functor));
+            self.item(functor, budget.inside(0, Role::Functor));
+            // nvcc tells the lambdas of a function apart by a number at the end of their tag.
+            let tag = parts[owner].arguments.clone().filter(|_| brackets.word(&parts[owner]) == "__nv_dl_tag");
+            if let Some(number) = tag.and_then(|tag| brackets.items(tag).nth(2)) {
+                self.out.push_str(" #");
+                self.item(number, budget.inside(0, Role::Detail));
+            }
+            return;
         }
         for (index, part) in parts.iter().enumerate().skip(first) {
             if index > first && index + 1 < parts.len() && is_call(part) {

@@ -18,8 +18,6 @@ impl<const LEVEL: u8, T> Field<LEVEL, T> {
 }
 
 impl Detail {
-    pub const ALL: [Self; 3] = [Self::Basic, Self::Normal, Self::Verbose];
-
     /// Computes a field only if this level has it. The field's declared type says which that is.
     pub fn field<const LEVEL: u8, T>(self, value: impl FnOnce() -> T) -> Field<LEVEL, T> {
         Field((self as u8 >= LEVEL).then(value))
@@ -54,12 +52,6 @@ macro_rules! leveled {
                 #[schema(value_type = $verbose_type, required = false)]
                 pub $verbose: crate::view::Field<2, $verbose_type>,
             )*
-        }
-
-        #[cfg(test)]
-        impl $name {
-            pub const FIELDS: [&[&str]; 3] =
-                [&[$(stringify!($basic)),*], &[$(stringify!($normal)),*], &[$(stringify!($verbose)),*]];
         }
     };
 }

@@ -76,6 +76,11 @@ impl View<'_> {
 
     /// The graph of what calls `frame`, or of what it calls. Recursion counts once.
     pub fn graph_around(&self, frame: ShownId, direction: Direction, min_width: f64, max_nodes: usize) -> Graph {
+        if frame == ShownId::ALL_HIDDEN {
+            let total = self.sums()[frame.index()].total;
+            let node = Node { parent: None, frame, total, own: total, pruned: [0.0; 2], width: total[0] + total[1] };
+            return Graph { nodes: vec![node], focus: 0, min_width, base_scale: 1.0 };
+        }
         let mut grower = Grower::new(self, direction);
         let mut cursors = Vec::new();
         for (at, side) in self.sides.iter().enumerate() {

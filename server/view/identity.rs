@@ -48,7 +48,8 @@ impl<'a> Identities<'a> {
             Rows::Binary => Identity { binary, ..Identity::default() },
             Rows::File => Identity { file, ..Identity::default() },
             _ => Identity {
-                name: function.name_hash(level),
+                // An unnamed frame reads as its library, whose version may differ between two runs.
+                name: if function.is_named() { function.name_hash(level) } else { 0 },
                 binary,
                 file,
                 realm: function.kind.realm() as u8,

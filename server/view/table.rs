@@ -49,9 +49,9 @@ pub struct Row {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Sums {
+pub(super) struct Sums {
     own: Pair,
-    total: Pair,
+    pub total: Pair,
     is_present: bool,
 }
 
@@ -115,7 +115,7 @@ impl View<'_> {
         (ids.len(), ids.into_iter().skip(window.offset).take(limit).collect())
     }
 
-    fn sums(&self) -> Vec<Sums> {
+    pub(super) fn sums(&self) -> Vec<Sums> {
         let mut sums = vec![Sums::default(); self.shown.len()];
         for (at, side) in self.sides.iter().enumerate() {
             add_side(&mut sums, at, side);

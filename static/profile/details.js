@@ -56,7 +56,7 @@ function originalTerms(symbols) {
 
 /** @param {Launches[]} all */
 function launchTable(all) {
-  const header = ["Grid", "Block", "Registers", "Shared memory", "Device", "Stream", "Count", "Total"];
+  const header = ["Grid", "Block", "Registers", "Shared", "Device", "Stream", "Count", "Total"];
   const rows = all
     .slice(0, MAX_LISTED)
     .map(({ grid, block, registers, shared_memory: shared, device, stream, count, total }) => {
@@ -102,15 +102,13 @@ function draw() {
         : "",
     ),
     ...copyable("Library", symbols[0]?.path ?? row.binary),
-    ...weightTerms(row, summary.matched),
     ...originalTerms(symbols),
   ];
   fill(
     panel,
     el("div", "row nowrap", el("div", "row grow", ...actions), close),
     connections,
-    el("dl", "terms", ...terms),
-    launches,
+    el("div", "columns", el("dl", "terms", ...terms), el("div", "stack", el("dl", "terms", ...weightTerms(row, summary.matched)), launches)),
   );
 }
 

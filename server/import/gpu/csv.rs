@@ -86,6 +86,12 @@ impl Table {
         self.columns[role as usize].is_some()
     }
 
+    /// Nsight Compute's rows stop before the columns about its rules.
+    fn is_whole(&self) -> bool {
+        let least = self.columns[Role::MetricValue as usize].map_or(self.titles.len(), |column| column + 1);
+        (least..=self.titles.len()).contains(&self.cells.len())
+    }
+
     fn text(&self, role: Role) -> &str {
         let cell = self.columns[role as usize].and_then(|column| self.cells.get(column)).map_or("", |cell| cell.trim());
         if cell == "None" { "" } else { cell }
@@ -230,7 +236,7 @@ impl Reader {
         let time = table.columns[Role::Time as usize].and_then(|column| table.cells.get(column));
         if time.is_some_and(|cell| scale(&cell.trim().to_lowercase(), "").is_some()) {
             table.units.iter_mut().zip(&table.cells).for_each(|(unit, cell)| *unit = cell.trim().to_lowercase());
-        } else if table.cells.len() != table.titles.len() || line.matches('"').count() % 2 == 1 {
+        } else if !table.is_whole() || line.matches('"').count() % 2 == 1 {
             builder.skip(DAMAGED, 1);
         } else {
             self.row(builder)?;

@@ -38,6 +38,7 @@ impl Role {
             "kernel" | "Kernel" | "Memcpy" | "Memset" if is_kineto => Self::Device,
             "gpu_memcpy" | "gpu_memset" | "gpu_op" => Self::Device,
             "gpu_user_annotation" | "cuda_sync" => return None,
+            "overhead" if is_kineto => return None,
             "" => Self::Unknown,
             _ => Self::Plain,
         })

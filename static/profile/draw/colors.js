@@ -10,10 +10,10 @@ const KINDS = {
   python: ["Python", 0, 0.08, 245],
   js: ["JavaScript", 0.03, 0.075, 215],
   jvm: ["JVM", 0, 0.075, 195],
-  native: ["Native", 0.01, 0.11, 62],
+  native: ["Native", 0.025, 0.09, 62],
   os: ["System", -0.05, 0.05, 345],
   span: ["Operator or span", 0.06, 0.045, 305],
-  gpu: ["GPU", -0.06, 0.14, 155],
+  gpu: ["GPU", -0.05, 0.12, 155],
   other: ["Other", 0.04, 0.085, 82],
 };
 const LIGHT = {
@@ -23,7 +23,7 @@ const LIGHT = {
   band: "#f3f2ef",
   faint: "#d9d7d2",
   veil: "#ffffffb8",
-  activity: "#f6a66b",
+  activity: "#f3c29b",
 };
 const DARK = {
   text: "#f4f3f1",
@@ -32,7 +32,7 @@ const DARK = {
   band: "#23252a",
   faint: "#43464d",
   veil: "#16171ab8",
-  activity: "#b8672c",
+  activity: "#8a5630",
 };
 
 const isDark = () => document.documentElement.dataset.theme === "dark";

@@ -15,6 +15,8 @@ export function prepare(canvas, width, height) {
   context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.clearRect(0, 0, width, height);
   context.textBaseline = "middle";
+  // Ligatures would turn the x of 64x64 into a times sign.
+  context.textRendering = "optimizeSpeed";
   return context;
 }
 

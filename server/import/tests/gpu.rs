@@ -1,0 +1,129 @@
+use serde_json::json;
+
+use super::{database, load};
+use crate::testing::{fixture, open, refusal, request, stacks, try_import};
+use crate::view::table::Window;
+
+#[test]
+fn device_work_sits_under_its_launch_in_every_format() {
+    for (file, format, expected) in [
+        (
+            "kineto-old.json",
+            "kineto",
+            &["(launch not in the file);early 4000", "main;forward;aten::add;cudaLaunchKernel;add_kernel 10002"][..],
+        ),
+        ("nsys.sql", "nsys", &["(launch not in the file);Memcpy HtoD 40", "step;main;cudaLaunchKernel;scale 500"]),
+        ("rocpd.sql", "rocprof", &["hipLaunchKernel;scale 700"]),
+        ("rpd.sql", "rocprof", &["load;hipMemcpy;CopyHostToDevice 60"]),
+        ("rocprof-v1.json", "rocprof", &["hipLaunchKernel;scale 7680"]),
+        ("rocprof-v3.json", "rocprof", &["hipLaunchKernel;scale 700"]),
+        ("unitrace.json", "unitrace", &["zeCommandListAppendLaunchKernel;scale 25000"]),
+        ("sycl-prof.json", "sycl-prof", &["Scale 199", "Scale;piEnqueueKernelLaunch 301"]),
+    ] {
+        let profile = open(load(&format!("synthetic/{file}")));
+        assert_eq!(stacks(&profile, ""), expected, "{file}");
+        assert_eq!(profile.profile.about.format, format);
+    }
+}
+
+#[test]
+fn tables_give_each_kernels_count_and_time() {
+    for (file, format, expected) in [
+        ("nsys-summary.csv", "nsys", json!([["scale", 3, 2700, 800], ["reset", 1, 300, 300]])),
+        (
+            "nvprof-summary.csv",
+            "nvprof",
+            json!([["scale", 6, 2355000, 43490], ["[CUDA memcpy HtoD]", 1, 570001, 570001]]),
+        ),
+        ("rocprof-stats.csv", "rocprof", json!([["scale", 4, 1234567, null], ["reset", 1, 1500, 1500]])),
+        ("rocprof-trace.csv", "rocprof", json!([["scale", 1, 2885, 2885], ["reset", 1, 500, 500]])),
+        (
+            "unitrace-timeline.txt",
+            "unitrace",
+            json!([["scale", 1, 500, 500], ["zeCommandListAppendMemoryCopy(D2M)", 1, 60, 60]]),
+        ),
+    ] {
+        let profile = open(load(&format!("synthetic/{file}")));
+        let rows = request(&profile, "names=1").kernels(&Window::default()).unwrap().rows;
+        assert_eq!(
+            json!(rows.iter().map(|row| json!([row.name, row.count, row.total, row.min])).collect::<Vec<_>>()),
+            expected,
+            "{file}"
+        );
+        assert_eq!(profile.profile.about.format, format);
+    }
+}
+
+#[test]
+fn names_with_unquoted_commas_read_like_quoted_ones() {
+    let text = String::from_utf8(fixture("synthetic/rocprof-stats.csv")).unwrap();
+    assert_eq!(stacks(&open(text.replace('"', "")), "names=raw"), stacks(&open(&text), "names=raw"));
+}
+
+#[test]
+fn a_trace_has_labels_configurations_and_the_unattributed_share() {
+    let profile = open(load("synthetic/kineto-old.json"));
+    let kernels =
+        json!(request(&profile, "detail=verbose&label=rank=3&label=process=5").kernels(&Window::default()).unwrap());
+    assert_eq!((&kernels["attributed"], &kernels["attributed_count"]), (&json!(10002), &json!(1)));
+    let expected = json!({"grid": [4, 2, 1], "block": [128, 1, 1], "registers": 16, "shared_memory": 64, "device": "0", "stream": "7", "count": 1, "total": 10002});
+    assert_eq!(kernels["rows"][0]["launches"], json!([expected]));
+    assert!(profile.profile.about.warnings[0].starts_with("1 of 2 device activities (4.00 µs, 28.6% of device time)"));
+}
+
+/// PyTorch's own table for these recordings ends in "Self CUDA time total: 11.425ms" and "3.089ms".
+#[test]
+fn pytorch_recordings_agree_with_pytorch_and_put_backward_under_forward() {
+    let (train, graph) =
+        (open(fixture("examples/pytorch-train.json.gz")), open(fixture("recorded/pytorch-graph.json.gz")));
+    assert_eq!([&train, &graph].map(|open| (open.profile.metrics[0].total / 1e3).round()), [11_425.0, 3089.0]);
+    let lines = stacks(&train, "preset=hide_pytorch_internals&preset=hide_python_internals&preset=hide_cuda_internals");
+    let backward: Vec<_> = lines.iter().filter(|line| line.contains("AddmmBackward0")).collect();
+    assert!(
+        !backward.is_empty()
+            && backward
+                .iter()
+                .all(|line| line.starts_with("main;train_step;") && line.contains("aten::addmm;AddmmBackward0"))
+    );
+    assert!(stacks(&train, "").iter().all(|line| !line.contains(" at 0x")));
+    assert!(stacks(&graph, "").iter().filter(|line| line.contains(";cudaGraphLaunch;")).count() > 5);
+}
+
+#[test]
+fn both_of_jaxs_files_and_both_of_ncus_pages_hold_the_same_kernels() {
+    let kernels = |file: &str| {
+        let rows = request(&open(fixture(&format!("recorded/{file}.gz"))), "names=1&sort=name")
+            .kernels(&Window::default())
+            .unwrap()
+            .rows;
+        rows.into_iter().map(|row| (row.name.replace("heat::", ""), row.count.0, row.total.0)).collect::<Vec<_>>()
+    };
+    assert_eq!(kernels("jax.xplane.pb"), kernels("jax.trace.json"));
+    let counts = |file| {
+        kernels(file).into_iter().map(|(name, count, _)| (name, count)).collect::<std::collections::BTreeMap<_, _>>()
+    };
+    assert_eq!(counts("ncu-details.csv"), counts("ncu-raw.csv"));
+}
+
+#[test]
+fn files_without_device_work_name_the_command_that_gives_it() {
+    assert!(refusal("Time (%),Total Time (ns),Num Calls,Name\n100,5,1,cudaMalloc\n").contains("cuda_gpu_trace"));
+    assert!(refusal("Name,Calls,TotalDurationNs\nhipMalloc,1,5\nhsa_init,1,9\n").contains("--kernel-trace"));
+    assert!(refusal(database("CREATE TABLE StringIds (id, value)")).contains("nsys profile --trace=cuda"));
+    assert!(refusal(database("CREATE TABLE notes (id)")).contains("nsys export"));
+    let calls_alone = format!(
+        "{}DROP TABLE CUPTI_ACTIVITY_KIND_KERNEL; DROP TABLE CUPTI_ACTIVITY_KIND_MEMCPY;",
+        String::from_utf8(fixture("synthetic/nsys.sql")).unwrap()
+    );
+    assert!(try_import(database(&calls_alone)).unwrap().about.warnings[0].contains("host time alone"));
+}
+
+#[test]
+fn a_view_that_never_ends_is_refused() {
+    for select in ["SELECT id, 'x' AS value FROM n", "SELECT MAX(id) AS id, 'x' AS value FROM n"] {
+        let sql = format!(
+            "CREATE VIEW StringIds AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n) {select}"
+        );
+        assert!(refusal(database(&sql)).contains("does not end"));
+    }
+}

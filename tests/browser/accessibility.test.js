@@ -1,0 +1,35 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import axe from "axe-core";
+import { press, start } from "./harness.js";
+
+async function check(page, where) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
+  const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+  assert.deepEqual(serious.map(({ id, nodes }) => `${where}: ${id} at ${nodes[0].target}: ${nodes[0].failureSummary}`), []);
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${where} scrolls sideways`);
+}
+
+for (const [colorScheme, width] of [["light", 1440], ["dark", 1024], ["light", 390]]) {
+  test(`no page has a serious fault in ${colorScheme} at ${width} pixels`, async (t) => {
+    const server = await start(t);
+    const page = await server.open("/", { colorScheme, viewport: { width, height: 800 } });
+    await check(page, "the empty home page");
+    const id = await server.upload("examples/pytorch-train.json.gz");
+    for (const path of ["/", "/api", "/p/none", `/p/${id}?filter=stack:name:equal:none`, `/p/${id}?base=${id}&tab=functions`, `/p/${id}`]) {
+      await page.goto(server.url + path);
+      await press(page, "Shift");
+      await check(page, path);
+    }
+    await press(page, "g", "ArrowDown", "Enter");
+    for (const key of ["t", "t", "t", "t", "s", "f", "c", "e", "?"]) {
+      await press(page, key);
+      await check(page, `after ${key}`);
+      if (key !== "t") await press(page, "Escape");
+    }
+    server.run("token", "create", "team");
+    await page.goto(server.url);
+    await check(page, "signing in");
+  });
+}

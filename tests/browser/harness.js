@@ -1,0 +1,91 @@
+// Starts the built server on a store of its own, and Chromium from PATH.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { after } from "node:test";
+import { chromium } from "playwright-core";
+
+const root = join(import.meta.dirname, "../..");
+const binary = process.env.EMBERVIEW_BINARY ?? join(root, "target/debug/emberview");
+export const fixture = (name) => join(root, "fixtures", name);
+
+const browser = await chromium.launch({
+  executablePath: process.env.CHROMIUM ?? process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync),
+  args: ["--disable-gpu", "--disable-background-networking", "--disable-component-update"],
+});
+after(() => browser.close());
+
+export async function start(t) {
+  const data = mkdtempSync(join(tmpdir(), "emberview-"));
+  const server = spawn(binary, ["serve", "--listen", "127.0.0.1:0", "--data", data], { stdio: ["ignore", "pipe", "ignore"] });
+  const url = String((await once(server.stdout, "data"))[0]).trim().split(" ").pop();
+  const [contexts, errors] = [[], []];
+  t.after(async () => {
+    await Promise.all(contexts.map((context) => context.close()));
+    server.kill("SIGKILL");
+    await once(server, "exit");
+    rmSync(data, { recursive: true });
+    assert.deepEqual(errors, []);
+  });
+  return {
+    url,
+    run: (...words) => String(execFileSync(binary, [...words, "--data", data])).trim(),
+    /** `file` is a fixture's name, or the stacks themselves. */
+    async upload(file, name = "test") {
+      const body = file.includes(" ") ? file : readFileSync(fixture(file));
+      const reply = await fetch(`${url}/api/v1/profiles?name=${encodeURIComponent(name)}`, { method: "POST", body });
+      return (await reply.json()).id;
+    },
+    /** Opens an address in a fresh browser context. */
+    async open(address, options = {}) {
+      const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, reducedMotion: "reduce", ...options });
+      contexts.push(context);
+      const page = await context.newPage();
+      page.on("pageerror", (error) => errors.push(error.stack));
+      page.on("console", (message) => message.text().includes("Content Security Policy") && errors.push(message.text()));
+      await page.goto(new URL(address, url).href);
+      if (options.javaScriptEnabled !== false) await settled(page);
+      return page;
+    },
+  };
+}
+
+/** Waits until nothing has been loading for a few frames. */
+export function settled(page) {
+  return page.evaluate(async () => {
+    for (let calm = 0; calm < 12; calm = document.querySelector("[aria-busy=true]") ? 0 : calm + 1) await new Promise(requestAnimationFrame);
+  });
+}
+
+export async function press(page, ...keys) {
+  for (const key of keys) {
+    await page.keyboard.press(key);
+    await settled(page);
+  }
+}
+
+/** What the open tab shows: its pixels and its text. */
+export async function picture(page) {
+  await page.mouse.move(0, 0);
+  await page.evaluate(() => document.activeElement.blur());
+  await settled(page);
+  return page.$eval("#panel", (panel) => [...panel.querySelectorAll("canvas")].map((canvas) => canvas.toDataURL()) + panel.innerText);
+}
+
+/** The middle of a row of the flame graph, at a share of its width. */
+export async function spot(page, depth, share = 0.05) {
+  const box = await page.locator("#panel canvas").first().boundingBox();
+  return [box.x + box.width * share, box.y + depth * 20 + 10];
+}
+
+export async function shareLink(page) {
+  await page.click("#share");
+  await page.waitForFunction(() => document.querySelector("#link").value);
+  const link = await page.inputValue("#link");
+  await page.keyboard.press("Escape");
+  return link;
+}

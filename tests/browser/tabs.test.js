@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { picture, press, settled, shareLink, start } from "./harness.js";
+
+const TRAIN = "examples/pytorch-train.json.gz";
+
+async function linkRestores(server, page) {
+  const shown = await picture(page);
+  assert.ok((await picture(await server.open(await shareLink(page)))) === shown);
+}
+
+test("Functions sorts, searches, and holds only the rows in sight", async (t) => {
+  const server = await start(t);
+  const stacks = Array.from({ length: 20_000 }, (_, at) => `main;f${at + 1} ${at + 1}`).join("\n");
+  const page = await server.open(`/p/${await server.upload(stacks)}`);
+  await page.getByRole("tab", { name: "Functions" }).click();
+  await page.locator("#row-0", { hasText: "f20000" }).waitFor();
+  await page.$eval(".table", (table) => table.scrollTo(0, 26 * 15_000));
+  await page.locator("#row-15000", { hasText: "f5000" }).waitFor();
+  assert.ok((await page.locator(".rows > *").count()) < 50);
+  await page.getByRole("button", { name: "Self" }).click();
+  await page.fill("#search", "f1999");
+  await page.locator(".head", { hasText: "Name (11)" }).waitFor();
+  assert.match(await page.innerText("#row-0"), /^f1999\b/);
+  await linkRestores(server, page);
+});
+
+test("Callers and callees follow the selected function", async (t) => {
+  const server = await start(t);
+  const page = await server.open(`/p/${await server.upload("main;a;hot 30\nmain;b;hot;leaf 10")}?tab=callers`);
+  assert.match(await page.innerText(".caption"), /hot$/);
+  await press(page, "g", "ArrowUp", "Enter");
+  assert.match(await page.innerText(".caption"), /\ba$/);
+  await linkRestores(server, page);
+});
+
+test("dragging on the strip narrows the timeline, where a kernel shows its launch", async (t) => {
+  const server = await start(t);
+  const page = await server.open(`/p/${await server.upload(TRAIN)}?tab=timeline&preset=hide_cuda_internals`);
+  const { x, y, width } = await page.locator("#activity canvas").boundingBox();
+  await page.mouse.move(x + width * 0.5, y + 20);
+  await page.mouse.down();
+  await page.mouse.move(x + width * 0.6, y + 20);
+  await page.mouse.up();
+  await page.locator("#total", { hasText: " of 11.4 ms" }).waitFor();
+  await linkRestores(server, page);
+  await press(page, "+", "g", "ArrowDown");
+  assert.match(await page.innerText("#details"), /Launched by\s+aten::/);
+  await press(page, "ArrowDown");
+  assert.match(await page.innerText("#details"), /Launched \d+/);
+});
+
+test("a kernel can be found, opened, picked and traced to its launcher by keyboard", async (t) => {
+  const server = await start(t);
+  const page = await server.open(`/p/${await server.upload(TRAIN)}`, { permissions: ["clipboard-read", "clipboard-write"] });
+  await press(page, "T");
+  await page.getByLabel("Find kernels to filter by").fill("softmaxfor");
+  await page.locator("#picker mark", { hasText: "SoftMaxFor" }).waitFor();
+  await press(page, "Tab", "Space");
+  assert.match(await page.innerText(".head"), /Name \(1\)/);
+  await press(page, "g", "ArrowDown");
+  assert.match(await page.innerText("#details table"), /16384×1×1/);
+  await linkRestores(server, page);
+  await press(page, "6", "g", "ArrowDown", ".", "ArrowUp", "Enter");
+  assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^void at::native::.*cunn_SoftMaxForward/);
+  await press(page, ".", "Enter", "g", "ArrowDown", "ArrowDown");
+  assert.match(await page.innerText("#tooltip"), /aten::_log_softmax/);
+});
+
+test("a comparison is chosen, filtered and read by keyboard", async (t) => {
+  const server = await start(t);
+  await server.upload("recorded/py-spy-before.folded.gz", "before");
+  const page = await server.open(`/p/${await server.upload("recorded/py-spy-after.folded.gz")}`);
+  await press(page, "c", "Tab", "Enter", "m", "t");
+  assert.match(await page.innerText("#comparison"), /Compared with before/);
+  assert.match(await page.innerText("#row-0"), /^cheapest/);
+  await linkRestores(server, page);
+});
+
+test("labels choose and group samples", async (t) => {
+  const server = await start(t);
+  const page = await server.open(`/p/${await server.upload(TRAIN)}?metric=host_time`);
+  await page.getByLabel("Group the graph by thread").check();
+  await page.getByLabel(/pt_autograd/).check();
+  await settled(page);
+  await press(page, "g", "ArrowDown");
+  assert.match(await page.innerText("#tooltip"), /pt_autograd/);
+});

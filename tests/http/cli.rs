@@ -1,0 +1,148 @@
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+use crate::harness::{STACKS, Server, Store, emberview, rest_of, stdout};
+
+const BEFORE: &str = "recorded/py-spy-before.folded.gz";
+const AFTER: &str = "recorded/py-spy-after.folded.gz";
+
+fn piped(command: &mut Command, input: &str) -> Output {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    child.wait_with_output().unwrap()
+}
+
+fn run(line: &str, input: &str) -> Output {
+    piped(emberview().args(line.split(' ')), input)
+}
+
+#[test]
+fn export_top_and_demangle_work_without_a_server() {
+    assert_eq!(
+        stdout(run("export - --to folded --preset hide_libc --names 1 --invert", STACKS)),
+        "work;main 27\nmain 3"
+    );
+    assert_eq!(
+        stdout(run("top - --json --sort total --limit 1", STACKS)).parse::<Value>().unwrap()["rows"][0]["name"],
+        "main"
+    );
+    assert!(stdout(run("top -", STACKS)).contains("   7  23.3%      7   23.3%  free (libc.so.6)"));
+    assert_eq!(stdout(run("demangle --names 1", "\u{feff}_Z5scaleIfEvPT_\r\n\n_Z5sca\nmain")), "scale\n\n_Z5sca\nmain");
+    assert!(stdout(run("completions bash", "")).contains("--fail-above"));
+}
+
+#[test]
+fn errors_exit_with_2_and_name_the_file_and_the_fix() {
+    for (line, words) in [
+        ("top missing.txt", "missing.txt: No such file"),
+        ("top recipes/primes.c", "primes.c: this is text, but no profile"),
+        ("top - --preset nope", "hide_libc"),
+        ("export - --to png", "speedscope"),
+        ("diff a b --fail-above 5 --normalize", "could never fail"),
+    ] {
+        let output = run(line, STACKS);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(2) && message.contains(words) && output.stdout.is_empty(),
+            "{line}: {message}"
+        );
+    }
+}
+
+#[test]
+fn colour_follows_no_color_and_a_closed_pipe_ends_quietly() {
+    let has_color = |variables: &[(&str, &str)]| {
+        stdout(
+            emberview().args(["top", AFTER]).env_remove("NO_COLOR").envs(variables.iter().copied()).output().unwrap(),
+        )
+        .contains('\x1b')
+    };
+    assert!(has_color(&[("CLICOLOR_FORCE", "1")]) && !has_color(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = emberview().args(["export", AFTER, "--to", "folded"]).stdout(writer).output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}
+
+#[test]
+fn diff_gates_on_the_total_for_files_and_for_links() {
+    let code = |limit: &str| run(&format!("diff {BEFORE} {AFTER} --fail-above {limit}"), "").status.code();
+    assert_eq!([code("5"), code("900")], [Some(1), Some(0)]);
+    let server = Server::start(&[]);
+    let [base, new] =
+        ["main;a|b 100", "main;a|b 105"].map(|text| format!("{}/p/{}", server.url, server.upload("", text)));
+    let markdown = stdout(run(&format!("diff {base} {new} --fail-above 5 --markdown"), ""));
+    assert!(
+        markdown.contains("| 100 | 105 | +5 | +5 | +5.0% | ` a\\|b ` |") && markdown.contains(&format!("(<{new}?")),
+        "{markdown}"
+    );
+    assert_eq!(run(&format!("diff {base} {new} --fail-above 4.9"), "").status.code(), Some(1));
+}
+
+#[test]
+fn upload_prints_links_alone_and_goes_on_after_a_bad_file() {
+    let server = Server::start(&[]);
+    let token = server.store.run(&["token", "create", "ci"]);
+    let mut command = emberview();
+    command
+        .args(["upload", "recipes/primes.c", "-", AFTER, "--tag", "a=b", "--names", "1", "--server", &server.url])
+        .env("EMBERVIEW_TOKEN", &token);
+    let output = piped(&mut command, STACKS);
+    let links = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        links.lines().count() == 2
+            && links.lines().all(|link| link.starts_with(&server.url) && link.ends_with("?names=1")),
+        "{links}"
+    );
+    assert_eq!(output.status.code(), Some(2));
+    assert_eq!(server.bearing(&token).names("tag=a=b"), ["py-spy-after.folded.gz", "standard input"]);
+}
+
+#[test]
+fn upload_tries_again_after_a_503() {
+    let server = Server::start(&["--max-imports=1", "--import-queue=0"]);
+    let mut slow = server.begin_upload();
+    let mut child = emberview()
+        .args(["upload", AFTER, "--server", &server.url])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    assert!(
+        BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap().contains("trying again in 2s")
+    );
+    slow.write_all(STACKS.as_bytes()).unwrap();
+    rest_of(slow);
+    assert!(stdout(child.wait_with_output().unwrap()).starts_with(&server.url));
+}
+
+#[test]
+#[cfg(unix)]
+fn open_starts_a_server_or_uses_the_running_one() {
+    use std::os::unix::fs::PermissionsExt;
+    let store = Store::new();
+    let browser = store.directory.path().join("browser");
+    std::fs::write(&browser, "#!/bin/sh\necho \"$1\" >> \"$0.log\"\n").unwrap();
+    std::fs::set_permissions(&browser, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let open = |address: &str| {
+        let mut child = store
+            .command(&["open", AFTER, "--listen", address])
+            .env("BROWSER", &browser)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        (BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap(), child)
+    };
+    let (first, mut serving) = open("127.0.0.1:0");
+    let (second, mut guest) = open(first.split('/').nth(2).unwrap());
+    let has_left = guest.wait().unwrap().success();
+    crate::harness::eventually(|| {
+        std::fs::read_to_string(browser.with_extension("log"))
+            .is_ok_and(|log| log.contains(&first) && log.contains(&second))
+    });
+    serving.kill().and_then(|()| serving.wait()).unwrap();
+    assert!(has_left && store.count("profiles") == 2);
+}

@@ -1,0 +1,70 @@
+//! The documentation says what the product does.
+
+use std::process::Command;
+
+use crate::harness::{Server, emberview, project, stdout};
+
+fn page(path: &str) -> String {
+    std::fs::read_to_string(project(path)).unwrap()
+}
+
+#[test]
+fn the_description_of_the_api_changes_only_on_purpose() {
+    let server = Server::start(&["--public-url", "http://localhost"]);
+    let description = server.get("openapi.json").json();
+    insta::assert_snapshot!("openapi", format!("{description:#}"));
+    let operations: usize =
+        description["paths"].as_object().unwrap().values().map(|item| item.as_object().unwrap().len()).sum();
+    assert_eq!(server.get("/api").text().matches("<pre>curl").count(), operations);
+    let text = description.to_string();
+    for name in text.split("#/components/schemas/").skip(1).map(|rest| rest.split('"').next().unwrap()) {
+        assert!(description["components"]["schemas"].get(name).is_some(), "{name}");
+    }
+}
+
+#[test]
+fn the_examples_on_the_api_page_run() {
+    if ["curl", "python3"].iter().any(|program| Command::new(program).arg("--version").output().is_err()) {
+        return eprintln!("skipped: this test needs curl and python3");
+    }
+    let (server, api) = (Server::start(&[]), page("docs/api.md"));
+    let token = server.store.run(&["token", "create", "ci"]);
+    let run = |language: &str, program: &str| {
+        let code = api.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
+        let variables = [
+            ("EMBERVIEW_SERVER", &*server.url),
+            ("EMBERVIEW_TOKEN", &token),
+            ("PROFILE", "go-cpu.pb.gz"),
+            ("COMMIT", "abc"),
+            ("no_proxy", "*"),
+        ];
+        stdout(
+            Command::new(program)
+                .args(["-c", code])
+                .envs(variables)
+                .current_dir(project("fixtures/recorded"))
+                .output()
+                .unwrap(),
+        )
+    };
+    assert!(run("sh", "sh").contains("\"url\":"));
+    assert!(run("python", "python3").starts_with("65.2% cmpbody"));
+}
+
+#[test]
+fn the_docs_name_every_flag_preset_and_recording_command() {
+    let (server_page, filters, formats) = (page("docs/server.md"), page("docs/filters.md"), page("docs/formats.md"));
+    let help = stdout(emberview().args(["serve", "--help"]).output().unwrap());
+    for flag in help.lines().filter_map(|line| line.trim().split(' ').next()).filter(|word| word.starts_with("--")) {
+        assert!(server_page.contains(&format!("`{flag}")), "{flag}");
+        assert!(help.contains(&format!("EMBERVIEW_{}", flag[2..].to_uppercase().replace('-', "_"))), "{flag}");
+    }
+    for preset in Server::start(&[]).get("presets").json()["presets"].as_array().unwrap() {
+        assert!(filters.contains(&format!("`{}`", preset["key"].as_str().unwrap())), "{preset}");
+    }
+    for command in
+        page("templates/recording.html").split("<code>").skip(1).map(|rest| rest.split("</code>").next().unwrap())
+    {
+        assert!(formats.contains(&command.replace("&amp;", "&").replace("&gt;", ">")), "{command}");
+    }
+}

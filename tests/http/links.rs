@@ -1,0 +1,38 @@
+use serde_json::json;
+
+use crate::harness::{STACKS, Server, eventually};
+
+#[test]
+fn a_link_opens_its_view_until_it_ends() {
+    let server = Server::start(&[]);
+    let id = server.upload("", STACKS);
+    let [code, orphan] = ["names=1&preset=hide_libc", ""].map(|view| server.link(&id, view));
+    assert!(server.get(&format!("/s/{code}?utm=mail")).text().contains("names=1&#38;preset=hide_libc"));
+    assert!(!server.get(&format!("/s/{code}?invert=true")).text().contains("preset=hide_libc"));
+    let brief = server.post("links", json!({"profile": id, "expires_in": 1})).string("code");
+    eventually(|| server.get(&format!("/s/{brief}")).status == 410);
+    assert_eq!(server.delete(&format!("links/{code}")), 204);
+    assert_eq!(server.get(&format!("profiles/{id}/links")).json()["links"].as_array().unwrap().len(), 1);
+    server.bearing(&code).get(&format!("profiles/{id}/top")).is_refusal(410, "link_gone", "revoked");
+    server.post("links", json!({"profile": id, "view": "names=9"})).is_refusal(400, "invalid_value", "names");
+    server.delete(&format!("profiles/{id}"));
+    assert_eq!([&code, &orphan, "unknown"].map(|code| server.get(&format!("/s/{code}")).status), [410, 410, 404]);
+}
+
+#[test]
+fn a_link_keeps_the_team_preset_that_it_was_made_with() {
+    let server = Server::start(&[]);
+    let id = server.upload("", STACKS);
+    let save = |key: &str, filter: &str| {
+        server.send("PUT", &format!("presets/{key}"), json!({"filters": [filter]}).to_string())
+    };
+    assert_eq!(save("ours", "frame:name:equal:main").status, 201);
+    let view = server.post("links", json!({"profile": id, "view": "preset=ours"})).string("view");
+    assert_eq!(save("ours", "stack:name:equal:free").status, 200);
+    assert_eq!(server.folded(&id, "preset=ours&names=1"), "main;work;free 7\n");
+    assert_eq!(server.delete("presets/ours"), 204);
+    assert_eq!(server.folded(&id, &view), "main 30\n");
+    assert!(!server.get("presets").text().contains("\"ours"));
+    save("hide_libc", "frame:name:equal:a").is_refusal(409, "built_in", "another key");
+    save("bad", "frame:nope:equal:a").is_refusal(400, "invalid_body", "field");
+}

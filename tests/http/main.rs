@@ -1,0 +1,14 @@
+//! The product as its users meet it: a running server, and the command line.
+
+mod access;
+mod cli;
+mod cluster;
+mod detail;
+mod docs;
+mod durability;
+mod events;
+mod harness;
+mod limits;
+mod links;
+mod profiles;
+mod views;
