@@ -10,7 +10,12 @@ export default [
   {
     files: ["static/**"],
     languageOptions: { globals: globals.browser },
-    rules: { "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "Names stay text: use el()." }))] },
+    rules: {
+      "no-restricted-properties": [
+        "error",
+        ...markup.map((property) => ({ property, message: "Names stay text: use el()." })),
+      ],
+    },
   },
   { ignores: ["static/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

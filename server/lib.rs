@@ -4,6 +4,8 @@
 mod cli;
 mod export;
 mod filter;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod import;
 mod limits;
 mod profile;

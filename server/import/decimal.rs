@@ -2,6 +2,18 @@
 
 /// `text` times ten to the `power`, rounded to a whole number.
 pub fn scaled(text: &str, power: i32) -> Option<i64> {
+    // Nearly every time is plain digits with a short fraction, which needs no wide arithmetic.
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    if let Ok(missing) = u32::try_from(power - fraction.len().min(99) as i32)
+        && (1..=18).contains(&(whole.len() + power as usize))
+        && !whole.is_empty()
+        && let Some(digits) = whole
+            .bytes()
+            .chain(fraction.bytes())
+            .try_fold(0, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0')))
+    {
+        return Some(digits * 10_i64.pow(missing));
+    }
     let (is_negative, text) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
     let (mut value, mut power, mut digits, mut in_fraction) = (0_i128, power, 0, false);
     for (at, byte) in text.bytes().enumerate() {

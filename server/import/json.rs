@@ -83,22 +83,22 @@ impl<'a> Loose<'a> {
 
 /// One value's text.
 pub struct Item<'a, 'b> {
-    bytes: &'a [u8],
+    text: &'a str,
     length: &'b mut usize,
 }
 
 impl<'a> Item<'a, '_> {
     pub fn parse<T: Deserialize<'a>>(self) -> serde_json::Result<T> {
-        let mut values = serde_json::Deserializer::from_slice(self.bytes).into_iter();
-        let value = values.next().unwrap_or_else(|| serde_json::from_slice(b""));
+        let mut values = serde_json::Deserializer::from_str(self.text).into_iter();
+        let value = values.next().unwrap_or_else(|| serde_json::from_str(""));
         *self.length = values.byte_offset();
         value
     }
 }
 
 /// The value at the start of `bytes` as valid JSON, and its length there; `None` if it does not end.
-/// Python writes a bare `NaN`, and PyTorch copies any bytes into a name.
-fn mended(bytes: &[u8]) -> Option<(Vec<u8>, usize)> {
+/// Python writes a bare `NaN`, and PyTorch copies control characters into a name.
+fn mended(bytes: &[u8]) -> Option<(String, usize)> {
     let (mut out, mut at, mut depth) = (Vec::new(), 0, 0);
     loop {
         let rest = &bytes[at..];
@@ -118,15 +118,16 @@ fn mended(bytes: &[u8]) -> Option<(Vec<u8>, usize)> {
             out.push(byte);
             at += 1;
         }
-        if depth <= 0 && !byte.is_ascii_digit() && !b"+-.eE".contains(&byte) {
-            return Some((out, at));
+        if depth <= 0 && byte.is_ascii() && !byte.is_ascii_digit() && !b"+-.eE".contains(&byte) {
+            return Some((String::from_utf8_lossy(&out).into(), at));
         }
     }
 }
 
 pub struct Reader<'a> {
     source: &'a mut Source,
-    buffer: Vec<u8>,
+    /// Checked as UTF-8 once, so that serde need not check each string.
+    buffer: String,
     at: usize,
     /// The bytes before the buffer.
     passed: u64,
@@ -144,7 +145,7 @@ impl<'a> Reader<'a> {
         source.consume(start);
         Ok(Self {
             source,
-            buffer: Vec::new(),
+            buffer: String::new(),
             at: 0,
             passed: start as u64,
             max_value: builder.limits.max_line,
@@ -159,11 +160,20 @@ impl<'a> Reader<'a> {
         let had = self.buffer.len();
         while self.buffer.len() <= 2 * had {
             let chunk = self.source.fill_buf()?;
-            let length = chunk.len();
-            self.buffer.extend_from_slice(chunk);
-            self.source.consume(length);
+            let (length, ascii) = (chunk.len(), chunk.iter().rposition(u8::is_ascii).map_or(0, |last| last + 1));
             if length == 0 {
                 break;
+            }
+            match str::from_utf8(&chunk[..ascii]) {
+                Ok(text) => self.buffer.push_str(text),
+                Err(_) => self.buffer.push_str(&String::from_utf8_lossy(&chunk[..ascii])),
+            }
+            self.source.consume(ascii);
+            if ascii < length {
+                // A character may go on in the next chunk, but not past the end of its string.
+                let mut rest = Vec::new();
+                std::io::Read::take(&mut *self.source, self.max_value).read_until(b'"', &mut rest)?;
+                self.buffer.push_str(&String::from_utf8_lossy(&rest));
             }
         }
         Ok(self.buffer.len() > had)
@@ -172,7 +182,7 @@ impl<'a> Reader<'a> {
     /// The next sign that is not white space.
     pub fn peek(&mut self) -> Result<Option<u8>> {
         loop {
-            match self.buffer.get(self.at).copied() {
+            match self.buffer.as_bytes().get(self.at).copied() {
                 Some(byte) if byte.is_ascii_whitespace() => self.at += 1,
                 Some(byte) => return Ok(Some(byte)),
                 None if self.refill()? => {}
@@ -250,19 +260,23 @@ impl<'a> Reader<'a> {
             self.refill()?;
         }
         loop {
-            let (bytes, mut length) = (&self.buffer[self.at..], 0);
-            let outcome = match read(Item { bytes, length: &mut length }) {
+            let (text, mut length) = (&self.buffer[self.at..], 0);
+            let outcome = match read(Item { text, length: &mut length }) {
                 Ok(value) => Some(Ok(value)),
                 Err(error) if error.is_eof() => None,
-                Err(_) => {
-                    mended(bytes).map(|(bytes, whole)| (read(Item { bytes: &bytes, length: &mut 0 }), length = whole).0)
-                }
+                Err(_) => mended(text.as_bytes()).map(|(text, whole)| {
+                    length = whole;
+                    read(Item { text: &text, length: &mut 0 })
+                }),
             };
-            if outcome.as_ref().map_or(bytes.len(), |_| length) as u64 > self.max_value {
+            if outcome.as_ref().map_or(text.len(), |_| length) as u64 > self.max_value {
                 return Err(ImportError::past_size("a value in the JSON", self.max_value, "--max-line"));
             }
             match outcome {
-                Some(Ok(value)) => return Ok((value, self.at += length).0),
+                Some(Ok(value)) => {
+                    self.at += length;
+                    return Ok(value);
+                }
                 Some(Err(error)) => return Err(self.error(format_args!("{error} of the value that starts here"))),
                 None if self.refill()? => {}
                 None => return Err(self.cut_short()),
@@ -277,7 +291,9 @@ impl<'a> Reader<'a> {
     /// A value that holds much of a recording, and so may be of any size.
     pub fn large<T: DeserializeOwned>(&mut self) -> Result<T> {
         let limit = std::mem::replace(&mut self.max_value, u64::MAX);
-        (self.value(), self.max_value = limit).0
+        let value = self.value();
+        self.max_value = limit;
+        value
     }
 
     pub fn skip(&mut self) -> Result<()> {

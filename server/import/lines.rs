@@ -19,6 +19,23 @@ pub struct Piece<'a, V> {
     pub known: Option<V>,
 }
 
+/// Values by a 128-bit hash of their text. Comparing the text itself would miss the cache once more
+/// for each of millions of frames.
+struct Known<V>(HashMap<[u64; 2], V>);
+
+impl<V: Copy> Known<V> {
+    #[inline]
+    fn key(text: &[u8]) -> [u64; 2] {
+        let hash = xxhash_rust::xxh3::xxh3_128(text);
+        [hash as u64, (hash >> 64) as u64]
+    }
+
+    #[inline]
+    fn get(&self, text: &[u8]) -> Option<V> {
+        self.0.get(&Self::key(text)).copied()
+    }
+}
+
 struct Token<V> {
     end: usize,
     known: Option<V>,
@@ -43,7 +60,7 @@ pub fn each_piece<V: Copy + Send + Sync>(
     separator: u8,
     mut each: impl FnMut(Piece<V>) -> Result<Option<V>, ImportError>,
 ) -> Result<(), ImportError> {
-    let mut known: HashMap<Box<[u8]>, V> = HashMap::default();
+    let mut known = Known(HashMap::default());
     let mut blocks = vec![Vec::new(); rayon::current_num_threads().min(8) * 2];
     let (mut line, mut after_return) = (1, false);
     loop {
@@ -67,9 +84,9 @@ pub fn each_piece<V: Copy + Send + Sync>(
                     return Err(too_long(max_line).within(format_args!("line {line}")));
                 }
                 let ends_line = matches!(ending, b'\n' | b'\r');
-                let found = found.or_else(|| known.get(text).copied());
+                let found = found.or_else(|| known.get(text));
                 if let Some(value) = each(Piece { text, line, ends_line, known: found })? {
-                    known.insert(text.into(), value);
+                    known.0.insert(Known::<V>::key(text), value);
                 }
                 if ends_line {
                     (line, line_start) = (line + 1, start);
@@ -105,14 +122,14 @@ fn read_block(source: &mut Source, max_line: u64, block: &mut Vec<u8>) -> Result
     }
 }
 
-fn split<V: Copy>(block: &[u8], separator: u8, known: &HashMap<Box<[u8]>, V>) -> Vec<Token<V>> {
+fn split<V: Copy>(block: &[u8], separator: u8, known: &Known<V>) -> Vec<Token<V>> {
     let mut tokens = Vec::with_capacity(block.len() / 32);
     let mut start = 0;
     for end in memchr3_iter(b'\n', b'\r', separator, block) {
         if block[end] == b';' && block[end + 1] == b' ' && closes_array_type(&block[end + 2..]) {
             continue;
         }
-        tokens.push(Token { end, known: known.get(&block[start..end]).copied() });
+        tokens.push(Token { end, known: known.get(&block[start..end]) });
         start = end + 1;
     }
     tokens

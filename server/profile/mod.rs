@@ -1,6 +1,7 @@
 //! The model that every format is imported into, and that never changes afterwards.
 
 pub mod advice;
+mod amount;
 mod builder;
 pub mod encoding;
 mod error;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use amount::Amount;
 pub use builder::Builder;
 pub use error::ImportError;
 pub use functions::{Frame, FrameSpec, Function, Key, Kind, base_name};

@@ -18,6 +18,7 @@ pub struct Strings {
 }
 
 impl Strings {
+    #[inline]
     pub fn get(&self, id: StringId) -> &str {
         &self.text[self.bounds[id.index()]..self.bounds[id.index() + 1]]
     }

@@ -1,6 +1,6 @@
 //! Large values, written in chunks of a short transaction each so that an upload blocks nobody.
 
-use axum::body::Bytes;
+use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use sqlx::FromRow;
 use tokio::task::{JoinHandle, spawn_blocking};

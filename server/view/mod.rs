@@ -1,6 +1,5 @@
 //! Ways to look at a profile. A view never changes one, and never knows its format.
 
-mod amount;
 mod chart;
 mod csv;
 mod detail;
@@ -28,7 +27,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-pub use amount::Amount;
+pub use crate::profile::Amount;
 pub(crate) use detail::leveled;
 pub use detail::{Detail, Field};
 pub use error::ViewError;

@@ -86,7 +86,11 @@ impl Viewing {
     async fn run<T: Send + 'static>(&self, work: impl FnOnce(Request) -> Result<T> + Send + 'static) -> Result<T> {
         let request = self.request().await?;
         let pass = self.app.views.enter().await?;
-        tokio::task::spawn_blocking(move || (work(request), pass).0).await?
+        tokio::task::spawn_blocking(move || {
+            let _pass = pass;
+            work(request)
+        })
+        .await?
     }
 
     async fn json<T: Serialize>(&self, work: impl FnOnce(Request) -> Result<T> + Send + 'static) -> Result<Response> {

@@ -108,7 +108,12 @@ function draw() {
     panel,
     el("div", "row nowrap", el("div", "row grow", ...actions), close),
     connections,
-    el("div", "columns", el("dl", "terms", ...terms), el("div", "stack", el("dl", "terms", ...weightTerms(row, summary.matched)), launches)),
+    el(
+      "div",
+      "columns",
+      el("dl", "terms", ...terms),
+      el("div", "stack", el("dl", "terms", ...weightTerms(row, summary.matched)), launches),
+    ),
   );
 }
 

@@ -7,17 +7,31 @@ async function check(page, where) {
   await page.evaluate(axe.source);
   const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
   const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-  assert.deepEqual(serious.map(({ id, nodes }) => `${where}: ${id} at ${nodes[0].target}: ${nodes[0].failureSummary}`), []);
+  assert.deepEqual(
+    serious.map(({ id, nodes }) => `${where}: ${id} at ${nodes[0].target}: ${nodes[0].failureSummary}`),
+    [],
+  );
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${where} scrolls sideways`);
 }
 
-for (const [colorScheme, width] of [["light", 1440], ["dark", 1024], ["light", 390]]) {
+for (const [colorScheme, width] of [
+  ["light", 1440],
+  ["dark", 1024],
+  ["light", 390],
+]) {
   test(`no page has a serious fault in ${colorScheme} at ${width} pixels`, async (t) => {
     const server = await start(t);
     const page = await server.open("/", { colorScheme, viewport: { width, height: 800 } });
     await check(page, "the empty home page");
     const id = await server.upload("examples/pytorch-train.json.gz");
-    for (const path of ["/", "/api", "/p/none", `/p/${id}?filter=stack:name:equal:none`, `/p/${id}?base=${id}&tab=functions`, `/p/${id}`]) {
+    for (const path of [
+      "/",
+      "/api",
+      "/p/none",
+      `/p/${id}?filter=stack:name:equal:none`,
+      `/p/${id}?base=${id}&tab=functions`,
+      `/p/${id}`,
+    ]) {
       await page.goto(server.url + path);
       await press(page, "Shift");
       await check(page, path);

@@ -14,15 +14,24 @@ const binary = process.env.EMBERVIEW_BINARY ?? join(root, "target/debug/embervie
 export const fixture = (name) => join(root, "fixtures", name);
 
 const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM ?? process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync),
+  executablePath:
+    process.env.CHROMIUM ??
+    process.env.PATH.split(delimiter)
+      .map((folder) => join(folder, "chromium"))
+      .find(existsSync),
   args: ["--disable-gpu", "--disable-background-networking", "--disable-component-update"],
 });
 after(() => browser.close());
 
 export async function start(t) {
   const data = mkdtempSync(join(tmpdir(), "emberview-"));
-  const server = spawn(binary, ["serve", "--listen", "127.0.0.1:0", "--data", data], { stdio: ["ignore", "pipe", "ignore"] });
-  const url = String((await once(server.stdout, "data"))[0]).trim().split(" ").pop();
+  const server = spawn(binary, ["serve", "--listen", "127.0.0.1:0", "--data", data], {
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  const url = String((await once(server.stdout, "data"))[0])
+    .trim()
+    .split(" ")
+    .pop();
   const [contexts, errors] = [[], []];
   t.after(async () => {
     await Promise.all(contexts.map((context) => context.close()));
@@ -42,11 +51,18 @@ export async function start(t) {
     },
     /** Opens an address in a fresh browser context. */
     async open(address, options = {}) {
-      const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, reducedMotion: "reduce", ...options });
+      const context = await browser.newContext({
+        viewport: { width: 1440, height: 900 },
+        reducedMotion: "reduce",
+        ...options,
+      });
       contexts.push(context);
       const page = await context.newPage();
       page.on("pageerror", (error) => errors.push(error.stack));
-      page.on("console", (message) => message.text().includes("Content Security Policy") && errors.push(message.text()));
+      page.on(
+        "console",
+        (message) => message.text().includes("Content Security Policy") && errors.push(message.text()),
+      );
       await page.goto(new URL(address, url).href);
       if (options.javaScriptEnabled !== false) await settled(page);
       return page;
@@ -57,7 +73,8 @@ export async function start(t) {
 /** Waits until nothing has been loading for a few frames. */
 export function settled(page) {
   return page.evaluate(async () => {
-    for (let calm = 0; calm < 12; calm = document.querySelector("[aria-busy=true]") ? 0 : calm + 1) await new Promise(requestAnimationFrame);
+    for (let calm = 0; calm < 12; calm = document.querySelector("[aria-busy=true]") ? 0 : calm + 1)
+      await new Promise(requestAnimationFrame);
   });
 }
 
@@ -73,7 +90,10 @@ export async function picture(page) {
   await page.mouse.move(0, 0);
   await page.evaluate(() => document.activeElement.blur());
   await settled(page);
-  return page.$eval("#panel", (panel) => [...panel.querySelectorAll("canvas")].map((canvas) => canvas.toDataURL()) + panel.innerText);
+  return page.$eval(
+    "#panel",
+    (panel) => [...panel.querySelectorAll("canvas")].map((canvas) => canvas.toDataURL()) + panel.innerText,
+  );
 }
 
 /** The middle of a row of the flame graph, at a share of its width. */

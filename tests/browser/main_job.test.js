@@ -34,7 +34,10 @@ test("a frame, profile or tag named like a script stays text", async (t) => {
   const server = await start(t);
   const evil = `<script>window.hit=1</script><img src=x onerror="window.hit=1">`;
   const id = await server.upload(`${evil};work 30`, evil);
-  await fetch(`${server.url}/api/v1/profiles/${id}`, { method: "PATCH", body: JSON.stringify({ tags: { note: evil } }) });
+  await fetch(`${server.url}/api/v1/profiles/${id}`, {
+    method: "PATCH",
+    body: JSON.stringify({ tags: { note: evil } }),
+  });
   const page = await server.open("/", { bypassCSP: true });
   const isText = async (selector) => {
     await page.locator(selector).filter({ hasText: evil }).first().waitFor();
@@ -144,7 +147,10 @@ test("without JavaScript the page has a picture and a form", async (t) => {
   const server = await start(t);
   const page = await server.open(`/p/${await server.upload("main;free (libc.so.6) 30")}`, { javaScriptEnabled: false });
   await page.getByLabel("libc", { exact: true }).check();
-  const [picture] = await Promise.all([page.waitForResponse(/export.*hide_libc/), page.getByRole("button", { name: "Show" }).click()]);
+  const [picture] = await Promise.all([
+    page.waitForResponse(/export.*hide_libc/),
+    page.getByRole("button", { name: "Show" }).click(),
+  ]);
   assert.match(await picture.text(), /<title>main \(30 samples/);
   assert.doesNotMatch(await picture.text(), /<title>free/);
 });

@@ -52,7 +52,9 @@ test("dragging on the strip narrows the timeline, where a kernel shows its launc
 
 test("a kernel can be found, opened, picked and traced to its launcher by keyboard", async (t) => {
   const server = await start(t);
-  const page = await server.open(`/p/${await server.upload(TRAIN)}`, { permissions: ["clipboard-read", "clipboard-write"] });
+  const page = await server.open(`/p/${await server.upload(TRAIN)}`, {
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
   await press(page, "T");
   await page.getByLabel("Find kernels to filter by").fill("softmaxfor");
   await page.locator("#picker mark", { hasText: "SoftMaxFor" }).waitFor();

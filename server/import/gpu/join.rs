@@ -8,10 +8,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::profile::spans::{Nested, Span};
 use crate::profile::{
-    Activity, Builder, Column, FrameId, FrameSpec, GPU_TIME, ImportError, Kind, LAUNCHES, Labels, Launch, Series,
-    Spread, StackId, Unit,
+    Activity, Amount, Builder, Column, FrameId, FrameSpec, GPU_TIME, ImportError, Kind, LAUNCHES, Labels, Launch,
+    Series, Spread, StackId, Unit,
 };
-use crate::view::Amount;
 
 const NO_LAUNCH: &str = "(launch not in the file)";
 

@@ -125,6 +125,15 @@ fn csv_reads_the_same_from_a_spreadsheet() {
 }
 
 #[test]
+fn a_character_across_two_chunks_of_json_stays_whole() {
+    for pad in 0..3 {
+        let name = format!("{}{}", "a".repeat(pad), "€".repeat(200_000));
+        let event = |start| format!(r#"{{"ph": "X", "name": "{name}", "ts": {start}, "dur": 1}}"#);
+        assert!(stacks(&open(format!("[{}, {}]", event(0), event(1))), "") == [format!("{name} 2000")]);
+    }
+}
+
+#[test]
 fn thousands_are_read_where_they_are_certain_and_refused_where_not() {
     for number in ["1.234.567", "1,234,567", "1 234 567", "1.234.567,0"] {
         assert_eq!(

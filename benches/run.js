@@ -1,0 +1,298 @@
+// Measures the product and its peers in one run, checks that their totals agree, and prints a table.
+// Usage: node benches/run.js [SECTION...]
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
+import { cpus, tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ourPage, speedscope } from "./browser.js";
+import { BINARY, call, command, cost, launch, median, repeated, serve } from "./measure.js";
+import { writeWorkload } from "./workload.js";
+
+/** @import {Cost} from "./measure.js" */
+
+const STACKS = 200_000;
+const PRESETS = ["hide_python_internals", "hide_libc", "hide_cuda_internals"];
+const scratch = mkdtempSync(join(tmpdir(), "emberview-bench-"));
+const svg = join(scratch, "out.svg");
+const newStore = () => mkdtempSync(join(scratch, "store-"));
+/** @type {Map<string, {path: string, total: number}>} */
+const files = new Map();
+
+/** @param {string} format */
+function workload(format, stacks = STACKS) {
+  const path = join(scratch, `${format}-${stacks}`);
+  return files.get(path) ?? files.set(path, { path, total: writeWorkload(format, stacks, path) }).get(path);
+}
+
+const row = (/** @type {string[]} */ ...cells) => console.log(`| ${cells.join(" | ")} |`);
+const show = (/** @type {Cost} */ { seconds, mib }) => `${seconds.toFixed(2)} s, ${mib.toFixed(0)} MiB`;
+const ms = (/** @type {number} */ value) => `${value.toFixed(value < 10 ? 1 : 0)} ms`;
+const size = (/** @type {string} */ path) => `${(statSync(path).size / 1e6).toFixed(0)} MB`;
+
+/** @type {(work: string, ours: Cost, peer: string, theirs: Cost) => void} */
+const versus = (work, ours, peer, theirs) =>
+  row(
+    work,
+    show(ours),
+    `${peer}: ${show(theirs)}`,
+    `${(theirs.seconds / ours.seconds).toFixed(1)}× as fast, 1/${(theirs.mib / ours.mib).toFixed(1)} of the memory`,
+  );
+
+/**
+ * Runs `use` on a server that holds the files.
+ * @template T
+ * @param {{path: string}[]} uploads
+ * @param {(server: Awaited<ReturnType<typeof serve>>, ...ids: string[]) => Promise<T>} use
+ */
+async function withServer(uploads, use, store = newStore()) {
+  const [server, ids] = [await serve(store), []];
+  try {
+    for (const { path } of uploads) ids.push((await call(server.api, path)).json().id);
+    return await use(server, ...ids);
+  } finally {
+    await server.stop();
+  }
+}
+
+/** @param {{path: string, total: number}} file */
+const firstGraph = ({ path, total }, store = newStore()) =>
+  withServer(
+    [],
+    ({ pid, api }) =>
+      cost(pid, async () =>
+        assert.equal((await call(`${api}/${(await call(api, path)).json().id}/flamegraph`)).json().total, total),
+      ),
+    store,
+  );
+
+/** @param {string[]} urls each asked once */
+async function medianMs(urls) {
+  const times = [];
+  for (const url of urls) times.push((await call(url)).ms);
+  return median(times);
+}
+
+const presetMs = (/** @type {string} */ api, /** @type {string} */ id) =>
+  medianMs(PRESETS.map((key) => `${api}/${id}/flamegraph?preset=${key}`));
+
+const SECTIONS = {
+  async svg() {
+    for (const [format, peer] of [
+      ["folded", "inferno-flamegraph FILE"],
+      ["perf", "inferno-collapse-perf FILE | inferno-flamegraph"],
+    ]) {
+      const { path, total } = workload(format);
+      const draw = async (/** @type {string} */ line) => {
+        const spent = await repeated(() => command(`${line} > ${svg}`));
+        assert.match(readFileSync(svg, "utf8"), new RegExp(`total_samples="${total}"`), line);
+        return spent;
+      };
+      versus(
+        `${format} (${size(path)}) to SVG`,
+        await draw(`"${BINARY}" export ${path} --to svg`),
+        "inferno",
+        await draw(peer.replace("FILE", path)),
+      );
+    }
+  },
+
+  async pprof() {
+    const file = workload("pprof");
+    const ours = await repeated(() => firstGraph(file));
+    const [peer, page] = [
+      launch(`exec "$(go tool -n pprof)" -http=127.0.0.1:17879 -no_browser ${file.path}`),
+      "http://127.0.0.1:17879/ui/flamegraph",
+    ];
+    let html = "";
+    const theirs = await cost(peer.pid, async () => {
+      while (!html && peer.exitCode === null)
+        html = await call(page).then(
+          ({ text }) => text(),
+          () => sleep(50, ""),
+        );
+    });
+    assert.match(html, new RegExp(`"Total":${file.total}\\b`));
+    const hide = (await call(`${page}?h=_PyEval`)).ms;
+    await (peer.kill() && once(peer, "exit"));
+    versus(`pprof (${size(file.path)}): upload to first graph`, ours, "`pprof -http`", theirs);
+    const preset = await withServer([file], ({ api }, id) => presetMs(api, id));
+    row(
+      "a preset, never asked before",
+      ms(preset),
+      `pprof's \`hide=\`: ${ms(hide)}`,
+      `${(hide / preset).toFixed(0)}× as fast`,
+    );
+    const loaded = await speedscope(file.path);
+    assert.equal(loaded.total, file.total);
+    row(
+      "the same pprof file",
+      `${ours.seconds.toFixed(2)} s`,
+      `speedscope: ${loaded.seconds.toFixed(1)} s`,
+      `${(loaded.seconds / ours.seconds).toFixed(1)}× as fast`,
+    );
+  },
+
+  async trace() {
+    const file = workload("trace");
+    const check = `assert sum(e['dur'] for e in trace['traceEvents'] if e.get('cat') == 'kernel') * 1000 == ${file.total}`;
+    const peer = launch(
+      `exec python3 -uc "import json, os; trace = json.load(open('${file.path}')); print(); ${check}; os._exit(0)"`,
+    );
+    const [theirs, [code]] = await Promise.all([cost(peer.pid, () => once(peer.stdout, "data")), once(peer, "exit")]);
+    assert.equal(code, 0);
+    versus(
+      `PyTorch trace (${size(file.path)}): upload to first graph`,
+      await repeated(() => firstGraph(file)),
+      "`json.load`",
+      theirs,
+    );
+  },
+
+  async views() {
+    const [file, store] = [workload("folded"), newStore()];
+    const imported = await firstGraph(file, store);
+    await withServer(
+      [],
+      async ({ api }) => {
+        const [{ id }] = (await call(api)).json().profiles;
+        const first = await call(`${api}/${id}/flamegraph`);
+        row(
+          "first graph after a restart",
+          ms(first.ms),
+          `the import: ${ms(imported.seconds * 1000)}`,
+          `${((imported.seconds * 1000) / first.ms).toFixed(0)}× as fast`,
+        );
+        row("the default graph, gzipped", `${(first.bytes / 1000).toFixed(0)} kB`, "", "");
+        const [keys, base] = [
+          first.json().frames.map(({ key }) => key),
+          (await call(api, workload("pprof").path)).json().id,
+        ];
+        for (const [work, ...routes] of [
+          ["a name level", "flamegraph?names=1", "flamegraph?names=4", "flamegraph?names=raw"],
+          ["a search", "flamegraph?search=step", "flamegraph?search=Functor1", "flamegraph?search=memcpy"],
+          ["a zoom", ...[3, 9, 20].map((depth) => `flamegraph?focus=${keys.slice(1, depth).join(".")}`)],
+          ["invert", "flamegraph?invert=true"],
+          ["the function table", "top"],
+          ["a diff", `flamegraph?base=${base}`],
+        ]) {
+          row(work, ms(await medianMs(routes.map((route) => `${api}/${id}/${route}`))), "", "");
+        }
+        for (const level of ["basic", "normal", "verbose"]) {
+          const url = `${api}/${id}/flamegraph?detail=${level}`;
+          row(
+            `the graph at \`detail=${level}\``,
+            `${ms(await medianMs([url, url, url]))}, ${(Buffer.byteLength((await call(url)).text()) / 1000).toFixed(0)} kB`,
+            "",
+            "",
+          );
+        }
+      },
+      store,
+    );
+  },
+
+  browser: () =>
+    withServer([workload("pprof"), workload("trace")], async ({ url }, graph, trace) => {
+      const { click, hover, zoom, timeline } = await ourPage(`${url}/p/${graph}`, `${url}/p/${trace}`);
+      row("click to painted graph", ms(click), "", "");
+      row(
+        "hover; zoom; timeline zoom",
+        `${[hover, zoom, timeline].map(Math.round).join("; ")} frames a second`,
+        "",
+        "",
+      );
+    }),
+
+  load: () =>
+    withServer([workload("pprof")], async ({ api }, id) => {
+      const [times, { path }] = [[], workload("trace")];
+      let isUploading = true;
+      const viewers = Array.from({ length: 32 }, async (_, viewer) => {
+        await sleep((viewer * 1000) / 32);
+        for (let click = viewer; isUploading; click++) {
+          times.push(
+            (await Promise.all([call(`${api}/${id}/flamegraph?preset=${PRESETS[click % 3]}`), sleep(1000)]))[0].ms,
+          );
+        }
+      });
+      for (let upload = 0; upload < 3; upload++) await call(api, path);
+      isUploading = false;
+      await Promise.all(viewers);
+      row(
+        `32 viewers, a switch a second each, during uploads (${times.length} replies)`,
+        `99 in 100 within ${ms(times.sort((a, b) => a - b)[Math.floor(times.length * 0.99)])}`,
+        "",
+        "",
+      );
+    }),
+
+  async list() {
+    const [store, times] = [newStore(), []];
+    await firstGraph(workload("pprof", 2000), store);
+    for (const [from, to] of [
+      [1, 100],
+      [100, 100_000],
+    ]) {
+      const copies = `WITH RECURSIVE n(i) AS (SELECT ${from} UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ${to})
+        INSERT INTO profiles SELECT NULL, 'copy' || i, 'run ' || i, format, created_at, view, tags, pinned, 'nightly run ' || i,
+        original, original_size, model, model_version, outline, details FROM n, (SELECT * FROM profiles LIMIT 1)`;
+      execFileSync("python3", [
+        "-c",
+        "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])",
+        join(store, "emberview.db"),
+        copies,
+      ]);
+      const ask = async (/** @type {string} */ api, /** @type {string} */ query) =>
+        ms(await medianMs(Array(21).fill(`${api}?${query}`)));
+      times.push(
+        await withServer(
+          [],
+          async ({ api }) =>
+            `${await ask(api, "cursor=90")}; ${await ask(api, "q=nightly")}; ${await ask(api, "q=absent")}`,
+          store,
+        ),
+      );
+    }
+    row("100,000 profiles: a page; a common word; an absent word", times[1], `100 profiles: ${times[0]}`, "");
+  },
+
+  async scale() {
+    for (const format of ["folded", "pprof", "trace"]) {
+      const runs = [];
+      for (const stacks of [STACKS, STACKS * 10]) {
+        const store = newStore();
+        const spent = await firstGraph(workload(format, stacks), store);
+        const switched = async ({ api }) => {
+          const [{ id }] = (await call(api)).json().profiles;
+          return call(`${api}/${id}/flamegraph`).then(() => presetMs(api, id));
+        };
+        runs.push({ ...spent, preset: await withServer([], switched, store) });
+        rmSync(store, { recursive: true });
+      }
+      rmSync(workload(format, STACKS * 10).path);
+      const [usual, large] = runs;
+      const growth = ["seconds", "mib", "preset"]
+        .map((figure) => `${(large[figure] / usual[figure]).toFixed(1)}×`)
+        .join(", ");
+      row(
+        `${format} at ten times the size: import; a preset`,
+        `${show(large)}; ${ms(large.preset)}`,
+        `usual size: ${show(usual)}; ${ms(usual.preset)}`,
+        `grows ${growth}`,
+      );
+    }
+  },
+};
+
+console.log(`${cpus().length} cores of ${cpus()[0].model}\n`);
+row("work", "emberview", "against", "ratio");
+row("---", "---", "---", "---");
+try {
+  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS)) await SECTIONS[name]();
+} finally {
+  rmSync(scratch, { recursive: true });
+}
