@@ -11,6 +11,14 @@ export default [
     files: ["static/**"],
     languageOptions: { globals: globals.browser },
     rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector:
+            "AssignmentExpression[left.property.name=/^on/] > ArrowFunctionExpression[body.type='LogicalExpression']",
+          message: "A handler that returns false cancels its event: use addEventListener.",
+        },
+      ],
       "no-restricted-properties": [
         "error",
         ...markup.map((property) => ({ property, message: "Names stay text: use el()." })),

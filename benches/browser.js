@@ -76,14 +76,21 @@ export const ourPage = (graph, trace) =>
 
 /**
  * @param {string} file in pprof's format
- * @returns {Promise<{seconds: number, total: number}>} until speedscope has drawn it
+ * @returns {Promise<{seconds: number, total: number} | null>} until speedscope has drawn it; null if it has not within the limit
  */
 export const speedscope = (file) =>
   inChromium(async (page) => {
     await page.goto(`file://${join(import.meta.dirname, "../node_modules/speedscope/dist/release/index.html")}`);
     const start = performance.now();
     await page.setInputFiles("input[type=file]", file);
-    await page.getByText("Left Heavy").waitFor({ timeout: 180_000 });
+    const drawn = page.getByText("Left Heavy").waitFor({ timeout: 180_000 });
+    if (
+      await drawn.then(
+        () => false,
+        () => true,
+      )
+    )
+      return null;
     await page.evaluate(() => new Promise(requestAnimationFrame));
     const seconds = (performance.now() - start) / 1000;
     const [download] = await Promise.all([
@@ -91,5 +98,5 @@ export const speedscope = (file) =>
       page.getByText("Export").dispatchEvent("click"),
     ]);
     const { profiles } = JSON.parse(Buffer.concat(await (await download.createReadStream()).toArray()).toString());
-    return { seconds, total: profiles[0].weights.reduce((/** @type {number} */ a, /** @type {number} */ b) => a + b) };
+    return { seconds, total: profiles[0].endValue - profiles[0].startValue };
   });

@@ -127,6 +127,8 @@ const SECTIONS = {
       `${(hide / preset).toFixed(0)}× as fast`,
     );
     const loaded = await speedscope(file.path);
+    if (!loaded)
+      return row("the same pprof file", `${ours.seconds.toFixed(2)} s`, "speedscope: no graph within 180 s", "");
     assert.equal(loaded.total, file.total);
     row(
       "the same pprof file",

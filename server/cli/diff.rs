@@ -61,23 +61,27 @@ impl Diff {
         let (mut table, link) = self.compare()?;
         let report = Report::read(&table)?;
         let before = report.base_matched.unwrap_or(0.0);
+        if self.fail_above.is_some() && before == 0.0 && report.matched == 0.0 {
+            return Err(fail(
+                "no sample of either profile matches, so --fail-above could never fail; check the filters",
+            ));
+        }
+        let exceeded = self.fail_above.filter(|limit| (report.matched - before) * 100.0 > limit * before.abs());
+        let verdict = exceeded
+            .map(|limit| format!("the total changed by {}, which is above {limit}%", change(before, report.matched)));
         let printed = if self.json {
             table["change_percent"] = json!(percent(before, report.matched));
             table["url"] = json!(link);
             print_json(&table)
         } else if self.markdown {
-            print_markdown(&report, &self.local.view, link.as_deref())
+            print_markdown(&report, &self.local.view, verdict.as_deref(), link.as_deref())
         } else {
             print(&report, &self.local.view)
                 .and_then(|()| link.map_or(Ok(()), |link| writeln!(io::stdout(), "\n{link}")))
         };
         // A closed pipe must not hide a regression.
-        if let Some(limit) = self.fail_above.filter(|limit| (report.matched - before) * 100.0 > limit * before.abs()) {
-            tell(
-                AnsiColor::Red,
-                "regression",
-                format_args!("the total changed by {}, which is above {limit}%", change(before, report.matched)),
-            );
+        if let Some(verdict) = verdict {
+            tell(AnsiColor::Red, "regression", verdict);
             return Ok(ExitCode::FAILURE);
         }
         printed.map(|()| ExitCode::SUCCESS).map_err(Failure::from)
@@ -122,7 +126,7 @@ fn heading(report: &Report, view: &ViewFlags) -> String {
     )
 }
 
-const COLUMNS: [&str; 6] = ["self before", "self after", "self change", "total change", "", "name"];
+const COLUMNS: [&str; 6] = ["self before", "self after", "self change", "total change", "total %", "name"];
 
 /// The rows that changed.
 fn cells(report: &Report) -> impl Iterator<Item = (&Row, Vec<String>)> {
@@ -152,11 +156,15 @@ fn code(text: &str) -> String {
     format!("{fence} {} {fence}", super::printable(text).replace('|', "\\|"))
 }
 
-fn print_markdown(report: &Report, view: &ViewFlags, link: Option<&str>) -> io::Result<()> {
+fn print_markdown(report: &Report, view: &ViewFlags, verdict: Option<&str>, link: Option<&str>) -> io::Result<()> {
     let mut out = io::stdout().lock();
     let heading = heading(report, view);
     writeln!(out, "{}{}\n", code(&report.metric.name), &heading[report.metric.name.len()..])?;
-    writeln!(out, "| {} |\n| ---: | ---: | ---: | ---: | ---: | --- |", COLUMNS.join(" | "))?;
+    verdict.map_or(Ok(()), |verdict| writeln!(out, "**Regression:** {verdict}.\n"))?;
+    match cells(report).next() {
+        Some(_) => writeln!(out, "| {} |\n| ---: | ---: | ---: | ---: | ---: | --- |", COLUMNS.join(" | "))?,
+        None => writeln!(out, "No function changed.")?,
+    }
     for (_, cells) in cells(report) {
         writeln!(out, "| {} | {} |", cells[..5].join(" | "), code(&cells[5]))?;
     }

@@ -45,6 +45,15 @@ enum Action {
 
 impl Token {
     pub fn run(self) -> Outcome {
+        if !matches!(self.action, Action::Create { .. })
+            && self.location.database.is_none()
+            && !self.location.data.is_dir()
+        {
+            return Err(fail(format_args!(
+                "{} does not exist; name the server's directory with --data",
+                self.location.data.display()
+            )));
+        }
         block_on(async {
             let database = Database::open(&self.location).await?;
             let outcome = self.action.apply(&database).await;

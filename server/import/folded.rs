@@ -43,6 +43,10 @@ struct Reader<'a> {
     leaves: HashMap<String, FrameId>,
     /// Lines of one frame above the first longer stack. They may be the program's own output.
     leading: Vec<Row>,
+    /// The same below the latest longer stack.
+    trailing: Vec<Row>,
+    /// Whether the recorder gives frames a file or a library.
+    has_places: bool,
     /// Every row so far, while each has had two counts.
     pairs: Vec<Row>,
     single_column: Option<SeriesId>,
@@ -75,6 +79,8 @@ impl<'a> Reader<'a> {
             is_comment: false,
             leaves: HashMap::default(),
             leading: Vec::new(),
+            trailing: Vec::new(),
+            has_places: false,
             pairs: Vec::new(),
             single_column: None,
             rows: 0,
@@ -91,7 +97,9 @@ impl<'a> Reader<'a> {
         if self.is_comment || text.trim().is_empty() {
             return None;
         }
-        let frame = self.builder.frame(frame_text::parse(text));
+        let spec = frame_text::parse(text);
+        self.has_places |= !spec.file.is_empty() || !spec.path.is_empty();
+        let frame = self.builder.frame(spec);
         self.stack = self.builder.tree.child(self.stack, frame);
         Some(frame)
     }
@@ -118,8 +126,11 @@ impl<'a> Reader<'a> {
         let row = Row { line, callers, leaf: leaf.into(), count };
         if is_alone && self.rows == 0 {
             self.leading.push(row);
+        } else if is_alone {
+            self.trailing.push(row);
         } else {
-            self.rows_with_callers += u64::from(!is_alone);
+            std::mem::take(&mut self.trailing).into_iter().for_each(|row| self.accept(row));
+            self.rows_with_callers += 1;
             self.junk_between_rows += std::mem::take(&mut self.junk_since_row) * u64::from(self.rows > 0);
             self.accept(row);
         }
@@ -163,16 +174,24 @@ impl<'a> Reader<'a> {
             stacks => self.junk_between_rows * 2 <= self.rows && (self.junk <= self.rows || stacks >= 3),
         };
         if !is_profile {
-            let words = self.leading.iter().find(|row| is_words(row)).map(|row| (row.line, excerpt(&row.leaf)));
+            let words = self
+                .leading
+                .iter()
+                .find(|row| is_words(row))
+                .map(|row| (row.line, excerpt(&format!("{} {}", row.leaf, row.count))));
             return Err(super::unrecognised(&match self.first_junk.or(words) {
                 Some((line, text)) => format!("this is text, but no profile: line {line} reads {text}"),
                 None => "the file holds only blank lines and comments".into(),
             }));
         }
-        for row in std::mem::take(&mut self.leading) {
+        if self.rows_with_callers == 0 && self.leading.len() > 1 {
+            self.builder.warn("Each line is read as a stack of one frame and its count. No line has a semicolon, so this may be no profile.");
+        }
+        for row in std::mem::take(&mut self.leading).into_iter().chain(std::mem::take(&mut self.trailing)) {
             let known = self.builder.tree.len();
             let is_new = self.stack_of(StackId::ROOT, &row.leaf).index() >= known;
-            if is_new && self.rows_with_callers > 0 && is_words(&row) {
+            let is_unlike_others = self.has_places && frame_text::parse(&row.leaf).kind == Kind::Other;
+            if is_new && self.rows_with_callers > 0 && (is_words(&row) || is_unlike_others) {
                 self.builder.warn(format!(
                     "Line {} is counted as a stack of one frame, {}. If it is the program's output, remove it.",
                     row.line,

@@ -95,7 +95,7 @@ fn take_place(spec: &mut FrameSpec) {
     if let Some((name, place)) = trailing_brackets(spec.symbol) {
         if let Some(position) = source_position(place) {
             (spec.symbol, (spec.file, spec.line)) = (name, position);
-        } else if is_library(place) || place == "?" || hexadecimal(name).is_some() {
+        } else if is_library(place) || is_interpreter(place) || place == "?" || hexadecimal(name).is_some() {
             (spec.symbol, spec.path) = (name, place);
         } else if source_kind(place).is_some() {
             (spec.symbol, spec.file) = (name, place);
@@ -147,6 +147,12 @@ pub fn source_position(place: &str) -> Option<(&str, u32)> {
     }
     let last = numbered(place)?;
     Some(numbered(last.0).unwrap_or(last)).filter(|(file, _)| file.contains(['.', '/', '<', ':', '?']))
+}
+
+/// py-spy names the program as it does a library, but a program has no extension to tell it by.
+fn is_interpreter(path: &str) -> bool {
+    let name = base_name(path).trim_end_matches(|c: char| c.is_ascii_digit() || ".tdm".contains(c));
+    ["python", "pypy", "uwsgi"].contains(&name)
 }
 
 pub fn is_library(path: &str) -> bool {

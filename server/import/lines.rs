@@ -76,7 +76,9 @@ pub fn each_piece<V: Copy + Send + Sync>(
             for Token { end, known: found } in tokens {
                 let (text, ending) = (&block[start..end], block[end]);
                 start = end + 1;
-                if std::mem::replace(&mut after_return, ending == b'\r') && ending == b'\n' && text.is_empty() {
+                // CRLF that is converted once more becomes CR CR LF.
+                let ends_in_newline = ending == b'\n' || block[end..].starts_with(b"\r\n");
+                if std::mem::replace(&mut after_return, ending == b'\r') && ends_in_newline && text.is_empty() {
                     line_start = start;
                     continue;
                 }

@@ -179,6 +179,9 @@ impl Reader<'_> {
         if loose_line.is_some() && self.frames.is_empty() {
             self.builder.skip("lines that are neither a sample nor a frame", 1);
         }
+        if self.open.is_none() && loose_line.is_none() && self.state.events.iter().any(|event| !event.name.is_empty()) {
+            self.builder.skip("frames that a blank line parts from their sample", self.frames.drain(..).len() as u64);
+        }
         if self.open.is_none() && !self.frames.is_empty() {
             self.open = Some(self.sample(&Header::thread(loose_line.as_deref().unwrap_or(""))));
         }

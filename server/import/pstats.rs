@@ -109,6 +109,9 @@ fn frame(key: &Value, builder: &mut Builder) -> Result<FrameId, ImportError> {
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
     let stats = Unmarshal { source, kept: Vec::new(), interned: Vec::new() }.value(8)?;
+    if !std::io::BufRead::fill_buf(source)?.is_empty() {
+        builder.warn("What follows the first table is left out. To open several profiles as one, put them in a tar or zip archive.");
+    }
     let mut graph = CallGraph::default();
     for [key, entry] in stats.items().as_chunks().0 {
         let [_, Value::Number(calls), Value::Number(own), Value::Number(total), callers] = entry.items() else {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Builder, Column, FrameId, Labels, MetricId, Series, SeriesId, StackId};
+use super::{Builder, Column, FrameId, Labels, MetricId, Series, SeriesId, StackId, StackTree};
 
 #[derive(Clone, Copy, Default)]
 pub struct Span {
@@ -23,8 +23,6 @@ pub struct Placed {
     pub start: i64,
     pub end: i64,
     pub stack: StackId,
-    /// The stack of the nearest span that neither has nor is inside one with `callers`.
-    base: StackId,
     parent: u32,
     pub tag: u32,
 }
@@ -49,52 +47,83 @@ impl Nested {
     }
 }
 
-impl Series {
-    /// Extends the samples up to `end`, as time spent in `stack`.
-    fn spend(&mut self, stack: StackId, now: &mut i64, end: i64) {
-        if end > *now {
-            self.stacks.push(stack);
-            self.starts.push(*now);
-            self.durations.push(end.saturating_sub(*now));
-            *now = end;
+/// A span that outlasts more than this many around it keeps them open, so that the work stays linear.
+const MAX_OUTLASTED: usize = 64;
+
+struct Open {
+    index: u32,
+    span: Span,
+    stack: StackId,
+    /// The stack of the nearest span that neither has nor is inside one with `callers`.
+    base: StackId,
+    callers: StackId,
+    /// Of the open spans up to this one, the place of the one that ends first.
+    ends_first: usize,
+}
+
+struct Nester<'a> {
+    tree: &'a mut StackTree,
+    series: Series,
+    open: Vec<Open>,
+    now: i64,
+}
+
+impl Nester<'_> {
+    /// Extends the samples up to `end`, as self time of the innermost open span.
+    fn spend(&mut self, end: i64) {
+        if let Some(inner) = self.open.last().filter(|_| end > self.now) {
+            self.series.stacks.push(inner.stack);
+            self.series.starts.push(self.now);
+            self.series.durations.push(end.saturating_sub(self.now));
+        }
+        self.now = self.now.max(end);
+    }
+
+    fn enter(&mut self, index: u32, span: Span) -> StackId {
+        let (outer, place) = (self.open.last(), self.open.len());
+        let (above, base, outer_callers) =
+            outer.map_or_else(Default::default, |outer| (outer.stack, outer.base, outer.callers));
+        let (above, callers) = match span.callers == StackId::ROOT || span.callers == outer_callers {
+            true => (above, outer_callers),
+            false => (self.tree.graft(base, span.callers), span.callers),
+        };
+        let stack = self.tree.child(above, span.frame);
+        let earlier = outer
+            .map(|outer| outer.ends_first)
+            .filter(|&first| self.open[first].span.end < span.end && place - first <= MAX_OUTLASTED);
+        let base = if callers == StackId::ROOT { stack } else { base };
+        self.open.push(Open { index, span, stack, base, callers, ends_first: earlier.unwrap_or(place) });
+        stack
+    }
+
+    /// Ends spans while their ends pass `is_over`. One that outlasts a span around it goes on without
+    /// that one, as a PyTorch range does that starts inside `__enter__`.
+    fn leave(&mut self, is_over: impl Fn(i64) -> bool) {
+        while let Some(first) =
+            self.open.last().map(|inner| inner.ends_first).filter(|&first| is_over(self.open[first].span.end))
+        {
+            self.spend(self.open[first].span.end);
+            let outlasting: Vec<Open> = self.open.drain(first..).skip(1).collect();
+            outlasting.into_iter().for_each(|Open { index, span, .. }| _ = self.enter(index, span));
         }
     }
 }
 
 impl Builder {
-    /// A span that outlasts its parent stays inside it, so the samples cover the same time as the spans.
     pub fn nest(&mut self, labels: Labels, metric: MetricId, mut spans: Vec<Span>) -> Nested {
         spans.sort_by_key(|span| (span.start, Reverse(span.end), span.rank));
-        let mut series = Series { labels, columns: vec![(metric, Column::Duration)], ..Series::default() };
-        let (mut open, mut now): (Vec<(u32, Placed, StackId)>, _) = (Vec::new(), i64::MIN);
-        let spans = spans.into_iter().zip(0..).map(|(Span { start, end, frame, callers, tag, .. }, index)| {
+        let series = Series { labels, columns: vec![(metric, Column::Duration)], ..Series::default() };
+        let mut nester = Nester { tree: &mut self.tree, series, open: Vec::new(), now: i64::MIN };
+        let spans = spans.into_iter().enumerate().map(|(index, span @ Span { start, end, tag, .. })| {
             // With whole microseconds, a short last call has no length and lies on its caller's end.
-            while let Some((_, ended, _)) = open.pop_if(|(_, outer, _)| outer.end <= start && outer.end < end) {
-                series.spend(ended.stack, &mut now, ended.end);
-            }
-            let (parent, above, base, outer_callers) = match open.last() {
-                Some(&(parent, outer, outer_callers)) => {
-                    series.spend(outer.stack, &mut now, start);
-                    (parent, outer.stack, outer.base, outer_callers)
-                }
-                None => (index, StackId::ROOT, StackId::ROOT, StackId::ROOT),
-            };
-            now = now.max(start);
-            let (above, callers) = match callers == StackId::ROOT || callers == outer_callers {
-                true => (above, outer_callers),
-                false => (self.tree.graft(base, callers), callers),
-            };
-            let stack = self.tree.child(above, frame);
-            let placed =
-                Placed { start, end, stack, base: if callers == StackId::ROOT { stack } else { base }, parent, tag };
-            open.push((index, placed, callers));
-            placed
+            nester.leave(|outer_end| outer_end <= start && outer_end < end);
+            nester.spend(start);
+            let parent = nester.open.last().map_or(index as u32, |outer| outer.index);
+            Placed { start, end, stack: nester.enter(index as u32, span), parent, tag }
         });
         let spans = spans.collect();
-        while let Some((_, ended, _)) = open.pop() {
-            series.spend(ended.stack, &mut now, ended.end);
-        }
-        self.series.push(series);
+        nester.leave(|_| true);
+        self.series.push(nester.series);
         Nested { series: SeriesId::at(self.series.len() - 1), spans }
     }
 }

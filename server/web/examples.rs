@@ -24,7 +24,7 @@ pub const EXAMPLES: &[Example] = &[
     Example {
         key: "pytorch",
         name: "PyTorch training step",
-        about: "A small transformer on an NVIDIA GPU. Each kernel sits under the line that launched it.",
+        about: "A small transformer on an NVIDIA GPU. Each kernel sits under the code that launched it.",
         view: "preset=hide_cuda_internals&preset=hide_python_internals&preset=hide_pytorch_internals",
         bytes: include_bytes!("../../fixtures/examples/pytorch-train.json.gz"),
     },

@@ -120,7 +120,9 @@ export function onSubmit(form, work) {
 export function openDialog(id) {
   const dialog = find(`#${id}`, HTMLDialogElement);
   dialog.querySelector(".problem")?.replaceChildren();
-  dialog.onclick = ({ target }) => target instanceof Element && target.matches("[data-close]") && dialog.close();
+  dialog.onclick = ({ target }) => {
+    if (target instanceof Element && target.matches("[data-close]")) dialog.close();
+  };
   dialog.showModal();
   return dialog;
 }

@@ -55,7 +55,7 @@ function followEvents() {
     }
     events.addEventListener("profile.deleted", ({ data }) => ticked.delete(JSON.parse(data).id));
     // A browser tries again by itself, but not after an error status.
-    events.onerror = () => events?.readyState === EventSource.CLOSED && setTimeout(follow, 5000);
+    events.addEventListener("error", () => events?.readyState === EventSource.CLOSED && setTimeout(follow, 5000));
   };
   document.addEventListener("visibilitychange", follow);
   follow();

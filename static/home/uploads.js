@@ -36,10 +36,21 @@ function queue(file) {
 async function receive(files) {
   if (!running) fill(find("#uploads"));
   running += files.length;
+  const opened = [];
   for (const send of files.map(queue)) {
     const href = await send();
+    if (href) opened.push(href);
     running -= 1;
     if (href && !running && find("#uploads").children.length === 1) location.assign(href);
+  }
+  if (files.length === 2 && opened.length === 2) {
+    const compare = (/** @type {number} */ later) =>
+      el(
+        "a",
+        { href: `${opened[later]}?base=${opened[1 - later].split("/").pop()}` },
+        `Compare, with ${files[1 - later].name} as the base`,
+      );
+    find("#uploads").append(el("li", {}, el("p", "row", compare(1), "·", compare(0))));
   }
 }
 

@@ -40,6 +40,7 @@ export function actionsFor(frame) {
       ],
     binary && ["Hide this library", () => addFilter(`frame:binary:not_equal:${binary}`)],
     file && ["Hide this file", () => addFilter(`frame:file:not_equal:${file}`)],
+    file && ["Show only this file", () => addFilter(`frame:file:equal:${file}`)],
     canFilter && ["Keep only stacks through here", () => addFilter(`stack:${place}:equal:${value}`)],
     canFilter && ["Drop stacks through here", () => addFilter(`stack:${place}:not_equal:${value}`)],
     ["Copy name", () => copyAndSay(name)],

@@ -1,12 +1,12 @@
 // Choosing a base, and the bar that says how the two compare.
 
-import { get, upload } from "../common/api.js";
+import { get, root, upload } from "../common/api.js";
 import { attempt, button, el, fill, find, openDialog, toast } from "../common/dom.js";
 import { chooseFiles, onDrop } from "../common/files.js";
 import { difference } from "./format.js";
 import { Loader } from "./loader.js";
 import { onSummary, summary, weight } from "./summary.js";
-import { boot, change, isOn, onChange, pathTo, view } from "./view.js";
+import { boot, change, isOn, onChange, pathTo, spell, view } from "./view.js";
 
 /** @import {Profile} from "../common/types.js" */
 
@@ -93,8 +93,22 @@ export function startCompare() {
     "quiet icon small",
     "Stop comparing",
   );
+  const swap = button("Swap", () => {
+    const swapped = new URLSearchParams(view);
+    swapped.set("base", boot.profile.id);
+    location.assign(`${root}/p/${view.get("base")}?${spell(swapped)}`);
+  });
   const base = new Loader((/** @type {Profile} */ profile) => (name.textContent = profile.name));
-  fill(bar, el("span", {}, "Compared with ", name), totals, el("span", "spacer"), scale, color, stop);
+  fill(
+    bar,
+    el("span", {}, "Compared with ", name),
+    totals,
+    el("span", "spacer"),
+    scale,
+    color,
+    !boot.bearer && swap,
+    stop,
+  );
   search.oninput = listBases;
   document.querySelector("#compare")?.addEventListener("click", chooseBase);
   document.querySelector("#choose-base")?.addEventListener("click", () => chooseFiles(uploadBase, false));

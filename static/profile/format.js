@@ -53,7 +53,7 @@ export function difference(before, after, unit) {
   const [sign, size] = [after > before ? "+" : "−", Math.abs(after - before)];
   // Scaling a base leaves rounding errors.
   if (size <= Math.abs(after) * 1e-12) return el("span", {}, "no change");
-  const relative = !before ? "new" : !after ? "gone" : sign + percent(size, Math.abs(before));
+  const relative = !before ? "new" : !after ? "removed" : sign + percent(size, Math.abs(before));
   return el("span", after > before ? "grew" : "shrank", `${sign}${amount(size, unit)} (${relative})`);
 }
 

@@ -44,7 +44,7 @@ function showHelp() {
 
 export function startKeys() {
   find("#help").onclick = showHelp;
-  find("#search").onkeydown = ({ key }) => (key === "Enter" || key === "Escape") && currentTab().focus();
+  find("#search").addEventListener("keydown", ({ key }) => key === "Enter" && currentTab().focus());
   addEventListener("keydown", (event) => {
     const isTyping =
       event.target instanceof Element &&

@@ -52,7 +52,7 @@ export function startMenu() {
     else return;
     event.preventDefault();
   };
-  menu.onpointermove = ({ target }) => target instanceof HTMLButtonElement && target.focus();
+  menu.addEventListener("pointermove", ({ target }) => target instanceof HTMLButtonElement && target.focus());
   menu.oncontextmenu = (event) => event.preventDefault();
   addEventListener("pointerdown", ({ target }) => (target instanceof Node && menu.contains(target)) || close(), true);
 }

@@ -25,6 +25,12 @@ let addressTimer = 0;
 /** @param {() => void} listener runs after every change */
 export const onChange = (listener) => void listeners.push(listener);
 
+/** Whether the latest change is a step of a gesture that moves the time range, many times a second. */
+let isMoving = false;
+
+/** @param {() => void} listener is for a part that does not depend on the time range */
+export const onChangeAtRest = (listener) => onChange(() => void (isMoving || listener()));
+
 export function announce() {
   for (const listener of listeners) listener();
 }
@@ -62,7 +68,9 @@ export function change(values, gesture = "") {
   // Browsers allow only so many changes of the address a second.
   if (continues) addressTimer ||= setTimeout(() => writeAddress("replaceState"), 350);
   else writeAddress("pushState");
+  isMoving = gesture === "range";
   announce();
+  isMoving = false;
 }
 
 /**

@@ -58,6 +58,7 @@ export async function start(t) {
       });
       contexts.push(context);
       const page = await context.newPage();
+      page.setDefaultTimeout(20_000);
       page.on("pageerror", (error) => errors.push(error.stack));
       page.on(
         "console",

@@ -15,7 +15,7 @@ test("a recording is uploaded, filtered, zoomed and shared, and the link shows t
     () => page.getByRole("switch", { name: /libc/ }).click(),
     () => page.getByRole("radio", { name: "1", exact: true }).click(),
     async () => page.mouse.click(...(await spot(page, 3))),
-    () => page.fill("#search", "sort"),
+    () => press(page, "/", ..."sort"),
   ]) {
     await step();
     seen.push(await picture(page));
@@ -91,7 +91,8 @@ test("a slow reply never overwrites a newer one, and a failure keeps the old gra
   await page.route(/flamegraph/, (route) => route.abort());
   await press(page, "5");
   assert.match(await page.innerText("#notices"), /cannot be reached/);
-  assert.ok((await picture(page)) === atLevelOne);
+  await page.mouse.move(...(await spot(page, 1)));
+  assert.match(await page.innerText("#tooltip"), /^_start/);
   await page.unrouteAll();
   await page.click("text=Try again");
   assert.ok((await picture(page)) !== atLevelOne);
@@ -110,6 +111,8 @@ test("the home page shows refusals, follows uploads live, and compares and merge
   await tickBoth();
   await page.click("#compare");
   await page.waitForURL(`**/p/${ids[1]}?base=${ids[0]}`);
+  await page.click("text=Swap");
+  await page.waitForURL(`**/p/${ids[0]}?base=${ids[1]}`);
   await page.goto(server.url);
   await tickBoth();
   await page.click("#merge");

@@ -43,6 +43,7 @@ test("dragging on the strip narrows the timeline, where a kernel shows its launc
   await page.mouse.move(x + width * 0.6, y + 20);
   await page.mouse.up();
   await page.locator("#total", { hasText: " of 11.4 ms" }).waitFor();
+  await press(page, "1");
   await linkRestores(server, page);
   await press(page, "+", "g", "ArrowDown");
   assert.match(await page.innerText("#details"), /Launched by\s+aten::/);

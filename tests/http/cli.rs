@@ -69,7 +69,7 @@ fn colour_follows_no_color_and_a_closed_pipe_ends_quietly() {
 #[test]
 fn diff_gates_on_the_total_for_files_and_for_links() {
     let code = |limit: &str| run(&format!("diff {BEFORE} {AFTER} --fail-above {limit}"), "").status.code();
-    assert_eq!([code("5"), code("900")], [Some(1), Some(0)]);
+    assert_eq!([code("5"), code("900"), code("5 --filter stack:name:equal:typo")], [Some(1), Some(0), Some(2)]);
     let server = Server::start(&[]);
     let [base, new] =
         ["main;a|b 100", "main;a|b 105"].map(|text| format!("{}/p/{}", server.url, server.upload("", text)));

@@ -173,6 +173,8 @@ struct Reader {
     chosen: Option<Vec<String>>,
     /// What to run, if the file turns out to hold only host calls.
     instead: Option<&'static str>,
+    /// The number of rows so far, and the sums of their counts and times.
+    sums: [i64; 3],
     launches: HashSet<String>,
     timed_launches: HashSet<String>,
     join: Join,
@@ -280,6 +282,16 @@ impl Reader {
             builder.skip(DAMAGED, 1);
             return Ok(());
         };
+        let [rows, counts, times] = self.sums;
+        let is_called_sum =
+            ["total", "totals", "grand total", "sum"].contains(&name.trim_end_matches(':').to_lowercase().as_str());
+        if rows > 0 && time == times && (is_called_sum || rows > 1 && count == counts) {
+            builder.skip("rows that only sum the rows above them", 1);
+            return Ok(());
+        } else if is_called_sum && name.starts_with(char::is_uppercase) {
+            builder.warn(format!("The row {name:?} is counted as a kernel. If it is a spreadsheet's sum, remove it."));
+        }
+        self.sums = [rows + 1, counts.saturating_add(count), times.saturating_add(time)];
         // NVIDIA's tools write `Tesla V100 (0)`.
         let named = table.text(Role::Device).strip_suffix(')').and_then(|device| device.rsplit_once(" ("));
         let (model, device) =

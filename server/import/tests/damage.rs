@@ -26,16 +26,15 @@ fn text_that_is_no_profile_is_refused_with_what_was_found() {
     }
 }
 
-/// In a text format with no end mark, a cut between two records leaves a whole, smaller file.
+/// In a text format with no end mark, a cut between two records or inside a last number leaves a whole, smaller file.
 #[test]
 fn a_cut_inside_a_record_is_never_silent() {
     for (name, bytes) in all_fixtures() {
         let whole = try_import(&bytes).unwrap();
         for cut in [0.3, 0.55, 0.8, 0.97].map(|share| (bytes.len() as f64 * share) as usize) {
             let Ok(part) = try_import(&bytes[..cut]) else { continue };
-            let is_between_records = bytes[cut - 1] == b'\n'
-                || bytes[cut] == b'\n'
-                || name.contains("dtrace") && bytes[cut].is_ascii_digit();
+            let is_in_last_number = bytes[cut..].iter().find(|byte| !b"0123456789.".contains(byte)) == Some(&b'\n');
+            let is_between_records = bytes[cut - 1] == b'\n' || is_in_last_number;
             let is_told = part.about.warnings.iter().any(|warning| !whole.about.warnings.contains(warning));
             assert!(is_told || is_between_records || part.metrics == whole.metrics, "{name} cut at {cut}");
         }

@@ -27,6 +27,26 @@ fn device_work_sits_under_its_launch_in_every_format() {
 }
 
 #[test]
+fn a_range_that_outlasts_the_call_that_opens_it_does_not_stretch_that_call() {
+    let span =
+        |name: &str, start, length| format!(r#"{{"ph": "X", "name": "{name}", "ts": {start}, "dur": {length}}}"#);
+    let spans =
+        [span("main", 0, 100), span("enter", 10, 5), span("range", 12, 80), span("work", 20, 50), span("exit", 90, 5)];
+    let expected = [
+        "main 15000",
+        "main;enter 2000",
+        "main;enter;range 3000",
+        "main;exit 3000",
+        "main;range 25000",
+        "main;range;exit 2000",
+        "main;range;work 50000",
+    ];
+    assert_eq!(stacks(&open(format!("[{}]", spans.join(","))), ""), expected);
+    let stairs: Vec<String> = (0..300).map(|step| span("request", step, 200)).collect();
+    assert_eq!(try_import(format!("[{}]", stairs.join(","))).unwrap().metrics[0].total, 499_000.0);
+}
+
+#[test]
 fn tables_give_each_kernels_count_and_time() {
     for (file, format, expected) in [
         ("nsys-summary.csv", "nsys", json!([["scale", 3, 2700, 800], ["reset", 1, 300, 300]])),

@@ -51,6 +51,7 @@ fn every_text_format_survives_editors_and_shells() {
             &name,
             &text,
             vec![
+                ("CRLF twice over", text.replace('\n', "\r\r\n").into()),
                 ("CRLF", crlf.into()),
                 ("UTF-16", utf16),
                 ("byte order mark", format!("\u{feff}{text}").into()),
@@ -131,6 +132,16 @@ fn a_character_across_two_chunks_of_json_stays_whole() {
         let event = |start| format!(r#"{{"ph": "X", "name": "{name}", "ts": {start}, "dur": 1}}"#);
         assert!(stacks(&open(format!("[{}, {}]", event(0), event(1))), "") == [format!("{name} 2000")]);
     }
+}
+
+#[test]
+fn what_is_added_below_the_data_is_not_counted_in_silence() {
+    let warnings = |bytes: &[u8]| try_import(bytes).unwrap().about.warnings.join(" ");
+    assert_eq!(try_import("Name,Calls,TotalDurationNs\na,2,30\nb,1,5\nSumme,3,35\n").unwrap().metrics[0].total, 35.0);
+    assert!(warnings(b"main (a.py:1);f (a.py:2) 30\nElapsed 3600\n").contains("Line 2 is counted"));
+    assert!(warnings(b"EXPOSE 8080\nUSER 1000\n").contains("may be no profile"));
+    assert!(warnings(&crate::testing::fixture("recorded/cprofile.pstats.gz").repeat(2)).contains("left out"));
+    assert!(warnings(b"app 7 1.5: 1 cycles: \n\n\t10 f (/x)\n\n\t20 main (/x)\n").contains("blank line"));
 }
 
 #[test]

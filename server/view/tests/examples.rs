@@ -23,7 +23,7 @@ fn presets_hide_the_runtime_and_spare_the_users_code() {
         ),
         (
             "hide_python_internals",
-            "<module> (app.py:1);_PyEval_EvalFrameDefault;f (libpython3.12.so);_load (<frozen importlib._bootstrap>:3);Py_DECREF (object.h:7)",
+            "<module> (app.py:1);_PyEval_EvalFrameDefault;f (libpython3.12.so);unicode_join (python3.13);_load (<frozen importlib._bootstrap>:3);Py_DECREF (object.h:7)",
             "PyArray_Sort (/lib/python3.12/numpy/_umath.so);PyThing (app.py:2)",
         ),
         (

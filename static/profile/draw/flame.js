@@ -45,7 +45,7 @@ export class Flame {
       const node = event.target === canvas ? this.#nodeAt(event) : this.#cursor;
       if (this.#openMenu(node, event.target === canvas ? event : this.#placeOf(node))) event.preventDefault();
     };
-    element.onkeydown = (event) => this.#press(event.key) && event.preventDefault();
+    element.addEventListener("keydown", (event) => this.#press(event.key) && event.preventDefault());
     addEventListener("themechange", () => element.offsetParent && this.recolor());
   }
 

@@ -2,7 +2,7 @@
 
 import { get } from "../../common/api.js";
 import { button, el, field, fill, find, onSubmit, openDialog } from "../../common/dom.js";
-import { change, onChange, pathTo, toggled, view } from "../view.js";
+import { change, onChangeAtRest, pathTo, toggled, view } from "../view.js";
 
 /** @type {Record<string, string>} */
 const ACTIONS = {
@@ -105,5 +105,5 @@ export function editFilter(old) {
 
 export function startFilters() {
   find("#add-filter").onclick = () => editFilter();
-  onChange(draw);
+  onChangeAtRest(draw);
 }

@@ -3,7 +3,7 @@
 import { el, fill, find } from "../../common/dom.js";
 import { amount } from "../format.js";
 import { Loader } from "../loader.js";
-import { change, onChange, pathTo, toggled, view } from "../view.js";
+import { change, onChange, onChangeAtRest, pathTo, toggled, view } from "../view.js";
 import { choice } from "./choice.js";
 
 /** @import {Label, Summary} from "../../common/types.js" */
@@ -59,9 +59,9 @@ export function startLabels() {
     reply = labels;
     draw();
   });
+  onChangeAtRest(draw);
   onChange(() => {
     if (reply?.labels.length === 0 && !view.has("metric")) return;
-    draw();
     // The timeline changes the range many times a second.
     const range = view.get("tab") === "timeline" ? [] : ["from", "to"];
     loader.load(pathTo("labels", ["metric", "preset", "filter", "label", "base", ...range], { detail: "basic" }));

@@ -3,7 +3,7 @@
 import { el, fill, find, marked } from "../../common/dom.js";
 import { percent } from "../format.js";
 import { Loader } from "../loader.js";
-import { boot, change, level, onChange, pathTo, view } from "../view.js";
+import { boot, change, level, onChangeAtRest, pathTo, view } from "../view.js";
 import { choice } from "./choice.js";
 import { parseFilter } from "./filters.js";
 
@@ -71,5 +71,5 @@ export function startPicker() {
   if (!boot.has_kernels) return;
   section.hidden = false;
   input.oninput = update;
-  onChange(update);
+  onChangeAtRest(update);
 }

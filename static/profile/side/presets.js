@@ -2,7 +2,7 @@
 
 import { button, el, fill, find } from "../../common/dom.js";
 import { Loader } from "../loader.js";
-import { announce, boot, change, onChange, pathTo, toggled, view } from "../view.js";
+import { announce, boot, change, onChangeAtRest, pathTo, toggled, view } from "../view.js";
 import { openPreset, saveAsPreset } from "./preset_dialog.js";
 
 /** @import {Effect, Preset} from "../../common/types.js" */
@@ -83,7 +83,7 @@ export function startPresets() {
       preset: [...view.getAll("preset").filter((key) => !hiders().includes(key)), ...(mine.checked ? hiders() : [])],
     });
   document.querySelector("#save-preset")?.addEventListener("click", () => saveAsPreset(refresh));
-  onChange(() => {
+  onChangeAtRest(() => {
     draw();
     loader.load(
       pathTo("presets", ["metric"], {

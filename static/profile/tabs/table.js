@@ -35,7 +35,7 @@ function nameCell(row) {
   const place = [row.file, row.binary].filter((text) => text && text !== row.name).join(" · ");
   const mark = row.base_total !== undefined && (!row.base_total ? row.total && "new" : !row.total && "removed");
   const parts = [
-    swatch(frameColor(row)),
+    row.base_total === undefined && swatch(frameColor(row)),
     mark ? el("span", "tag", mark) : null,
     ...marked(row.name, view.get("search") ?? ""),
     place && el("span", "muted", place),

@@ -59,7 +59,7 @@ export function timelineTab() {
   const path = () =>
     pathTo("timeline", [...FRAMES, "search"], { width: Math.max(200, Math.min(10_000, surface.width)) });
   const frameOf = (/** @type {Block} */ block) => chart.timeline?.frames[block.frame] ?? TOO_SHORT;
-  let [shape, isReshaped, timer] = ["", false, 0];
+  let [shape, isReshaped, isRefining] = ["", false, false];
   const loader = new Loader((/** @type {Timeline} */ timeline) => {
     showSummary(timeline);
     chart.show(timeline, isReshaped);
@@ -142,7 +142,10 @@ export function timelineTab() {
   };
   surface.canvas.onlostpointercapture = () => (press = null);
   surface.canvas.onpointerleave = surface.element.onblur = hideTooltip;
-  surface.canvas.ondblclick = () => chart.selected && fitRange(chart.selected.start, chart.selected.end);
+  surface.canvas.addEventListener(
+    "dblclick",
+    () => chart.selected && fitRange(chart.selected.start, chart.selected.end),
+  );
   surface.canvas.oncontextmenu = (event) => {
     const block = blockAt(event);
     if (!block || block.frame < 0) return;
@@ -170,6 +173,16 @@ export function timelineTab() {
     event.preventDefault();
   };
 
+  /** Asks for one range at a time, so that a gesture never piles up work at the server. */
+  async function refine() {
+    isRefining = true;
+    for (let asked = ""; shape && asked !== path();) {
+      await loader.load((asked = path()));
+      await new Promise((resolve) => setTimeout(resolve, 100));
+    }
+    isRefining = false;
+  }
+
   return {
     element: el("div", "tab", el("div", "caption", el("span", {}, HINT)), surface.element, empty.element),
     path,
@@ -182,14 +195,10 @@ export function timelineTab() {
         return void loader.load(path());
       }
       // While the range moves, the blocks at hand are stretched, and finer ones are asked for now and then.
-      timer ||= setTimeout(() => {
-        timer = 0;
-        loader.load(path());
-      }, 90);
+      if (!isRefining) refine();
     },
     leave() {
-      clearTimeout(timer);
-      [timer, shape] = [0, ""];
+      shape = "";
       loader.reset();
       select(null);
     },
