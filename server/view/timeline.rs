@@ -168,7 +168,8 @@ impl View<'_> {
                 let Some(Launch { series: host, start: launched }) = activity.launch else { continue };
                 let is_the_block =
                     id == track.index() && series.starts[row] == block.start && series.end(row) == block.end;
-                if !is_the_block && !(host == track && block.contains(&launched)) {
+                let is_from_the_block = host == track && block.contains(&launched);
+                if !is_the_block && !is_from_the_block {
                     continue;
                 }
                 let shown = |node: StackId| side.shown[profile.stacks.frame[node.index()].index()];

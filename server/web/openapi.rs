@@ -112,7 +112,9 @@ pub fn complete(description: OpenApi) -> Arc<Value> {
         let in_path = in_path.map(
             |name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}}),
         );
-        let others = operation["parameters"].as_array().cloned().unwrap_or_default();
+        let mut others = operation["parameters"].as_array().cloned().unwrap_or_default();
+        // An empty value counts as none, as a form sends it.
+        others.iter_mut().filter(|it| it["in"] == "query").for_each(|it| it["allowEmptyValue"] = true.into());
         operation["parameters"] = in_path.chain(others.into_iter().filter(|it| it["in"] != "path")).collect();
         if router::need(&axum::http::Method::GET, path) == Need::Nothing {
             continue;

@@ -39,6 +39,7 @@ export class Surface {
       this.#voice,
     );
     for (const kind of ["scroll", "focus", "blur"]) this.element.addEventListener(kind, () => this.redraw());
+    this.element.addEventListener("blur", () => this.say(""));
     addEventListener("themechange", () => this.redraw());
     new ResizeObserver(() => this.#draw()).observe(this.element);
   }
