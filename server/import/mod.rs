@@ -10,6 +10,7 @@ mod folded;
 mod frame_text;
 mod gpu;
 mod jfr;
+mod jfr_chunk;
 mod json;
 mod lines;
 mod otlp;

@@ -120,15 +120,21 @@ impl Table {
             }
             None => (0, 1),
         };
-        if text.contains("E+") || text.contains("e+") {
+        let has_lost_digits = |(digits, exponent): (&str, &str)| {
+            exponent.parse().is_ok_and(|exponent: usize| exponent > digits.len().saturating_sub(2))
+        };
+        if text.split_once(['E', 'e']).is_some_and(has_lost_digits) {
             return Err(problem("has lost digits in a spreadsheet; open the file that the profiler wrote"));
         }
         let text = text.replace([' ', '\u{a0}', '\u{202f}', '\''], "");
         let plain = match text.rfind([',', '.']).map(|at| (&text[..at], &text[at..=at], &text[at + 1..])) {
             None => text.clone(),
             Some((whole, sign, fraction)) => {
-                let may_group =
-                    fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0') && format != "nvprof";
+                let may_group = fraction.len() == 3
+                    && !fraction.contains(['E', 'e'])
+                    && whole.len() <= 3
+                    && !whole.starts_with('0')
+                    && format != "nvprof";
                 let is_as_written = sign == "." && self.splitter.delimiter == b',';
                 let is_whole = (power, factor) == (0, 1);
                 let groups = whole.contains(sign) || may_group && is_whole && !is_as_written;

@@ -98,9 +98,10 @@ impl Database {
             if present.is_empty() {
                 return Ok(());
             }
+            // An expression has no declared type, which sqlx would panic on if it were not UTF-8.
             let cell = |name: &&str| {
                 if present.iter().any(|has| has.eq_ignore_ascii_case(name)) {
-                    format!("\"{name}\"")
+                    format!("+\"{name}\" AS \"{name}\"")
                 } else {
                     "NULL".into()
                 }

@@ -75,6 +75,17 @@ fn each_limit_is_refused_with_its_flag() {
     }
 }
 
+#[test]
+fn a_huge_count_or_a_stray_byte_in_a_binary_file_does_no_harm() {
+    let mut chunk = [b"FLR\0\0\x02\0\x01".as_slice(), &82_u64.to_be_bytes(), &[0; 52]].concat();
+    chunk.extend([14, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f]);
+    assert!(refusal(chunk).contains("flight recording is damaged"));
+    let mut database = super::load("synthetic/nsys.sql");
+    let declared_type = memchr::memmem::find(&database, b"value TEXT").unwrap() + 8;
+    database[declared_type] = 0xff;
+    assert_eq!(try_import(database).unwrap().metrics[0].total, 540.0);
+}
+
 /// A quick, seeded version of the fuzzer in `fuzz/`.
 #[test]
 fn damaged_files_are_refused_or_add_up() {

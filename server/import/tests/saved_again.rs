@@ -146,7 +146,7 @@ fn what_is_added_below_the_data_is_not_counted_in_silence() {
 
 #[test]
 fn thousands_are_read_where_they_are_certain_and_refused_where_not() {
-    for number in ["1.234.567", "1,234,567", "1 234 567", "1.234.567,0"] {
+    for number in ["1.234.567", "1,234,567", "1 234 567", "1.234.567,0", "1,234567E+06"] {
         assert_eq!(
             try_import(format!("Name;Calls;TotalDurationNs\nk;1;{number}\n")).unwrap().metrics[0].total,
             1_234_567.0
