@@ -36,6 +36,7 @@ function queue(file) {
 async function receive(files) {
   if (!running) fill(find("#uploads"));
   running += files.length;
+  /** @type {string[]} */
   const opened = [];
   for (const send of files.map(queue)) {
     const href = await send();
