@@ -10,8 +10,9 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Row as _, SqliteConnection};
 use tempfile::NamedTempFile;
 use tokio::runtime::Runtime;
 
+use super::Work;
 use crate::import::{Head, Source};
-use crate::profile::ImportError;
+use crate::profile::{FrameId, ImportError};
 
 pub const SQLITE: &[u8] = b"SQLite format 3\0";
 /// Reading a table takes a step or two a byte. A view that takes many more will not end.
@@ -60,6 +61,11 @@ impl Row<'_> {
     pub fn text(&self, name: &str) -> String {
         let bytes = self.cells.try_get_unchecked::<Option<&[u8]>, _>(self.place(name));
         String::from_utf8_lossy(bytes.ok().flatten().unwrap_or_default()).into()
+    }
+
+    /// The device activity that lasts from this row's `start` to its `end`.
+    pub fn work(&self, frame: FrameId, call: u32, config: u32) -> Work {
+        Work { start: self.int("start"), end: self.int("end"), frame, call, config, ..Work::default() }
     }
 }
 

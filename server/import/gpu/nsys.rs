@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::database::{Database, Row, Texts, has_table};
-use super::{Join, Work, device_frame, host_frame, without_ids};
+use super::{Join, device_frame, host_frame, without_ids};
 use crate::import::{Head, Source, frame_text};
 use crate::profile::spans::Span;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, LaunchConfig, StackId, Unit};
@@ -111,14 +111,7 @@ impl Export<'_> {
                 );
                 let call = row.get("correlationId").map_or(0, |id| join.call((process, id)));
                 let (frame, config) = (device_frame(builder, &name), builder.launch_config(config));
-                join.streams.entry(labels).or_default().push(Work {
-                    start: row.int("start"),
-                    end: row.int("end"),
-                    frame,
-                    call,
-                    config,
-                    ..Work::default()
-                });
+                join.streams.entry(labels).or_default().push(row.work(frame, call, config));
             })?;
         }
         Ok(())

@@ -5,7 +5,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::database::{Database, Row, has_table};
-use super::{Join, Work, blocks, device_frame, host_frame};
+use super::{Join, blocks, device_frame, host_frame};
 use crate::import::{Head, Source};
 use crate::profile::spans::Span;
 use crate::profile::{Builder, ImportError, LaunchConfig};
@@ -82,14 +82,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
             ]);
             let (frame, call) =
                 (device_frame(builder, &name), events.get(&id(row, "event_id")).map_or(0, |event| event.0));
-            join.streams.entry(labels).or_default().push(Work {
-                start: row.int("start"),
-                end: row.int("end"),
-                frame,
-                call,
-                config,
-                ..Work::default()
-            });
+            join.streams.entry(labels).or_default().push(row.work(frame, call, config));
         })?;
     }
     join.threads = threads.into_iter().collect();

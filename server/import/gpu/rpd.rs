@@ -5,7 +5,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::database::{Database, has_table};
-use super::{Join, Work, device_frame, host_frame};
+use super::{Join, device_frame, host_frame};
 use crate::import::{Head, Source};
 use crate::profile::spans::Span;
 use crate::profile::{Builder, ImportError, LaunchConfig};
@@ -59,14 +59,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
         let config = builder.launch_config(launch.and_then(|call| configs.get(call)).copied().unwrap_or_default());
         let (frame, call) = (device_frame(builder, name), launch.map_or(0, |&call| join.call(call)));
         let labels = builder.labels([("device", row.text("gpuId")), ("stream", row.text("queueId"))]);
-        join.streams.entry(labels).or_default().push(Work {
-            start: row.int("start"),
-            end: row.int("end"),
-            frame,
-            call,
-            config,
-            ..Work::default()
-        });
+        join.streams.entry(labels).or_default().push(row.work(frame, call, config));
     })?;
     join.threads = threads.into_iter().collect();
     join.finish_or(builder, "runTracer.sh")
