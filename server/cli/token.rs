@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use super::{Outcome, block_on, fail};
 use crate::limits::parse_duration;
 use crate::store::tokens::Scope;
-use crate::store::{Database, Location, now};
+use crate::store::{Database, Location, now, timestamp};
 
 const EXAMPLES: &str = "Examples:
   emberview token create team
@@ -78,18 +78,17 @@ impl Action {
                 Ok(writeln!(io::stdout(), "{secret}")?)
             }
             Self::List => {
-                let time = |seconds| jiff::Timestamp::from_second(seconds).unwrap_or_default();
                 for token in database.tokens().await? {
                     let end = match token.expires_at {
                         0 => "never expires".into(),
-                        end => format!("{} {}", if end > now() { "expires" } else { "expired" }, time(end)),
+                        end => format!("{} {}", if end > now() { "expires" } else { "expired" }, timestamp(end)),
                     };
                     writeln!(
                         io::stdout(),
                         "{}\t{}\tcreated {}\t{end}",
                         token.name,
                         token.scope,
-                        time(token.created_at)
+                        timestamp(token.created_at)
                     )?;
                 }
                 Ok(())

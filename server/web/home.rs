@@ -11,13 +11,12 @@ use super::access::Caller;
 use super::error::Result;
 use super::examples::{EXAMPLES, Example};
 use super::page::Chrome;
-use super::profiles::timestamp;
 use super::query::Query;
 use super::site::profile_path;
 use super::{Shared, assets};
 use crate::profile::Unit;
 use crate::store::profiles::Record;
-use crate::store::{Outline, now};
+use crate::store::{Outline, now, timestamp};
 use crate::view::{Amount, Detail};
 
 #[derive(Template)]

@@ -7,12 +7,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::error::{ApiError, JsonBody, Result, Segments};
-use super::profiles::timestamp;
 use super::query::Query;
 use super::site::Site;
 use super::{App, Shared};
 use crate::store::links::Link;
-use crate::store::{StoreError, now};
+use crate::store::{StoreError, now, timestamp};
 use crate::view::Detail;
 
 #[derive(Deserialize, ToSchema)]

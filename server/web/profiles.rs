@@ -16,7 +16,7 @@ use super::site::{Site, profile_path};
 use super::{App, Shared};
 use crate::profile::Unit;
 use crate::store::profiles::{Edit, Listing, Record};
-use crate::store::{Details, Outline, TopFunction};
+use crate::store::{Details, Outline, TopFunction, timestamp};
 use crate::view::{Amount, Detail, leveled};
 
 const MAX_TEXT: usize = 256;
@@ -59,10 +59,6 @@ pub struct MetricTotal {
     pub name: String,
     pub unit: Unit,
     pub total: Amount,
-}
-
-pub fn timestamp(seconds: i64) -> String {
-    jiff::Timestamp::from_second(seconds).unwrap_or_default().to_string()
 }
 
 impl ProfileInfo {
