@@ -6,12 +6,13 @@ use super::{Database, StoreError};
 use crate::filter::{Preset, built_in};
 
 impl Database {
-    /// The built-in presets, then the team's.
+    /// The built-in presets, then the team's. A team keeps its key when a later release builds in one of that name.
     pub async fn presets(&self) -> Result<Vec<Arc<Preset>>, StoreError> {
         let select = sqlx::query_scalar("SELECT body FROM presets WHERE is_current = 1 ORDER BY key");
         let bodies: Vec<String> = select.fetch_all(&self.read).await?;
-        let team = bodies.iter().map(|body| Ok(serde_json::from_str(body)?));
-        built_in().iter().cloned().map(Ok).chain(team).collect()
+        let team: Vec<Arc<Preset>> = bodies.iter().map(|body| serde_json::from_str(body)).collect::<Result<_, _>>()?;
+        let is_free = |preset: &&Arc<Preset>| team.iter().all(|own| own.key != preset.key);
+        Ok(built_in().iter().filter(is_free).chain(&team).cloned().collect())
     }
 
     /// [`Self::presets`], and the revisions that `keys` name.

@@ -8,10 +8,10 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Shared;
 use super::error::{ApiError, JsonBody, Result, Segments};
 use super::profiles::{check_name, check_text};
 use super::query::Query;
+use super::{App, Shared};
 use crate::filter::{Entry, Preset, built_in};
 
 #[derive(Serialize, ToSchema)]
@@ -26,12 +26,12 @@ pub struct PresetInfo {
 
 impl From<Arc<Preset>> for PresetInfo {
     fn from(preset: Arc<Preset>) -> Self {
-        Self { built_in: is_built_in(&preset.key), preset }
+        Self { built_in: is_built_in(&preset), preset }
     }
 }
 
-fn is_built_in(key: &str) -> bool {
-    built_in().iter().any(|preset| preset.key == key)
+fn is_built_in(preset: &Arc<Preset>) -> bool {
+    built_in().iter().any(|known| Arc::ptr_eq(known, preset))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -59,11 +59,12 @@ pub struct NewPreset {
     filters: Vec<Entry>,
 }
 
-fn check_own(key: &str) -> Result<()> {
+async fn check_own(app: &App, key: &str) -> Result<()> {
     let refusal = || {
         ApiError::new(StatusCode::CONFLICT, "built_in", format_args!("{key} is built in; save yours under another key"))
     };
-    if is_built_in(key) { Err(refusal()) } else { Ok(()) }
+    let presets = app.store.database.presets().await?;
+    if presets.iter().any(|preset| preset.key == key && is_built_in(preset)) { Err(refusal()) } else { Ok(()) }
 }
 
 /// Save a team preset
@@ -82,7 +83,7 @@ pub async fn put(
     JsonBody(new): JsonBody<NewPreset>,
 ) -> Result<(StatusCode, Json<PresetInfo>)> {
     query.finish()?;
-    check_own(&key)?;
+    check_own(&app, &key).await?;
     if key.len() > 64 || !key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-')) {
         return Err(ApiError::invalid("a preset's key has up to 64 lower-case letters, digits, _ and -"));
     }
@@ -104,7 +105,7 @@ pub async fn put(
     responses((status = 204, description = "It is deleted; short links keep their copy")))]
 pub async fn delete(State(app): State<Shared>, Segments(key): Segments<String>, query: Query) -> Result<StatusCode> {
     query.finish()?;
-    check_own(&key)?;
+    check_own(&app, &key).await?;
     let is_deleted = app.store.database.delete_preset(&key).await?;
     is_deleted
         .then_some(StatusCode::NO_CONTENT)

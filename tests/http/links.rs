@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::harness::{STACKS, Server, eventually};
+use crate::harness::{STACKS, Server, eventually, sql};
 
 #[test]
 fn a_link_opens_its_view_until_it_ends() {
@@ -35,4 +35,18 @@ fn a_link_keeps_the_team_preset_that_it_was_made_with() {
     assert!(!server.get("presets").text().contains("\"ours"));
     save("hide_libc", "frame:name:equal:a").is_refusal(409, "built_in", "another key");
     save("bad", "frame:nope:equal:a").is_refusal(400, "invalid_body", "field");
+}
+
+#[test]
+fn a_team_preset_outlives_a_later_built_in_one_with_its_key() {
+    let server = Server::start(&[]);
+    let (id, rules) = (server.upload("", STACKS), json!({"filters": ["frame:name:equal:main"]}).to_string());
+    server.send("PUT", "presets/ours", &rules);
+    sql(&server.store.url, "UPDATE presets SET key = 'hide_tokio', body = REPLACE(body, 'ours', 'hide_tokio')");
+    assert_eq!(server.folded(&id, "preset=hide_tokio"), "main 30\n");
+    assert_eq!(
+        (server.send("PUT", "presets/hide_tokio", &rules).status, server.delete("presets/hide_tokio")),
+        (200, 204)
+    );
+    assert_eq!(server.folded(&id, "preset=hide_tokio"), server.folded(&id, ""));
 }

@@ -34,6 +34,7 @@ fn presets_hide_the_runtime_and_spare_the_users_code() {
         ("hide_v8_internals", "node`uv_run;v8::internal::Invoke;Builtins_Call", "addon.node`compress;main (app.js:1)"),
         ("hide_go_runtime", "runtime.mallocgc", "main.runtime"),
         ("hide_jvm_internals", "Interpreter;java/lang/reflect/Method.invoke_[j]", "com/shop/Cart.add_[j]"),
+        ("hide_dotnet_internals", "Thread (7);CPU_TIME;System.Private.CoreLib`Task.Run", "Shop`Cart.Threads"),
         ("hide_os_kernel", "vfs_read_[k]", "read"),
         ("hide_tokio", "tokio::runtime::task::poll", "shop::tokio_glue"),
         ("hide_rust_futures", "futures_util::future::Map::poll", "shop::future"),
