@@ -81,7 +81,10 @@ impl CallGraph {
     }
 
     pub fn finish(self, metrics: &[MetricId], builder: &mut Builder) {
-        builder.warn("The file has pairs of caller and callee, but no stacks. Each function's self cost is exact; its paths and its total are estimates.");
+        builder.warn(match self.functions.values().all(|function| function.calls.is_empty()) {
+            true => "The file has each function's self cost, but no calls, so every stack is one frame.",
+            false => "The file has pairs of caller and callee, but no stacks. Each function's self cost is exact; its paths and its total are estimates.",
+        });
         let own = |function: &Function| function.own.first().map_or(0.0, |cost| cost.abs());
         let inclusive: Vec<f64> =
             self.functions.values().map(|function| own(function) + function.calls.values().sum::<f64>()).collect();

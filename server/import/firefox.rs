@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::json::{Loose, Reader};
 use super::{Head, Source, frame_text};
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, StackId, Unit};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, MetricId, StackId, Unit};
 
 /// The last processed format that this has been checked against.
 const NEWEST: u32 = 70;
@@ -15,6 +15,8 @@ const NEWEST: u32 = 70;
 pub fn recognise(head: &Head) -> bool {
     head.has_key(&["threads", "libs"])
         || head.has_key(&["meta", "profile"]) && head.text.contains("\"interval\"")
+        // The developer tools put their own tables, of any length, before the profile.
+        || head.json_keys.starts_with(&["label".into(), "duration".into(), "markers".into()])
         || head.has_key(&["shared"]) && head.text.contains("\"stringArray\"")
 }
 
@@ -80,6 +82,8 @@ struct Thread {
     pid: serde_json::Value,
     tid: serde_json::Value,
     samples: Table,
+    js_allocations: Table,
+    native_allocations: Table,
     stack_table: Option<Table>,
     frame_table: Table,
     func_table: Option<Table>,
@@ -135,7 +139,10 @@ fn read_process(json: &mut Reader, all: &mut Vec<Process>, depth: usize) -> Resu
         "meta" => json.value().map(|meta| process.meta = meta),
         "libs" if json.peek()? == Some(b'[') => json.value().map(|libs| process.libs = libs),
         "shared" => json.large().map(|shared| process.shared = shared),
-        "threads" => json.array(|json| json.large().map(|thread| process.threads.push(thread))),
+        "threads" => json.array(|json| match json.peek()? {
+            Some(b'"') => Err(damaged("it is from a Firefox before version 55")),
+            _ => json.large().map(|thread| process.threads.push(thread)),
+        }),
         "profile" | "processes" if depth > 8 => Err(damaged("its processes lie too deep in each other")),
         "profile" => read_process(json, all, depth + 1),
         "processes" => json.array(|json| read_process(json, all, depth + 1)),
@@ -154,7 +161,7 @@ impl Process {
         let shared = self.stacks(&self.shared, builder)?;
         for thread in &self.threads {
             let own = self.stacks(thread, builder)?;
-            let (stacks, samples) = (if thread.stack_table.is_some() { &own } else { &shared }, &thread.samples);
+            let stacks = if thread.stack_table.is_some() { &own } else { &shared };
             let id = |id: &serde_json::Value| {
                 if id.is_null() { String::new() } else { id.to_string().trim_matches('"').into() }
             };
@@ -163,27 +170,48 @@ impl Process {
                 ("thread", format!("{} {}", thread.name, id(&thread.tid)).trim()),
                 ("process", process.trim()),
             ]);
-            let (metric, factor) = match samples.weight_type.as_str() {
-                "tracing-ms" => (("time", Unit::Nanoseconds), 1e6),
-                "bytes" => (("space", Unit::Bytes), 1.0),
-                _ => (("samples", Unit::Count), 1.0),
+            let (name, unit) = match thread.samples.weight_type.as_str() {
+                "tracing-ms" => ("time", Unit::Nanoseconds),
+                "bytes" => ("space", Unit::Bytes),
+                _ => ("samples", Unit::Count),
             };
-            let (metric, mut millis) = (builder.metric(metric.0, metric.1), 0.0);
-            for row in 0..samples.column("stack").len() {
-                let stack = samples.index("stack", row).map_or(Some(StackId::ROOT), |index| stacks.get(index).copied());
-                let time = samples.number("time", row).or_else(|| Some(millis + samples.number("timeDeltas", row)?));
-                millis = time.unwrap_or(millis);
-                let time = time
-                    .map(|millis| ((self.meta.start_time * 1e6) as i64).saturating_add((millis * 1e6).round() as i64));
-                let weight = samples
-                    .number("weight", row)
-                    .map_or(1.0, |weight| if factor == 1.0 { weight } else { (weight * factor).round() });
-                builder.sample(
-                    &labels,
-                    stack.ok_or_else(|| damaged("a sample refers to a stack that it does not have"))?,
-                    time,
-                    &[(metric, weight)],
-                );
+            let metric = builder.metric(name, unit);
+            builder.default_metric = Some(metric);
+            self.add_samples(&thread.samples, stacks, &labels, metric, |_| true, builder)?;
+            for (table, name) in
+                [(&thread.js_allocations, "js_alloc_space"), (&thread.native_allocations, "native_alloc_space")]
+            {
+                if !table.column("stack").is_empty() {
+                    // What is freed has a negative size, and the stack that freed it.
+                    let metric = builder.metric(name, Unit::Bytes);
+                    self.add_samples(table, stacks, &labels, metric, |size| size > 0.0, builder)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_samples(
+        &self,
+        samples: &Table,
+        stacks: &[StackId],
+        labels: &Labels,
+        metric: MetricId,
+        counts: fn(f64) -> bool,
+        builder: &mut Builder,
+    ) -> Result<(), ImportError> {
+        let (nanos, mut millis) = (|millis: f64| (millis * 1e6).round(), 0.0);
+        let (start, is_time) = ((self.meta.start_time * 1e6) as i64, samples.weight_type == "tracing-ms");
+        for row in 0..samples.column("stack").len() {
+            let stack = samples.index("stack", row).map_or(Some(StackId::ROOT), |index| stacks.get(index).copied());
+            let stack = stack.ok_or_else(|| damaged("a sample refers to a stack that it does not have"))?;
+            let time = samples.number("time", row).or_else(|| Some(millis + samples.number("timeDeltas", row)?));
+            millis = time.unwrap_or(millis);
+            let weight =
+                samples.number("weight", row).map_or(1.0, |weight| if is_time { nanos(weight) } else { weight });
+            if counts(weight) {
+                let time = time.map(|millis| start.saturating_add(nanos(millis) as i64));
+                builder.sample(labels, stack, time, &[(metric, weight)]);
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::lines::{each_piece, excerpt};
 use super::{Head, Source, frame_text};
-use crate::profile::{Builder, FrameId, ImportError, Kind, SeriesId, StackId, Unit};
+use crate::profile::{Builder, FrameId, ImportError, Kind, Labels, SeriesId, StackId, Unit};
 
 /// Any text but JSON may be folded stacks; reading it tells.
 pub fn recognise(head: &Head) -> bool {
@@ -31,6 +31,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
 /// A line that ends in a count. Which counts are counts is known only once a line has just one.
 struct Row {
     line: u64,
+    labels: Labels,
     callers: StackId,
     leaf: String,
     count: f64,
@@ -38,6 +39,7 @@ struct Row {
 
 struct Reader<'a> {
     builder: &'a mut Builder,
+    labels: Labels,
     stack: StackId,
     is_comment: bool,
     leaves: HashMap<String, FrameId>,
@@ -49,6 +51,7 @@ struct Reader<'a> {
     has_places: bool,
     /// Every row so far, while each has had two counts.
     pairs: Vec<Row>,
+    /// The series of rows without labels, once a row has had just one count.
     single_column: Option<SeriesId>,
     rows: u64,
     rows_with_callers: u64,
@@ -75,6 +78,7 @@ impl<'a> Reader<'a> {
     fn new(builder: &'a mut Builder) -> Self {
         Self {
             builder,
+            labels: Labels::new(),
             stack: StackId::ROOT,
             is_comment: false,
             leaves: HashMap::default(),
@@ -97,6 +101,13 @@ impl<'a> Reader<'a> {
         if self.is_comment || text.trim().is_empty() {
             return None;
         }
+        // Python's sampling profiler starts each stack with its thread, which differs from run to run.
+        if let Some(id) =
+            text.strip_prefix("tid:").filter(|id| self.stack == StackId::ROOT && id.parse::<u64>().is_ok())
+        {
+            self.labels = self.builder.labels([("thread", id)]);
+            return None;
+        }
         let spec = frame_text::parse(text);
         self.has_places |= !spec.file.is_empty() || !spec.path.is_empty();
         let frame = self.builder.frame(spec);
@@ -105,8 +116,8 @@ impl<'a> Reader<'a> {
     }
 
     fn end_line(&mut self, text: &str, line: u64) -> Result<(), ImportError> {
-        let callers = std::mem::take(&mut self.stack);
-        let is_alone = callers == StackId::ROOT;
+        let (labels, callers) = (std::mem::take(&mut self.labels), std::mem::take(&mut self.stack));
+        let is_alone = callers == StackId::ROOT && labels.is_empty();
         if std::mem::take(&mut self.is_comment) || is_alone && (text.trim().is_empty() || is_comment(text)) {
             return Ok(());
         }
@@ -123,7 +134,7 @@ impl<'a> Reader<'a> {
             self.junk_since_row += 1;
             return Ok(());
         };
-        let row = Row { line, callers, leaf: leaf.into(), count };
+        let row = Row { line, labels, callers, leaf: leaf.into(), count };
         if is_alone && self.rows == 0 {
             self.leading.push(row);
         } else if is_alone {
@@ -142,11 +153,13 @@ impl<'a> Reader<'a> {
         if self.single_column.is_none() && counted(&row.leaf).is_some() {
             return self.pairs.push(row);
         }
-        let series = *self.single_column.get_or_insert_with(|| {
-            let samples = self.builder.metric("samples", Unit::Count);
-            self.builder.series_for(&Vec::new(), &[samples], false)
-        });
+        let series_for = |labels: &Labels, builder: &mut Builder| {
+            let samples = builder.metric("samples", Unit::Count);
+            builder.series_for(labels, &[samples], false)
+        };
+        let plain = *self.single_column.get_or_insert_with(|| series_for(&Labels::new(), self.builder));
         for row in std::mem::take(&mut self.pairs).into_iter().chain([row]) {
+            let series = if row.labels.is_empty() { plain } else { series_for(&row.labels, self.builder) };
             let stack = self.stack_of(row.callers, &row.leaf);
             self.builder.add(series, stack, None, [row.count]);
         }
@@ -214,10 +227,10 @@ impl<'a> Reader<'a> {
         }
         self.builder.warn("Every line ends in two numbers, which are read as the metrics before and after.");
         let metrics = ["before", "after"].map(|name| self.builder.metric(name, Unit::Count));
-        let series = self.builder.series_for(&Vec::new(), &metrics, false);
         for row in std::mem::take(&mut self.pairs) {
             if let Some((leaf, before)) = counted(&row.leaf) {
                 let stack = self.stack_of(row.callers, leaf);
+                let series = self.builder.series_for(&row.labels, &metrics, false);
                 self.builder.add(series, stack, None, [before, row.count]);
             }
         }

@@ -90,7 +90,7 @@ fn take_jit_source(spec: &mut FrameSpec) -> bool {
     true
 }
 
-/// `main (app.py:34)`, `free (libc.so.6)`, `app.rb:34 - main`, `main - app.rb:34` and libc.so.6`free.
+/// `main (app.py:34)`, `free (libc.so.6)`, `app.rb:34 - main`, `main - app.rb:34`, `app.py:main:34` and libc.so.6`free.
 fn take_place(spec: &mut FrameSpec) {
     if let Some((name, place)) = trailing_brackets(spec.symbol) {
         if let Some(position) = source_position(place) {
@@ -106,6 +106,11 @@ fn take_place(spec: &mut FrameSpec) {
         } else if let Some(position) = source_position(right) {
             (spec.symbol, (spec.file, spec.line)) = (left, position);
         }
+    } else if let Some((rest, Ok(line))) = spec.symbol.rsplit_once(':').map(|(rest, line)| (rest, line.parse::<i32>()))
+        && let Some((file, name)) = rest.rsplit_once(':')
+        && (source_kind(file) == Some(Kind::Python) || file == "<string>")
+    {
+        (spec.symbol, spec.file, spec.line, spec.kind) = (name, file, line.try_into().unwrap_or(0), Kind::Python);
     } else if let Some((module, name)) = spec.symbol.split_once('`')
         && !module.is_empty()
         && !module.contains([' ', ':', '<'])

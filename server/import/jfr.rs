@@ -1,6 +1,6 @@
 //! Java Flight Recorder, as the JDK and async-profiler write it: chunks that each stand alone.
 
-use std::io::Read;
+use std::io::{BufRead, Read};
 
 use foldhash::HashMap;
 
@@ -13,7 +13,7 @@ const MAGIC: &[u8] = b"FLR\0";
 /// An event that counts: its class, its metric, and the field that weighs it, if not each weighs 1.
 type EventKind = (&'static str, &'static str, Unit, Option<&'static str>);
 
-const EVENTS: [EventKind; 9] = [
+const EVENTS: [EventKind; 13] = [
     ("jdk.ExecutionSample", "samples", Unit::Count, None),
     ("jdk.CPUTimeSample", "cpu_time_samples", Unit::Count, None),
     ("jdk.NativeMethodSample", "native_samples", Unit::Count, None),
@@ -24,6 +24,10 @@ const EVENTS: [EventKind; 9] = [
     ("jdk.ObjectAllocationSample", "sampled_alloc_space", Unit::Bytes, Some("weight")),
     ("jdk.JavaMonitorEnter", "lock_delay", Unit::Nanoseconds, Some("duration")),
     ("jdk.ThreadPark", "park_delay", Unit::Nanoseconds, Some("duration")),
+    ("jdk.JavaMonitorWait", "wait_delay", Unit::Nanoseconds, Some("duration")),
+    ("profiler.NativeLock", "native_lock_delay", Unit::Nanoseconds, Some("duration")),
+    ("profiler.LiveObject", "live_space", Unit::Bytes, Some("allocationSize")),
+    ("profiler.Malloc", "malloc_space", Unit::Bytes, Some("size")),
 ];
 
 pub fn recognise(head: &Head) -> bool {
@@ -37,11 +41,8 @@ fn damaged(what: &str) -> ImportError {
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
-    loop {
-        let mut bytes = Vec::new();
-        if source.by_ref().take(HEADER as u64).read_to_end(&mut bytes)? == 0 {
-            break;
-        }
+    while !source.fill_buf()?.is_empty() {
+        let mut bytes = source.read_up_to(HEADER as u64)?;
         let size = bytes.get(8..16).and_then(|size| size.try_into().ok()).map_or(0, u64::from_be_bytes);
         source.by_ref().take(size.saturating_sub(HEADER as u64)).read_to_end(&mut bytes)?;
         let Some(chunk) = Chunk::read(&bytes).filter(|_| bytes.len() as u64 == size) else {
@@ -51,18 +52,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
             builder.warn("The recording is damaged or cut short, so its later chunks are missing.");
             break;
         };
-        let mut stacks = HashMap::default();
-        for &(class, bytes) in &chunk.events {
-            if let Some(kind) = EVENTS.iter().find(|known| known.0 == chunk.class_name(class)) {
-                add(
-                    &chunk.event(class, bytes).ok_or_else(|| damaged("an event is not whole"))?,
-                    kind,
-                    &chunk,
-                    &mut stacks,
-                    builder,
-                );
-            }
-        }
+        add_events(&chunk, builder)?;
     }
     let has = |name| builder.metrics.iter().position(|metric| metric.name == name);
     let (default, sampled, exact) =
@@ -71,6 +61,22 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
         builder.metrics[sampled].name = "alloc_space".into();
     }
     builder.default_metric = default.map(MetricId::at);
+    Ok(())
+}
+
+fn add_events(chunk: &Chunk, builder: &mut Builder) -> Result<(), ImportError> {
+    let mut stacks = HashMap::default();
+    for &(class, bytes) in &chunk.events {
+        let (name, event) = (chunk.class_name(class), || chunk.event(class, bytes));
+        if let Some(kind) = EVENTS.iter().find(|known| known.0 == name) {
+            add(&event().ok_or_else(|| damaged("an event is not whole"))?, kind, chunk, &mut stacks, builder);
+        } else if name == "jdk.CPUTimeSamplesLost" {
+            let lost = event().and_then(|event| chunk.number(&event, "lostSamples")?.try_into().ok());
+            builder.skip("samples of CPU time that the recorder lost", lost.unwrap_or(0));
+        } else if !name.starts_with("jdk.") && (name.ends_with("Sample") || name.contains(".WallClock")) {
+            builder.skip("samples of a kind that neither the JDK nor async-profiler writes", 1);
+        }
+    }
     Ok(())
 }
 
@@ -102,10 +108,12 @@ fn add(
             builder.stack(frames.into_iter().rev())
         })
     });
-    let names = ["sampledThread.javaName", "eventThread.javaName", "sampledThread.osName", "eventThread.osName"];
-    let thread = names.into_iter().map(|path| chunk.text(event, path)).find(|name| !name.is_empty()).unwrap_or("");
-    let (state, class) =
-        (chunk.text(event, "state.name"), chunk.text(event, "objectClass.name.string").replace('/', "."));
+    let first =
+        |paths: &[&str]| paths.iter().map(|path| chunk.text(event, path)).find(|text| !text.is_empty()).unwrap_or("");
+    let thread =
+        first(&["sampledThread.javaName", "eventThread.javaName", "sampledThread.osName", "eventThread.osName"]);
+    let class = first(&["objectClass.name.string", "monitorClass.name.string", "parkedClass.name.string"]);
+    let (state, class) = (chunk.text(event, "state.name"), class.replace('/', "."));
     let labels = builder.labels([("thread", thread), ("state", state.trim_start_matches("STATE_")), ("class", &class)]);
     let metric = builder.metric(metric, unit);
     builder.sample(&labels, stack, time, &[(metric, weight as f64)]);
@@ -116,7 +124,8 @@ fn frame(frame: &Value, chunk: &Chunk, builder: &mut Builder) -> FrameId {
     let kind = match chunk.text(frame, "type.description") {
         "Kernel" => Kind::Os,
         "C++" => Kind::Native,
-        // async-profiler gives a native frame its library as its class.
+        // async-profiler gives a native frame its library as its class, and a signature that no method has.
+        _ if chunk.text(frame, "method.descriptor.string") == "()L;" => Kind::Native,
         _ if class.is_empty() || frame_text::is_library(class) => Kind::Native,
         _ => Kind::Jvm,
     };

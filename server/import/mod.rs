@@ -68,8 +68,8 @@ const FORMATS: &[Format] = formats! {
     "unitrace" => gpu::unitrace,
     "csv" => gpu::csv,
     "callgrind" => callgrind,
-    "perf-script" => perf_script,
     "dtrace" => dtrace,
+    "perf-script" => perf_script,
     "folded" => folded,
 };
 
@@ -86,6 +86,21 @@ const NEEDS_CONVERTING: &[(&[u8], &str)] = &[
     (
         b"NVR\0",
         "this is an Nsight Compute report; run `ncu --import report.ncu-rep --csv --page raw > report.csv` and open that",
+    ),
+    (
+        b"HCAT\x01",
+        "this is a recording of Python's sampling profiler; run `python -m profiling.sampling replay --gecko -o app.json FILE` and open that",
+    ),
+    (b"Nettrace", "this is a .NET trace; run `dotnet-trace convert --format Speedscope FILE` and open that"),
+    (b"SIMPLEPERF", "this is a simpleperf report; run `report_sample.py -i perf.data > perf.txt` and open that"),
+    (b"v8-version,", "this is the log of `node --prof`; record with `node --cpu-prof` instead"),
+    (
+        b"{\"snapshot\":",
+        "this is a heap snapshot, which has objects but no stacks; record with `node --heap-prof`, or the Memory panel's allocation sampling",
+    ),
+    (
+        b"\xdc\xdfJSLB",
+        "this is the Firefox Profiler's binary format; open it at profiler.firefox.com, download it from there, and open that",
     ),
     (b"BZh", "this is compressed with bzip2; unpack it with `bunzip2`, or use gzip or zstd"),
     (b"\xfd7zXZ", "this is compressed with xz; unpack it with `unxz`, or use gzip or zstd"),

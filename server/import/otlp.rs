@@ -1,17 +1,18 @@
 //! OpenTelemetry profiles, in the revisions with one dictionary that holds the stacks (1.8 and later).
 
-use std::io::BufRead;
+use std::io::{BufRead, Cursor};
 
 use foldhash::HashMap;
 
 use super::json::{self, Reader};
-use super::otlp_messages::{AnyValue, Dictionary, ResourceProfiles};
+use super::otlp_messages::{AnyValue, Dictionary, ResourceProfiles, Sample};
 use super::protobuf::{Value, decode, each_field, peek};
 use super::{Head, Source, frame_text};
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, StackId, Unit};
 
 const RESOURCE: u64 = 1;
 const DICTIONARY: u64 = 2;
+const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 
 fn fields(bytes: &[u8], wanted: u64) -> impl Iterator<Item = &[u8]> {
     peek(bytes).map_while(|field| field).filter_map(move |(number, value)| match value {
@@ -21,15 +22,20 @@ fn fields(bytes: &[u8], wanted: u64) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Resources hold scopes, which hold profiles, which hold samples.
+fn is_request(bytes: &[u8]) -> bool {
+    let profiles = fields(bytes, RESOURCE).flat_map(|resource| fields(resource, 2)).flat_map(|scope| fields(scope, 2));
+    matches!(peek(bytes).next(), Some(Some((RESOURCE, Value::Bytes(_)))))
+        && profiles.flat_map(|profile| fields(profile, 1)).next().is_some()
+}
+
+/// Unless it writes plain JSON, the collector's file exporter puts each request's length before it, in four bytes.
+fn has_lengths(bytes: &[u8]) -> bool {
+    matches!(bytes, [0..=9, _, _, _, first @ ..] if first.starts_with(ZSTD) || is_request(first))
+}
+
 pub fn recognise(head: &Head) -> bool {
-    let first = matches!(peek(head.bytes).next(), Some(Some((RESOURCE, Value::Bytes(_)))));
-    let has_profile = || {
-        fields(head.bytes, RESOURCE)
-            .flat_map(|it| fields(it, 2))
-            .flat_map(|it| fields(it, 2))
-            .any(|it| fields(it, 1).next().is_some())
-    };
-    head.has_key(&["resourceProfiles", "dictionary"]) || first && !head.is_text() && has_profile()
+    head.has_key(&["resourceProfiles", "dictionary"])
+        || !head.is_text() && (is_request(head.bytes) || has_lengths(head.bytes))
 }
 
 fn damaged(what: &str) -> ImportError {
@@ -39,7 +45,28 @@ fn damaged(what: &str) -> ImportError {
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    if !has_lengths(source.fill_buf()?) {
+        return read_requests(source, builder);
+    }
+    while !source.fill_buf()?.is_empty() {
+        let length = source.read_up_to(4)?.try_into().map_or(u64::MAX, |bytes| u32::from_be_bytes(bytes).into());
+        let request = source.read_up_to(length)?;
+        if (request.len() as u64) < length {
+            builder.warn("The file ends in the middle of a request, so it is cut short and later samples are missing.");
+            break;
+        }
+        let (limit, within) = (builder.limits.max_unpacked, source.within.clone());
+        read_requests(&mut Source::open(Box::new(Cursor::new(request)), limit, within)?, builder)?;
+    }
+    Ok(())
+}
+
+fn read_requests(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
     let (mut resources, mut dictionary) = (Vec::new(), Dictionary::default());
+    let explain = |error| match error {
+        ImportError::Unreadable(problem) => damaged(&problem),
+        error => error,
+    };
     if !json::outermost_keys(source.fill_buf()?).is_empty() {
         // The collector's file exporter writes one request a line.
         let mut json = Reader::new(source, builder)?;
@@ -48,53 +75,46 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
                 "resourceProfiles" => json.array(|json| json.large().map(|resource| resources.push(resource))),
                 "dictionary" => json.large().map(|tables| dictionary = tables),
                 _ => json.skip(),
-            })?;
+            })
+            .map_err(explain)?;
             add(&std::mem::take(&mut resources), &std::mem::take(&mut dictionary), builder)?;
         }
         return json.finish(builder);
     }
-    // A list is packed and a link is a plain number, so field 3 or 4 of any sample tells the revision.
-    let mut is_older = None;
-    each_field(source, None, |number, value| {
-        match (number, value) {
-            (RESOURCE, Value::Bytes(bytes)) => {
-                let samples =
-                    fields(bytes, 2).flat_map(|scope| fields(scope, 2)).flat_map(|profile| fields(profile, 2));
-                is_older = is_older.or_else(|| {
-                    samples.flat_map(|sample| peek(sample).map_while(|field| field)).find_map(|field| match field {
-                        (3, Value::Bytes(_)) | (4, Value::Number(_)) => Some(true),
-                        (4, Value::Bytes(_)) | (3, Value::Number(_)) => Some(false),
-                        _ => None,
-                    })
-                });
-                resources.push(decode(bytes).map_err(|error| damaged(&error.to_string()))?);
-            }
-            (DICTIONARY, Value::Bytes(_)) if !dictionary.string_table.is_empty() => {
-                return Err(damaged("it holds several requests, one after the other"));
-            }
-            (DICTIONARY, Value::Bytes(bytes)) => {
-                dictionary = decode(bytes).map_err(|error| damaged(&error.to_string()))?
-            }
-            _ => {}
+    each_field(source, None, |number, value| match (number, value) {
+        (RESOURCE, Value::Bytes(bytes)) => decode(bytes).map(|resource| resources.push(resource)),
+        (DICTIONARY, Value::Bytes(_)) if !dictionary.string_table.is_empty() => {
+            Err(ImportError::unreadable("it holds several requests, one after the other"))
         }
-        Ok(())
-    })?;
-    let profiles = resources
-        .iter_mut()
-        .flat_map(|resource: &mut ResourceProfiles| &mut resource.scope_profiles)
-        .flat_map(|scope| &mut scope.profiles);
-    let mut samples: Vec<_> = profiles.flat_map(|profile| &mut profile.samples).collect();
-    // Failing that, field 2 holds attributes only if it can: a sample needs values or times.
-    let may_be_newer = samples.iter().all(|sample| {
-        !sample.timestamps_unix_nano.is_empty()
-            && sample.attribute_indices.iter().all(|&index| (index as usize) < dictionary.attribute_table.len())
-    });
-    if is_older.unwrap_or(!may_be_newer) {
-        samples.iter_mut().for_each(|sample| {
-            sample.values = std::mem::replace(&mut sample.attribute_indices, std::mem::take(&mut sample.third))
-        });
-    }
+        (DICTIONARY, Value::Bytes(bytes)) => decode(bytes).map(|tables| dictionary = tables),
+        _ => Ok(()),
+    })
+    .map_err(explain)?;
+    renumber(&mut resources, &dictionary, builder);
     add(&resources, &dictionary, builder)
+}
+
+/// Nothing in a file says its revision, and a writer may leave a list unpacked, so that a value looks like a link.
+/// The revision is the one in which every sample refers to what the dictionary has.
+fn renumber(resources: &mut [ResourceProfiles], dictionary: &Dictionary, builder: &mut Builder) {
+    let profiles =
+        resources.iter_mut().flat_map(|resource| &mut resource.scope_profiles).flat_map(|scope| &mut scope.profiles);
+    let samples: Vec<&mut Sample> = profiles.flat_map(|profile| &mut profile.samples).collect();
+    let fits = |sample: &Sample, attributes: &[i64], link: &[i64], values: &[i64]| {
+        attributes.iter().all(|&index| entry(&dictionary.attribute_table, index).is_ok())
+            && link.len() <= 1
+            && link.iter().all(|&index| index == 0 || entry(&dictionary.link_table, index).is_ok())
+            && values.len() + sample.timestamps_unix_nano.len() > 0
+    };
+    let is_newer = samples.iter().all(|it| fits(it, &it.attribute_indices, &it.third, &it.values));
+    let is_older = samples.iter().all(|it| fits(it, &it.third, &it.values, &it.attribute_indices));
+    if is_older && !is_newer {
+        for sample in samples {
+            sample.values = std::mem::replace(&mut sample.attribute_indices, std::mem::take(&mut sample.third));
+        }
+    } else if is_older && samples.iter().all(|it| it.attribute_indices.len() == it.timestamps_unix_nano.len()) {
+        builder.warn("The samples fit both protocol 1.10 and those before it, which number their fields differently. They are read as 1.10; a file in JSON leaves no doubt.");
+    }
 }
 
 fn entry<T>(table: &[T], index: impl TryInto<usize>) -> Result<&T, ImportError> {
@@ -192,6 +212,9 @@ fn add(resources: &[ResourceProfiles], dictionary: &Dictionary, builder: &mut Bu
                 let labels = builder.labels(pairs.into_iter().map(|(key, value)| (label_key(key), value)));
                 let (stack, values, times) =
                     (*entry(&stacks, sample.stack_index)?, &sample.values, &sample.timestamps_unix_nano);
+                if !values.is_empty() && !times.is_empty() && values.len() != times.len() {
+                    builder.warn("Some samples have more or fewer values than times. Their values are what counts.");
+                }
                 // Without values, each time counts 1.
                 for at in 0..if values.is_empty() { times.len() } else { values.len() } {
                     let time = times.get(at).map(|&time| time as i64);

@@ -91,6 +91,10 @@ pub struct Dictionary {
     pub location_table: Vec<Location>,
     #[prost(message, repeated, tag = 3)]
     pub function_table: Vec<Function>,
+    /// Only their number matters.
+    #[prost(bytes, repeated, tag = 4)]
+    #[serde(skip)]
+    pub link_table: Vec<Vec<u8>>,
     #[prost(string, repeated, tag = 5)]
     pub string_table: Vec<String>,
     #[prost(message, repeated, tag = 6)]

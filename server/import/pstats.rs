@@ -57,6 +57,7 @@ impl Unmarshal<'_> {
         self.kept.extend((code & KEPT != 0).then_some(Value::End));
         let value = match kind {
             b'0' => Value::End,
+            b'T' => Value::Number(1.0),
             b'i' => Value::Number(i32::from_le_bytes(self.bytes()?).into()),
             b'I' => Value::Number(i64::from_le_bytes(self.bytes()?) as f64),
             b'g' => Value::Number(f64::from_le_bytes(self.bytes()?)),
@@ -66,9 +67,8 @@ impl Unmarshal<'_> {
                 Value::Number(digits.sum::<Result<f64, ImportError>>()?)
             }
             b's' | b't' | b'u' | b'a' | b'A' | b'z' | b'Z' => {
-                let (length, mut text) = (self.length(matches!(kind, b'z' | b'Z'))?, Vec::new());
-                self.source.by_ref().take(length.into()).read_to_end(&mut text)?;
-                Value::Text(String::from_utf8_lossy(&text).into())
+                let length = self.length(matches!(kind, b'z' | b'Z'))?;
+                Value::Text(String::from_utf8_lossy(&self.source.read_up_to(length.into())?).into())
             }
             b'(' | b')' => {
                 Value::Items((0..self.length(kind == b')')?).map(|_| self.value(room)).collect::<Result<_, _>>()?)
@@ -112,15 +112,20 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
     if !std::io::BufRead::fill_buf(source)?.is_empty() {
         builder.warn("What follows the first table is left out. To open several profiles as one, put them in a tar or zip archive.");
     }
-    let mut graph = CallGraph::default();
-    for [key, entry] in stats.items().as_chunks().0 {
-        let [_, Value::Number(calls), Value::Number(own), Value::Number(total), callers] = entry.items() else {
+    // Python's sampling profiler marks its tables, which count samples where the others count calls.
+    let (marks, functions): (Vec<_>, Vec<_>) = (stats.items().as_chunks().0.iter())
+        .partition(|[key, _]| matches!(key.items(), [Value::Text(mark)] if &**mark == "__sampled__"));
+    let (is_sampled, mut graph) = (!marks.is_empty(), CallGraph::default());
+    for [key, entry] in functions {
+        let [Value::Number(direct), Value::Number(calls), Value::Number(own), Value::Number(total), callers] =
+            entry.items()
+        else {
             return Err(damaged());
         };
         let function = frame(key, builder)?;
-        graph.cost(function, &[(own * 1e9).round(), *calls]);
+        graph.cost(function, &[(own * 1e9).round(), *if is_sampled { direct } else { calls }]);
         for [caller, edge] in callers.items().as_chunks().0 {
-            // The pure-Python profiler counts each caller's calls, but does not time them.
+            // The pure-Python and the sampling profiler count for each caller, but do not time it.
             let seconds = match (edge, edge.items()) {
                 (_, [_, _, _, Value::Number(seconds)]) => *seconds,
                 (Value::Number(count), _) => total * count / calls.max(1.0),
@@ -129,7 +134,10 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
             graph.call(frame(caller, builder)?, function, seconds * 1e9);
         }
     }
-    let metrics = [builder.metric("time", Unit::Nanoseconds), builder.metric("calls", Unit::Count)];
+    let metrics = [
+        builder.metric("time", Unit::Nanoseconds),
+        builder.metric(if is_sampled { "samples" } else { "calls" }, Unit::Count),
+    ];
     graph.finish(&metrics, builder);
     Ok(())
 }

@@ -57,6 +57,13 @@ impl Source {
         Ok(Self { chunks, chunk: Cursor::default(), cut_short, within })
     }
 
+    /// A length that a file states is not believed beyond the bytes that follow.
+    pub fn read_up_to(&mut self, length: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.by_ref().take(length).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
     /// The rest of the content as a temporary file, for a reader that seeks.
     pub fn spool(&mut self) -> io::Result<NamedTempFile> {
         let mut file = NamedTempFile::new()?;

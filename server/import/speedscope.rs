@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::json::Reader;
 use super::{Head, Source, frame_text};
 use crate::profile::spans::Span;
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, StackId, StackTree, Unit};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, MetricId, StackId, StackTree, Unit};
 
 pub fn recognise(head: &Head) -> bool {
     head.has_key(&["profiles", "shared"]) || head.has_key(&["$schema"]) && head.text.contains("speedscope")
@@ -29,7 +29,9 @@ struct Event {
 #[derive(Default)]
 struct Profile {
     name: String,
-    unit: String,
+    /// With the factor that converts its values.
+    unit: (Unit, f64),
+    start: f64,
     end: f64,
     samples: Vec<StackId>,
     weights: Vec<f64>,
@@ -88,10 +90,11 @@ fn frame_at(frames: &[FrameId], index: u32) -> Result<FrameId, ImportError> {
 
 impl Profile {
     fn read(json: &mut Reader, tree: &mut StackTree) -> Result<Self, ImportError> {
-        let mut profile = Self::default();
+        let mut profile = Self { unit: (Unit::Count, 1.0), ..Self::default() };
         json.object(|json, key| match key {
             "name" => json.value().map(|name: Option<_>| profile.name = name.unwrap_or_default()),
-            "unit" => json.value().map(|unit| profile.unit = unit),
+            "unit" => json.value().map(|unit: String| profile.unit = Unit::parse(&unit)),
+            "startValue" => json.value().map(|start: Option<_>| profile.start = start.unwrap_or(0.0)),
             "endValue" => json.value().map(|end| profile.end = end),
             "samples" => json.array(|json| {
                 json.value().map(|frames: Vec<FrameId>| profile.samples.push(tree.extend(StackId::ROOT, frames)))
@@ -103,52 +106,72 @@ impl Profile {
         Ok(profile)
     }
 
+    /// A value in the metric's unit.
+    fn scaled(&self, value: f64) -> f64 {
+        if self.unit.1 == 1.0 { value } else { (value * self.unit.1).round() }
+    }
+
     fn add(&self, frames: &[FrameId], stacks: &[StackId], builder: &mut Builder) -> Result<(), ImportError> {
-        let (unit, factor) = Unit::parse(&self.unit);
-        let name = match unit {
+        let name = match self.unit.0 {
             Unit::Nanoseconds => "time",
             Unit::Bytes => "space",
             Unit::Count => "samples",
         };
-        let (metric, labels) = (builder.metric(name, unit), builder.labels([("thread", &self.name)]));
-        let scaled = |value: f64| if factor == 1.0 { value } else { (value * factor).round() };
+        let (metric, labels) = (builder.metric(name, self.unit.0), builder.labels([("thread", &self.name)]));
         if self.samples.len() != self.weights.len() {
             return Err(damaged("a profile's samples and weights differ in number"));
         }
         // Samples are in time order with nothing between them, if their weights are times at all.
-        let is_timed = unit == Unit::Nanoseconds
-            && self.weights.iter().all(|&weight| weight >= 0.0 && scaled(weight).fract() == 0.0);
-        let (series, mut now) = (builder.series_for(&labels, &[metric], is_timed), 0.0);
+        let is_timed = self.unit.0 == Unit::Nanoseconds
+            && self.weights.iter().all(|&weight| weight >= 0.0 && self.scaled(weight).fract() == 0.0);
+        let (series, mut now) = (builder.series_for(&labels, &[metric], is_timed), self.scaled(self.start) as i64);
         for (stack, &weight) in self.samples.iter().zip(&self.weights) {
-            builder.add(series, stacks[stack.index()], is_timed.then_some(now as i64), [scaled(weight)]);
-            now += scaled(weight);
+            builder.add(series, stacks[stack.index()], is_timed.then_some(now), [self.scaled(weight)]);
+            now = now.saturating_add(self.scaled(weight) as i64);
         }
-        let (mut spans, mut open, mut last): (Vec<Span>, Vec<(usize, StackId)>, f64) =
-            (Vec::new(), Vec::new(), f64::MIN);
-        for event in &self.events {
-            let (frame, time, above) =
-                (frame_at(frames, event.frame)?, scaled(event.at), open.last().map(|&(_, stack)| stack));
-            if let Some(stack) = above.filter(|_| unit != Unit::Nanoseconds && time > last) {
-                builder.add(series, stack, None, [time - last]);
+        self.add_events(frames, metric, labels, builder)
+    }
+
+    /// Events in a unit of time become spans. In any other, what lies between two is a sample.
+    fn add_events(
+        &self,
+        frames: &[FrameId],
+        metric: MetricId,
+        labels: Labels,
+        builder: &mut Builder,
+    ) -> Result<(), ImportError> {
+        let (is_timed, mut last) = (self.unit.0 == Unit::Nanoseconds, f64::MIN);
+        let (mut spans, mut open): (Vec<Span>, Vec<(usize, StackId)>) = (Vec::new(), Vec::new());
+        let spend = |open: &[(usize, StackId)], weight: f64, builder: &mut Builder| {
+            if let Some(&(_, stack)) = open.last().filter(|_| !is_timed && weight > 0.0) {
+                builder.sample(&labels, stack, None, &[(metric, weight)]);
             }
+        };
+        let end = self.scaled(self.end);
+        for event in &self.events {
+            let (frame, time) = (frame_at(frames, event.frame)?, self.scaled(event.at));
+            spend(&open, time - last, builder);
             if time < std::mem::replace(&mut last, time) {
                 return Err(damaged("its events are not in time order"));
             } else if event.kind == 'O' {
-                open.push((spans.len(), builder.tree.child(above.unwrap_or_default(), frame)));
-                spans.push(Span {
-                    start: time as i64,
-                    end: scaled(self.end).max(time) as i64,
-                    frame,
-                    ..Span::default()
-                });
+                let above = open.last().map_or(StackId::ROOT, |&(_, stack)| stack);
+                open.push((spans.len(), builder.tree.child(above, frame)));
+                spans.push(Span::new(time as i64, end.max(time) as i64, frame, 0));
             } else {
-                spans[open.pop().ok_or_else(|| damaged("it closes a frame that is not open"))?.0].end = time as i64;
+                let span = &mut spans[open.pop().ok_or_else(|| damaged("it closes a frame that is not open"))?.0];
+                span.end = time as i64;
+                if span.frame != frame {
+                    builder.warn(
+                        "Some events close another frame than the innermost. Each is taken to close the innermost.",
+                    );
+                }
             }
         }
         if !open.is_empty() {
             builder.warn("Some frames are never closed, so the profile may be cut short.");
+            spend(&open, end - last, builder);
         }
-        if unit == Unit::Nanoseconds && !spans.is_empty() {
+        if is_timed && !spans.is_empty() {
             builder.nest(labels, metric, spans);
         }
         Ok(())

@@ -1,16 +1,21 @@
 //! V8's `.cpuprofile`, as a list of nodes or as the older tree, and its `.heapprofile`.
 
+use std::ops::RangeInclusive;
+
 use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::json::Reader;
 use super::{Head, Source};
-use crate::profile::{Builder, FrameSpec, ImportError, Kind, Labels, StackId, Unit};
+use crate::profile::{Builder, FrameSpec, ImportError, Kind, Labels, Unit};
 
 pub fn recognise(head: &Head) -> bool {
     head.has_key(&["nodes", "head", "timeDeltas", "timestamps"])
         || head.has_key(&["samples"]) && head.json_keys.len() < 4
 }
+
+/// The times for which a thread has samples already.
+pub type Covered = Vec<RangeInclusive<i64>>;
 
 /// Times are microseconds.
 #[derive(Default, Deserialize)]
@@ -63,7 +68,8 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
             [second - first].into_iter().chain(timestamps.windows(2).map(|pair| pair[1] - pair[0])).collect();
     }
     builder.about.format = if profile.is_heap() { "heapprofile" } else { "cpuprofile" }.into();
-    profile.add(&Vec::new(), builder)
+    profile.add(&Vec::new(), &mut Covered::new(), builder);
+    Ok(())
 }
 
 /// The tree is as deep as the stacks, so this does not recurse.
@@ -106,83 +112,67 @@ impl Profile {
         self.nodes.iter().any(|node| node.self_size.is_some())
     }
 
-    /// Each node's stack, by its id. A node that no root leads to has none.
-    fn stacks(&self, builder: &mut Builder) -> HashMap<i64, StackId> {
-        let mut parents: HashMap<i64, i64> =
+    pub fn add(&self, labels: &Labels, covered: &mut Covered, builder: &mut Builder) {
+        let listed: HashMap<i64, i64> =
             self.nodes.iter().flat_map(|node| node.children.iter().map(|&child| (child, node.id))).collect();
-        parents.extend(self.nodes.iter().filter_map(|node| Some((node.id, node.parent?))));
-        let mut children: HashMap<Option<i64>, Vec<&Node>> = HashMap::default();
-        self.nodes.iter().for_each(|node| children.entry(parents.get(&node.id).copied()).or_default().push(node));
-        let (mut stacks, mut pending) = (HashMap::default(), vec![(None, StackId::ROOT)]);
-        while let Some((parent, above)) = pending.pop() {
-            for Node { id, call_frame: CallFrame { function_name: name, url, line_number }, .. } in
-                children.remove(&parent).unwrap_or_default()
-            {
-                let line = if url.is_empty() { 0 } else { u32::try_from(line_number.saturating_add(1)).unwrap_or(0) };
-                let symbol = if name.is_empty() { "(anonymous)" } else { name };
-                let frame = builder.frame(FrameSpec {
-                    file: url.strip_prefix("file://").unwrap_or(url),
-                    line,
-                    ..FrameSpec::named(symbol, Kind::Js)
-                });
-                let stack = if name == "(root)" && parent.is_none() { above } else { builder.tree.child(above, frame) };
-                stacks.insert(*id, stack);
-                pending.push((Some(*id), stack));
-            }
-        }
-        stacks
-    }
-
-    pub fn add(&self, labels: &Labels, builder: &mut Builder) -> Result<(), ImportError> {
-        let stacks = self.stacks(builder);
-        let stack = |id: &i64| {
-            stacks.get(id).copied().ok_or_else(|| {
-                ImportError::unreadable(format_args!(
-                    "this V8 profile is damaged: no root leads to its node {id}; record it again"
-                ))
-            })
-        };
+        let nodes = self.nodes.iter().map(|Node { id, parent, call_frame, .. }| {
+            let parent = parent.or(listed.get(id).copied());
+            let is_root = parent.is_none() && call_frame.function_name == "(root)";
+            (*id, parent, (!is_root).then(|| builder.frame(call_frame.spec())))
+        });
+        let nodes: Vec<_> = nodes.collect();
+        let stacks = builder.linked_stacks(nodes);
         let count =
             if self.is_heap() { builder.metric("space", Unit::Bytes) } else { builder.metric("samples", Unit::Count) };
-        if self.samples.is_empty() {
-            for (node, weight) in self
-                .nodes
-                .iter()
-                .map(|node| (node, node.self_size.unwrap_or(node.hit_count)))
-                .filter(|(_, weight)| *weight != 0.0)
-            {
-                builder.sample(labels, stack(&node.id)?, None, &[(count, weight)]);
+        if self.samples.is_empty() || self.time_deltas.len() < self.samples.len() {
+            let summed = self.nodes.iter().map(|node| (node.id, node.self_size.unwrap_or(node.hit_count)));
+            let summed = summed.filter(|&(_, weight)| self.samples.is_empty() && weight != 0.0);
+            for (id, weight) in summed.chain(self.samples.iter().map(|&id| (id, 1.0))) {
+                let stack = stacks.of(id, builder);
+                builder.sample(labels, stack, None, &[(count, weight)]);
             }
-        } else if self.time_deltas.len() < self.samples.len() {
-            self.samples
-                .iter()
-                .try_for_each(|id| stack(id).map(|stack| builder.sample(labels, stack, None, &[(count, 1.0)])))?;
-        } else {
-            let nanos = |micros: f64| (micros * 1e3).round() as i64;
-            let times = self.time_deltas.iter().scan(nanos(self.start_time.unwrap_or(0.0)), |time, &delta| {
-                *time = time.saturating_add(nanos(delta));
-                Some(*time)
-            });
-            // V8 can write two samples in the wrong order, with a negative delta.
-            let mut samples: Vec<(i64, &i64)> = times.zip(&self.samples).collect();
-            samples.sort_by_key(|&(time, _)| time);
-            // The first delta includes starting the profiler.
-            let mut usual: Vec<i64> = self.time_deltas.iter().take(1000).map(|&delta| nanos(delta).max(0)).collect();
-            usual.sort_unstable();
-            let mut previous =
-                samples[0].0.saturating_sub(usual[usual.len() / 2].min(nanos(self.time_deltas[0]).max(0)));
-            let time_metric = builder.metric("time", Unit::Nanoseconds);
-            builder.default_metric = Some(time_metric);
-            let series = builder.series_for(labels, &[count, time_metric], true);
-            for (time, id) in samples {
-                builder.add(
-                    series,
-                    stack(id)?,
-                    Some(time),
-                    [1.0, time.saturating_sub(std::mem::replace(&mut previous, time)) as f64],
-                );
+            return;
+        }
+        let time_metric = builder.metric("time", Unit::Nanoseconds);
+        builder.default_metric = Some(time_metric);
+        let (series, samples) = (builder.series_for(labels, &[count, time_metric], true), self.timed_samples());
+        for &(time, weight, id) in &samples {
+            if covered.iter().any(|range| range.contains(&time)) {
+                builder.skip("samples that a second profiler took of the same thread at the same time", 1);
+            } else {
+                let stack = stacks.of(id, builder);
+                builder.add(series, stack, Some(time), [1.0, weight as f64]);
             }
         }
-        Ok(())
+        covered.extend(samples.first().zip(samples.last()).map(|(first, last)| first.0..=last.0));
+    }
+
+    /// Each sample's time, the time since the one before it, and its node, in order of time.
+    fn timed_samples(&self) -> Vec<(i64, i64, i64)> {
+        let nanos = |micros: f64| (micros * 1e3).round() as i64;
+        let times = self.time_deltas.iter().scan(nanos(self.start_time.unwrap_or(0.0)), |time, &delta| {
+            *time = time.saturating_add(nanos(delta));
+            Some(*time)
+        });
+        // V8 can write two samples in the wrong order, with a negative delta.
+        let mut samples: Vec<(i64, &i64)> = times.zip(&self.samples).collect();
+        samples.sort_by_key(|&(time, _)| time);
+        // The first delta includes starting the profiler.
+        let mut usual: Vec<i64> = self.time_deltas.iter().take(1000).map(|&delta| nanos(delta).max(0)).collect();
+        usual.sort_unstable();
+        let mut previous = samples[0].0.saturating_sub(usual[usual.len() / 2].min(nanos(self.time_deltas[0]).max(0)));
+        let mut since = |time: i64| time.saturating_sub(std::mem::replace(&mut previous, time));
+        samples.into_iter().map(|(time, &id)| (time, since(time), id)).collect()
+    }
+}
+
+impl CallFrame {
+    fn spec(&self) -> FrameSpec<'_> {
+        let Self { function_name: name, url, line_number } = self;
+        FrameSpec {
+            file: url.strip_prefix("file://").unwrap_or(url),
+            line: if url.is_empty() { 0 } else { u32::try_from(line_number.saturating_add(1)).unwrap_or(0) },
+            ..FrameSpec::named(if name.is_empty() { "(anonymous)" } else { name }, Kind::Js)
+        }
     }
 }

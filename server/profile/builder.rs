@@ -64,7 +64,8 @@ impl Builder {
     /// Counts something that is left out. `what` is a plural, such as "events without a time".
     pub fn skip(&mut self, what: &'static str, count: u64) {
         if count > 0 {
-            *self.skipped.entry(what).or_default() += count;
+            let skipped = self.skipped.entry(what).or_default();
+            *skipped = skipped.saturating_add(count);
         }
     }
 
@@ -106,6 +107,10 @@ impl Builder {
         self.frame(FrameSpec { symbol: &symbol, path: &path, file: &file, line, address, kind })
     }
 
+    pub fn with_kind(&mut self, frame: FrameId, kind: Kind) -> FrameId {
+        self.combine(frame, frame, |spec, _| FrameSpec { kind, ..spec })
+    }
+
     /// The stack that `frames` make, outermost first.
     pub fn stack(&mut self, frames: impl IntoIterator<Item = FrameId>) -> StackId {
         self.tree.extend(StackId::ROOT, frames)
@@ -113,6 +118,10 @@ impl Builder {
 
     pub fn launch_config(&mut self, config: LaunchConfig) -> u32 {
         self.launch_configs.insert_full(config).0 as u32
+    }
+
+    pub fn label_key(&mut self, key: &str) -> StringId {
+        self.interner.intern(key)
     }
 
     /// Pairs with an empty value are left out.

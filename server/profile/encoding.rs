@@ -6,7 +6,7 @@ use super::Profile;
 
 /// Raise this when the model, an importer's result or a shortened name changes. A profile stored
 /// under another version is imported again from its original.
-pub const VERSION: i64 = 1;
+pub const VERSION: i64 = 2;
 
 pub fn encode(profile: &Profile, out: impl Write) -> io::Result<()> {
     postcard::to_io(profile, BufWriter::with_capacity(1 << 16, out)).map_err(io::Error::other)?.flush()

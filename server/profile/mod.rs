@@ -6,6 +6,7 @@ mod builder;
 pub mod encoding;
 mod error;
 mod functions;
+mod linked;
 pub mod merge;
 mod series;
 pub mod spans;
@@ -48,11 +49,12 @@ macro_rules! handles {
 
 handles!(StringId, FunctionId, FrameId, StackId, MetricId, SeriesId);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Unit {
     Nanoseconds,
     Bytes,
+    #[default]
     Count,
 }
 

@@ -18,6 +18,12 @@ pub struct Span {
     pub tag: u32,
 }
 
+impl Span {
+    pub fn new(start: i64, end: i64, frame: FrameId, tag: u32) -> Self {
+        Self { start, end, frame, tag, ..Self::default() }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Placed {
     pub start: i64,

@@ -12,6 +12,7 @@ use tokio::runtime::Runtime;
 
 use super::Work;
 use crate::import::{Head, Source};
+use crate::profile::spans::Span;
 use crate::profile::{FrameId, ImportError};
 
 pub const SQLITE: &[u8] = b"SQLite format 3\0";
@@ -61,6 +62,11 @@ impl Row<'_> {
     pub fn text(&self, name: &str) -> String {
         let bytes = self.cells.try_get_unchecked::<Option<&[u8]>, _>(self.place(name));
         String::from_utf8_lossy(bytes.ok().flatten().unwrap_or_default()).into()
+    }
+
+    /// The call or range that lasts from this row's `start` to its `end`.
+    pub fn span(&self, frame: FrameId, call: u32) -> Span {
+        Span::new(self.int("start"), self.int("end"), frame, call)
     }
 
     /// The device activity that lasts from this row's `start` to its `end`.

@@ -156,7 +156,7 @@ impl Join {
 
 /// A stream belongs to the process that launches its work.
 fn inherit_process(series: &mut Series, builder: &mut Builder) {
-    let key = builder.labels([("process", "any")])[0].0;
+    let key = builder.label_key("process");
     let host = series
         .activities
         .iter()

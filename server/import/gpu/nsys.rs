@@ -155,42 +155,30 @@ impl Export<'_> {
                     .map_or(name, |(name, _)| name);
                 let (thread, id, chain) = (row.int("globalTid"), row.get("correlationId"), row.get("callchainId"));
                 let tag = id.map_or(0, |id| self.join.call((split_id(thread).0, id)));
-                let span = Span {
-                    start: row.int("start"),
-                    end: row.int("end"),
-                    frame: host_frame(self.builder, name),
-                    rank: 1,
-                    tag,
-                    ..Span::default()
-                };
+                let span = Span { rank: 1, ..row.span(host_frame(self.builder, name), tag) };
                 let known = calls.entry((thread, span.frame, id.ok_or(span.start))).or_insert((span, chain));
                 *known = if chain.is_some() { (span, chain) } else { *known };
             },
         )?;
+        let Self { builder, threads, .. } = self;
+        let names = |call: FrameId, chain: StackId| {
+            let name = builder.describe(call).symbol;
+            builder.tree.frames(chain).iter().any(|&frame| builder.describe(frame).symbol == name)
+        };
+        let chain_of = |id: Option<i64>, shift: i64| chains.get(&id?.checked_add(shift)?).copied();
         // Some exports count `callchainId` from 0 and the chains from 1. The right chain names the call.
         let hits = |shift: i64| {
-            let chained =
-                calls.values().filter_map(|(span, chain)| Some((span.frame, chain.as_ref()?.checked_add(shift)?)));
-            let distinct: HashSet<_> =
-                chained.filter_map(|(frame, id)| Some((frame, id, *chains.get(&id)?))).take(2000).collect();
-            let names = |call: FrameId, stack| {
-                self.builder
-                    .tree
-                    .frames(stack)
-                    .iter()
-                    .any(|&frame| self.builder.describe(frame).symbol == self.builder.describe(call).symbol)
-            };
-            (distinct.iter().filter(|&&(frame, _, stack)| names(frame, stack)).count(), distinct.len())
+            let chained = calls.values().filter_map(|&(span, id)| Some((span.frame, id, chain_of(id, shift)?)));
+            let distinct: HashSet<_> = chained.take(2000).collect();
+            (distinct.iter().filter(|&&(call, _, chain)| names(call, chain)).count(), distinct.len())
         };
         let shift = i64::from(hits(1) > hits(0));
-        for ((thread, ..), (mut span, chain)) in calls {
-            if let Some(&stack) = chain.and_then(|id| chains.get(&id.checked_add(shift)?)) {
-                let name = self.builder.describe(span.frame).symbol;
-                let has_call =
-                    self.builder.tree.frames(stack).iter().any(|&frame| self.builder.describe(frame).symbol == name);
-                (span.callers, span.frame) = if has_call { self.builder.tree.node(stack) } else { (stack, span.frame) };
+        for ((thread, ..), (mut span, id)) in calls {
+            if let Some(chain) = chain_of(id, shift) {
+                (span.callers, span.frame) =
+                    if names(span.frame, chain) { builder.tree.node(chain) } else { (chain, span.frame) };
             }
-            self.threads.entry(thread).or_default().push(span);
+            threads.entry(thread).or_default().push(span);
         }
         Ok(())
     }
@@ -206,7 +194,7 @@ impl Export<'_> {
             // A range without an end was still open when the recording stopped.
             let end = row.get("end").or(last.map(|last| last.max(start))).unwrap_or(start);
             let frame = self.builder.frame(FrameSpec::named(&name, Kind::Span));
-            self.threads.entry(row.int("globalTid")).or_default().push(Span { start, end, frame, ..Span::default() });
+            self.threads.entry(row.int("globalTid")).or_default().push(Span::new(start, end, frame, 0));
         })
     }
 

@@ -48,13 +48,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
         let frame =
             host_frame(builder, message.as_ref().or(strings.get(&id(row, "name_id"))).map_or("", String::as_str));
         let labels = builder.labels([("process", row.text("pid")), ("thread", row.text("tid"))]);
-        threads.entry(labels).or_default().push(Span {
-            start: row.int("start"),
-            end: row.int("end"),
-            frame,
-            tag,
-            ..Span::default()
-        });
+        threads.entry(labels).or_default().push(row.span(frame, tag));
     })?;
     const COLUMNS: &str = "guid pid start end event_id stream_id agent_id src_agent_id dst_agent_id kernel_id name_id group_segment_size \
                            workgroup_size_x workgroup_size_y workgroup_size_z grid_size_x grid_size_y grid_size_z";

@@ -146,13 +146,7 @@ impl Process {
             let agents = [dispatch.map(|dispatch| dispatch.agent_id), record.dst_agent_id, record.src_agent_id];
             if agents.iter().all(Option::is_none) {
                 let frame = host_frame(builder, markers.get(&record.correlation_id.handle).unwrap_or(&operation));
-                threads.entry(record.thread_id).or_default().push(Span {
-                    start,
-                    end,
-                    frame,
-                    tag: call,
-                    ..Span::default()
-                });
+                threads.entry(record.thread_id).or_default().push(Span::new(start, end, frame, call));
                 continue;
             }
             let symbol = dispatch.and_then(|dispatch| self.symbols.get(&dispatch.kernel_id));

@@ -39,13 +39,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
             ("UserMarker", "") => strings.get(row.get("args_id")),
             ("UserMarker", text) | (text, _) => text,
         };
-        let span = Span {
-            start: row.int("start"),
-            end: row.int("end"),
-            frame: host_frame(builder, name),
-            tag: join.call(row.int("id")),
-            ..Span::default()
-        };
+        let span = row.span(host_frame(builder, name), join.call(row.int("id")));
         threads
             .entry(builder.labels([("process", row.text("pid")), ("thread", row.text("tid"))]))
             .or_default()

@@ -123,7 +123,7 @@ impl Plane {
                 let (end, name) =
                     (start.saturating_add(nanos(event.duration_picos)), name_of(&self.events, event.name));
                 let Some(labels) = &stream else {
-                    spans.push(Span { start, end, frame: xla::frame(builder, &name), tag: call, ..Span::default() });
+                    spans.push(Span::new(start, end, xla::frame(builder, &name), call));
                     continue;
                 };
                 let (config, source) = (

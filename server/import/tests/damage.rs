@@ -19,6 +19,7 @@ fn text_that_is_no_profile_is_refused_with_what_was_found() {
         ("epoch 1 loss 0.5\nepoch 2 loss 0.4\n", "no profile"),
         ("int main() {\n  int x = 1; return 0\n}\n", "no profile"),
         ("{\"name\": \"shop\", \"version\": 2}", "this is JSON, but no profile"),
+        ("{\"snapshot\":{\"meta\":{}},\"nodes\":[1]}", "--heap-prof"),
         ("PERFILE2\0\0\0", "perf script"),
         ("\u{1}\u{2}\0\u{3}", "binary data"),
     ] {

@@ -1,7 +1,5 @@
 use std::io::Write;
 
-use prost::Message;
-
 use super::load;
 use crate::testing::{corpus, fixture, open, refusal, request, stacks, try_import, unpacked};
 use crate::view::table::Window;
@@ -18,6 +16,10 @@ fn recordings_have_the_top_function_that_their_recorder_reports() {
         ("py-spy-after.folded.gz", "folded", "names=1", "partition_unrolled", 109.0),
         ("py-spy.speedscope.json.gz", "speedscope", "", "render_receipt.<locals>.<genexpr>", 800_000_000.0),
         ("cprofile.pstats.gz", "pstats", "metric=calls", "<genexpr>", 488_000.0),
+        ("python-sampling.pstats.gz", "pstats", "", "render_receipt.<locals>.<genexpr>", 310_000_000.0),
+        ("python-sampling.folded.gz", "folded", "", "render_receipt.<locals>.<genexpr>", 62.0),
+        ("samply.json.gz", "firefox", "", "[primes]", 144.0),
+        ("bpftrace.txt.gz", "bpftrace", "", "is_prime", 100.0),
     ] {
         let profile = open(fixture(&format!("recorded/{file}")));
         let row = request(&profile, query).table(&Window::default()).unwrap().rows.remove(0);
@@ -50,6 +52,7 @@ fn small_files_give_exactly_their_stacks() {
         ("firefox.json", "", &["(no stack) 1", "main 2", "main;work 30"]),
         ("gecko.json", "", &["[libxul.so] 1", "[libxul.so];draw 2"]),
         ("otlp.json", "group=process&lines=true", &["4;main;work:9 1000"]),
+        ("otlp.pb", "group=process&lines=true", &["4;main;work:9 1000"]),
         ("evented.speedscope.json", "", &["main 3500000", "main;Shop.Cart.Add(int32) 4500000"]),
         ("old.cpuprofile", "", &["main 1", "main;work 2"]),
         ("chrome.json", "metric=duration", &["RunTask 15000", "RunTask;parse 5000"]),
@@ -80,26 +83,6 @@ fn perf_events_are_metrics_of_their_own() {
     );
     assert_eq!(stacks(&profile, "metric=cycles&names=5&group=thread"), ["my app 8;main;f(int (*)(int)) 300"]);
     assert_eq!(stacks(&profile, "metric=cache-misses"), ["main 20"]);
-}
-
-#[test]
-fn both_numberings_of_an_otlp_sample_read_alike() {
-    use crate::import::otlp_messages::{Dictionary, ResourceProfiles};
-    let json: serde_json::Value = serde_json::from_slice(&fixture("synthetic/otlp.json")).unwrap();
-    let dictionary: Dictionary = serde_json::from_str(&json["dictionary"].to_string()).unwrap();
-    let mut resource: ResourceProfiles = serde_json::from_str(&json["resourceProfiles"][0].to_string()).unwrap();
-    for _ in ["newer", "older"] {
-        let bytes = [
-            vec![0x0a],
-            resource.encode_length_delimited_to_vec(),
-            vec![0x12],
-            dictionary.encode_length_delimited_to_vec(),
-        ]
-        .concat();
-        assert_eq!(stacks(&open(bytes), ""), ["main;work 1000"]);
-        let sample = &mut resource.scope_profiles[0].profiles[0].samples[0];
-        sample.attribute_indices = std::mem::take(&mut sample.values);
-    }
 }
 
 #[test]

@@ -17,6 +17,9 @@ pub struct Event<'a> {
     pub ts: Option<Loose<'a>>,
     pub dur: Option<Loose<'a>>,
     pub id: Option<Loose<'a>>,
+    /// A sample's entry in `stackFrames`, and its weight.
+    pub sf: Option<Loose<'a>>,
+    pub weight: Option<Loose<'a>>,
     #[serde(deserialize_with = "arguments")]
     pub args: Arguments<'a>,
 }

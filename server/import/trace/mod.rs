@@ -4,26 +4,26 @@
 mod event;
 mod frames;
 mod rows;
+mod sampled;
 
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::gpu::{Join, Work, unitrace, xla};
 use super::json::{Loose, Reader};
-use super::{Head, Source, v8};
+use super::{Head, Source};
 use crate::profile::spans::Span;
 use crate::profile::{Builder, ImportError, LaunchConfig, StackId};
 use event::{Event, bare};
 use frames::{Frames, Role};
 use rows::Rows;
+use sampled::Sampled;
 
 const TIMELESS: &str = "events without a start or a duration";
 
 pub fn recognise(head: &Head) -> bool {
-    head.has_key(&["traceEvents", "deviceProperties", "displayTimeUnit"])
+    head.has_key(&["traceEvents", "deviceProperties", "displayTimeUnit", "stackFrames"])
+        || head.has_key(&["samples"]) && head.text.contains("\"sf\"")
         || head.has_key(&["ph"]) && head.has_key(&["pid", "ts", "name"])
 }
 
@@ -34,8 +34,7 @@ struct Trace {
     join: Join,
     /// The two ends of each flow from a forward operator to its backward one.
     backward: HashMap<u32, [Option<(usize, i64)>; 2]>,
-    /// V8 profiles, by process and id, with the row of the thread that each samples.
-    profiles: IndexMap<(String, String), (usize, v8::Profile), RandomState>,
+    sampled: Sampled,
     format: Option<&'static str>,
     rank: String,
 }
@@ -58,7 +57,8 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
         Err(_) if json.is_cut_short => builder.warn("The trace is cut short, so the events after the cut are missing."),
         Err(error) => return Err(error),
     }
-    trace.finish(builder)
+    trace.finish(builder);
+    Ok(())
 }
 
 impl Trace {
@@ -80,9 +80,12 @@ impl Trace {
             "distributedInfo" => {
                 self.rank = json.value::<Value>()?["rank"].as_i64().map(|rank| rank.to_string()).unwrap_or_default()
             }
-            "samples" => {
-                json.array(|json| json.skip().map(|()| builder.skip("samples outside the list of events", 1)))?
-            }
+            "samples" if json.peek()? == Some(b'[') => json.array(|json| match json.peek()? {
+                Some(b'{') => json
+                    .borrow(|item| item.parse().map(|event| self.sampled.add_sample(&event, self.rows.of(&event).0))),
+                _ => json.skip().map(|()| builder.skip("samples that are no objects", 1)),
+            })?,
+            "stackFrames" if json.peek()? == Some(b'{') => self.sampled.read_frames(json, builder)?,
             _ if matches!(json.peek()?, Some(b'{' | b'[')) => json.skip()?,
             _ => {
                 let text =
@@ -106,8 +109,9 @@ impl Trace {
             "M" => self.rows.name(event),
             "s" | "t" | "f" => self.flow(event),
             "P" | "I" | "i" if matches!(bare(event.name), "Profile" | "ProfileChunk" | "CpuProfile") => {
-                self.profile(event)?
+                self.sampled.add_piece(event, self.rows.of(event).0)?
             }
+            "P" if event.sf.is_some() => self.sampled.add_sample(event, self.rows.of(event).0),
             "b" | "S" => builder.skip("asynchronous spans, which belong to no thread", 1),
             _ => {}
         }
@@ -175,34 +179,8 @@ impl Trace {
         }
     }
 
-    fn profile(&mut self, event: &Event) -> serde_json::Result<()> {
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Piece {
-            start_time: Option<f64>,
-            cpu_profile: v8::Profile,
-            time_deltas: Vec<f64>,
-        }
-        let Some(data) = event.args.data else { return Ok(()) };
-        let mut piece: Piece = serde_json::from_str(data.raw())?;
-        let id = if bare(event.name) == "CpuProfile" { self.profiles.len().to_string() } else { bare(event.id).into() };
-        let row = self.rows.of(event).0;
-        let (thread, profile) =
-            self.profiles.entry((bare(event.pid).into(), id)).or_insert_with(|| (row, v8::Profile::default()));
-        // The pieces come from the profiler's own thread.
-        *thread = if piece.start_time.is_some() { row } else { *thread };
-        profile.start_time = piece.start_time.or(piece.cpu_profile.start_time).or(profile.start_time);
-        profile.nodes.append(&mut piece.cpu_profile.nodes);
-        profile.samples.append(&mut piece.cpu_profile.samples);
-        profile.time_deltas.extend(piece.time_deltas.into_iter().chain(piece.cpu_profile.time_deltas));
-        Ok(())
-    }
-
-    fn finish(mut self, builder: &mut Builder) -> Result<(), ImportError> {
-        for (row, profile) in self.profiles.into_values() {
-            let labels = self.rows.labels(row, &self.rank, builder);
-            profile.add(&labels, builder)?;
-        }
+    fn finish(mut self, builder: &mut Builder) {
+        self.sampled.finish(&self.rows, &self.rank, builder);
         let format = self.format.or(self.rows.is_xla().then_some("jax"));
         builder.about.format = format.unwrap_or("trace-event").into();
         self.join.backward = self.backward.into_values().filter_map(|[from, to]| from.zip(to)).collect();
@@ -211,7 +189,6 @@ impl Trace {
             builder.warn("sycl-prof times each task on the host, so a kernel's span is its submission and not its time on the device. `unitrace --chrome-kernel-logging` records that.");
         }
         self.join.finish(builder);
-        Ok(())
     }
 }
 

@@ -142,12 +142,8 @@ impl Rows {
                     }
                     let rank = Role::Plain as u32;
                     row.spans.extend(row.unknown.iter().map(|&Work { start, end, frame, call, .. }| Span {
-                        start,
-                        end,
-                        frame,
                         rank,
-                        tag: call,
-                        ..Span::default()
+                        ..Span::new(start, end, frame, call)
                     }));
                 }
             }
