@@ -1,30 +1,28 @@
 //! The command line.
 
+mod backup;
 mod client;
+mod completions;
 mod demangle;
 mod diff;
 mod export;
 mod local;
 mod open;
+mod outcome;
 mod report;
 mod serve;
 mod token;
 mod top;
+mod transfer;
 mod upload;
 mod view_flags;
 mod worker;
 
-use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::builder::styling::AnsiColor;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
-use crate::store::transfer::transfer;
-use crate::store::{Database, Location, StoreError};
-use crate::view::ViewError;
+use outcome::{Failure, Outcome, fail, printable, tell, warn};
 
 const EXAMPLES: &str = "Examples:
   emberview open perf.txt                       From a file to the browser
@@ -59,81 +57,13 @@ enum Command {
     /// Create, list and revoke access tokens
     Token(token::Token),
     /// Copy the data, while the server runs
-    #[command(after_help = "Example:\n  emberview backup /mnt/backups/monday --data /srv/profiles")]
-    Backup {
-        /// A new directory, which `serve --data` can use as it is
-        target: PathBuf,
-        #[command(flatten)]
-        location: Location,
-    },
+    Backup(backup::Backup),
     /// Copy the SQLite data in --data to --database and --blobs, with ids and links unchanged
-    #[command(
-        after_help = "Example:\n  emberview transfer --data /srv/profiles --database postgres://db/emberview --blobs s3://profiles"
-    )]
-    Transfer {
-        #[command(flatten)]
-        location: Location,
-    },
+    Transfer(transfer::Transfer),
     /// Print a shell's completion script
-    #[command(after_help = "Example:\n  source <(emberview completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions(completions::Completions),
     #[command(hide = true)]
     ImportWorker(worker::Worker),
-}
-
-enum Failure {
-    /// The reader of standard output has all that it wants.
-    ClosedPipe,
-    /// Names the file, if there is one, and the fix.
-    Error(String),
-}
-
-type Outcome<T = ExitCode> = Result<T, Failure>;
-
-fn fail(message: impl Display) -> Failure {
-    Failure::Error(message.to_string())
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        if error.kind() == io::ErrorKind::BrokenPipe { Self::ClosedPipe } else { fail(error) }
-    }
-}
-
-impl From<ViewError> for Failure {
-    fn from(error: ViewError) -> Self {
-        fail(error)
-    }
-}
-
-impl From<StoreError> for Failure {
-    fn from(error: StoreError) -> Self {
-        fail(error)
-    }
-}
-
-impl Failure {
-    /// Exit 1 is kept for a regression that `diff` finds.
-    fn report(self) -> ExitCode {
-        let Self::Error(message) = self else { return ExitCode::SUCCESS };
-        tell(AnsiColor::Red, "error", message);
-        ExitCode::from(2)
-    }
-}
-
-fn warn(message: impl Display) {
-    tell(AnsiColor::Yellow, "warning", message);
-}
-
-fn tell(color: AnsiColor, kind: &str, message: impl Display) {
-    let style = color.on_default().bold();
-    let lines: Vec<String> = message.to_string().lines().map(printable).collect();
-    let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {}", lines.join("\n"));
-}
-
-/// A name from a profile must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }
 
 fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
@@ -156,18 +86,9 @@ pub fn run() -> ExitCode {
         Command::Diff(command) => command.run(),
         Command::Demangle(command) => command.run(),
         Command::Token(command) => command.run(),
-        Command::Backup { target, location } => {
-            block_on(async { Ok(Database::back_up(&location, &target).await.map(|()| ExitCode::SUCCESS)?) })
-        }
-        Command::Transfer { location } => block_on(async {
-            eprintln!("Profiles copied: {}. The SQLite data is left as it was.", transfer(&location).await?);
-            Ok(ExitCode::SUCCESS)
-        }),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "emberview", &mut script);
-            io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS).map_err(Failure::from)
-        }
+        Command::Backup(command) => command.run(),
+        Command::Transfer(command) => command.run(),
+        Command::Completions(command) => command.run(),
         Command::ImportWorker(command) => command.run(),
     };
     outcome.unwrap_or_else(Failure::report)

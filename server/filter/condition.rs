@@ -6,13 +6,12 @@ use memchr::memmem::Finder;
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::profile::{FrameId, Key, Profile, StringId};
+use crate::profile::{FrameId, Key, Kind, Profile, StringId};
 use crate::symbol::Level;
 
 /// Matching takes time in proportion to the compiled expression's size, so this bounds it.
 const MAX_REGEX_BYTES: usize = 1 << 20;
 const FIELDS: &str = "function, name, symbol, binary, path, file, line, address, kind, key1 to key5 or keyraw";
-const KINDS: [&str; 8] = ["native", "os", "python", "js", "jvm", "gpu", "span", "other"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
@@ -142,9 +141,9 @@ impl FromStr for Filter {
             None => Test::Text(parse_field(field)?, parse_pattern(positive, value)?),
         };
         if let Test::Text(Field::Kind, Pattern::Equal(kind)) = &test
-            && !KINDS.contains(&kind.as_str())
+            && Kind::ALL.iter().all(|known| known.name() != kind)
         {
-            return Err(format!("{value:?} is not a kind; use {}", KINDS.join(", ")));
+            return Err(format!("{value:?} is not a kind; use {}", Kind::ALL.map(Kind::name).join(", ")));
         }
         Ok(Self { text: text.into(), scope, negated: positive != comparison, test })
     }

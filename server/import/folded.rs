@@ -192,7 +192,7 @@ impl<'a> Reader<'a> {
                 .iter()
                 .find(|row| is_words(row))
                 .map(|row| (row.line, excerpt(&format!("{} {}", row.leaf, row.count))));
-            return Err(super::unrecognised(&match self.first_junk.or(words) {
+            return Err(super::refusals::unrecognised(&match self.first_junk.or(words) {
                 Some((line, text)) => format!("this is text, but no profile: line {line} reads {text}"),
                 None => "the file holds only blank lines and comments".into(),
             }));

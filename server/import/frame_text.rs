@@ -1,5 +1,10 @@
 //! Splits what recorders pack into a frame's text, and tells a frame's kind from its fields.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::profile::{FrameSpec, Kind, base_name};
 
 /// Addresses from here up belong to the kernel on 64-bit Linux.
@@ -48,6 +53,15 @@ pub fn classify(mut spec: FrameSpec) -> FrameSpec {
         spec.kind = kind(&spec);
     }
     spec
+}
+
+/// Takes out the addresses and running numbers that would keep equal frames apart.
+pub fn without_ids(name: &str) -> Cow<'_, str> {
+    static IDS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r" at 0x[0-9a-fA-F]+|, (?:op_id|seq|stashed seq) = -?[0-9]+|^(ProfilerStep)#[0-9]+")
+            .expect("the expression is valid")
+    });
+    IDS.replace_all(name, "$1")
 }
 
 pub fn hexadecimal(text: &str) -> Option<u64> {

@@ -28,6 +28,9 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Self; 8] =
+        [Self::Native, Self::Os, Self::Python, Self::Js, Self::Jvm, Self::Gpu, Self::Span, Self::Other];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",

@@ -1,5 +1,6 @@
 //! Everything that is kept: the database, blobs, and the cache of open profiles.
 
+pub mod backup;
 mod blobs;
 mod bucket;
 mod database;
@@ -9,6 +10,7 @@ mod gate;
 pub mod importer;
 mod ingest;
 pub mod links;
+mod list;
 mod presets;
 pub mod profiles;
 mod retention;
@@ -29,6 +31,7 @@ pub use describe::{Details, Outline, TopFunction};
 pub use gate::Gate;
 use importer::{Importer, ImporterOptions};
 pub use ingest::NewProfile;
+pub use list::Listing;
 pub use retention::Retention;
 
 use crate::profile::ImportError;

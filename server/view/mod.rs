@@ -1,6 +1,8 @@
 //! Ways to look at a profile. A view never changes one, and never knows its format.
 
+pub mod activity;
 mod chart;
+pub mod connections;
 mod csv;
 mod detail;
 pub mod effects;

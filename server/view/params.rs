@@ -96,6 +96,10 @@ pub const PARAMETERS: &[Parameter] = &[
     parameter("detail", Shape::Choice(Detail::NAMES), "How many fields a reply has; normal by default"),
 ];
 
+pub fn is_parameter(name: &str) -> bool {
+    PARAMETERS.iter().any(|parameter| parameter.name == name)
+}
+
 #[derive(Clone, Default)]
 pub struct Params {
     pub metric: Option<String>,
@@ -129,7 +133,7 @@ impl Params {
     }
 
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), ViewError> {
-        if !PARAMETERS.iter().any(|parameter| parameter.name == name) {
+        if !is_parameter(name) {
             let valid = PARAMETERS.iter().map(|parameter| parameter.name);
             return Err(ViewError::unknown("unknown_parameter", format_args!("{name:?} is not a parameter"), valid));
         }

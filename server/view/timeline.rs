@@ -1,7 +1,5 @@
-//! Samples in time order: the activity strip, and the flame chart with a track for each series.
+//! Samples in time order: the flame chart, with a track for each series.
 
-use foldhash::fast::RandomState;
-use indexmap::IndexSet;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -9,18 +7,8 @@ use super::chart::Chart;
 use super::flamegraph::Search;
 use super::summary::Summary;
 use super::weights::Selection;
-use super::{Amount, FrameInfo, ShownId, View};
-use crate::profile::{Column, Launch, Series, SeriesId, StackId, TimeRange};
-
-#[derive(Serialize, ToSchema)]
-pub struct Activity {
-    #[serde(flatten)]
-    pub summary: Summary,
-    /// Nanoseconds that the profile spans; 0 if its samples have no times.
-    pub duration: i64,
-    /// The metric's weight in equal slices of the whole duration, whatever `from` and `to` say.
-    pub buckets: Vec<Amount>,
-}
+use super::{FrameInfo, ShownId, View};
+use crate::profile::Series;
 
 #[derive(Serialize, ToSchema)]
 pub struct Timeline {
@@ -51,59 +39,7 @@ pub struct Track {
     pub frame: Vec<i64>,
 }
 
-/// Device activities and their launches.
-#[derive(Serialize, ToSchema)]
-pub struct Connections {
-    /// How many there are; at most 1000 are listed.
-    pub count: usize,
-    pub frames: Vec<FrameInfo>,
-    pub launches: Vec<Connection>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Connection {
-    pub host_track: u32,
-    pub launched: i64,
-    pub device_track: u32,
-    pub start: i64,
-    pub end: i64,
-    /// The activity, as an index in `frames`.
-    pub frame: usize,
-    /// The nearest shown frame of the stack that launched it, or the activity's if none is shown.
-    pub caller: usize,
-}
-
-const MAX_CONNECTIONS: usize = 1000;
-
 impl View<'_> {
-    pub fn activity(&self, width: usize) -> Activity {
-        let profile = self.sides[0].profile();
-        let selection = Selection { range: None, ..self.sides[0].selection(self.params) };
-        let mut buckets = vec![0.0; if super::is_timed(profile, selection.metric) { width } else { 0 }];
-        let size = profile.duration as f64 / width as f64;
-        for series in profile.series.iter().filter(|series| series.is_timed() && selection.has_labels(profile, series))
-        {
-            let is_spread = matches!(series.column(selection.metric), Some(Column::Duration));
-            for (row, weight) in selection.samples(series) {
-                let (start, end) = (series.starts[row] as f64, series.end(row) as f64);
-                let bucket = |time: f64| ((time / size) as usize).min(width - 1);
-                let (first, last) = (bucket(start), bucket(if is_spread { end } else { start }));
-                if first == last {
-                    buckets[first] += weight;
-                    continue;
-                }
-                for (index, sum) in buckets.iter_mut().enumerate().take(last + 1).skip(first) {
-                    *sum += end.min((index + 1) as f64 * size) - start.max(index as f64 * size);
-                }
-            }
-        }
-        Activity {
-            summary: self.summary(),
-            duration: profile.duration,
-            buckets: buckets.into_iter().map(Amount).collect(),
-        }
-    }
-
     /// Only blocks that are wide enough to see at `width` pixels are given one by one.
     pub fn timeline(&self, width: usize) -> Timeline {
         let (profile, selection) = (self.sides[0].profile(), self.sides[0].selection(self.params));
@@ -155,48 +91,5 @@ impl View<'_> {
             .filter_map(|(key, prefix)| Some(format!("{prefix}{}", profile.label(series, key).next()?)))
             .collect();
         if parts.is_empty() { "all".into() } else { parts.join(" · ") }
-    }
-
-    /// For a block on a device track, its launch. For one on a host track, all that it launched.
-    pub fn connections(&self, track: SeriesId, block: &TimeRange) -> Connections {
-        let side = &self.sides[0];
-        let profile = side.profile();
-        let mut frames: IndexSet<ShownId, RandomState> = IndexSet::default();
-        let (mut count, mut launches) = (0, Vec::new());
-        for (id, series) in profile.series.iter().enumerate().filter(|(_, series)| series.is_timed()) {
-            for (row, activity) in series.activities.iter().enumerate() {
-                let Some(Launch { series: host, start: launched }) = activity.launch else { continue };
-                let is_the_block =
-                    id == track.index() && series.starts[row] == block.start && series.end(row) == block.end;
-                let is_from_the_block = host == track && block.contains(&launched);
-                if !is_the_block && !is_from_the_block {
-                    continue;
-                }
-                let shown = |node: StackId| side.shown[profile.stacks.frame[node.index()].index()];
-                let frame = shown(series.stacks[row]);
-                count += usize::from(frame != ShownId::HIDDEN);
-                if frame != ShownId::HIDDEN && count <= MAX_CONNECTIONS {
-                    let caller = profile
-                        .stacks
-                        .ancestry(series.stacks[row])
-                        .skip(1)
-                        .map(shown)
-                        .find(|&id| id != ShownId::HIDDEN);
-                    let [frame, caller] = [frame, caller.unwrap_or(frame)].map(|id| frames.insert_full(id).0);
-                    let (start, end) = (series.starts[row], series.end(row));
-                    launches.push(Connection {
-                        host_track: host.0,
-                        launched,
-                        device_track: id as u32,
-                        start,
-                        end,
-                        frame,
-                        caller,
-                    });
-                }
-            }
-        }
-        launches.sort_by_key(|launch| launch.start);
-        Connections { count, frames: self.describe(&frames.into_iter().collect::<Vec<_>>()), launches }
     }
 }

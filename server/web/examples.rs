@@ -8,8 +8,7 @@ use futures_util::stream;
 use super::Shared;
 use super::error::{ApiError, Result, Segments};
 use super::site::profile_path;
-use crate::store::NewProfile;
-use crate::store::profiles::Listing;
+use crate::store::{Listing, NewProfile};
 use crate::view::Detail;
 
 pub struct Example {

@@ -1,6 +1,7 @@
 //! The HTTP server: pages, and the JSON API that they and scripts use.
 
 mod access;
+mod api_page;
 mod assets;
 mod body;
 mod error;
@@ -10,6 +11,7 @@ mod export;
 mod home;
 mod links;
 mod listen;
+mod merge;
 mod monitor;
 mod openapi;
 mod page;

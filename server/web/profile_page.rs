@@ -15,7 +15,7 @@ use super::profiles::ProfileInfo;
 use super::query::Query;
 use super::site::Site;
 use super::{App, Shared, assets, router};
-use crate::view::params::PARAMETERS;
+use crate::view::params::is_parameter;
 use crate::view::{Detail, Params, Request};
 
 /// What the page's script starts from.
@@ -56,7 +56,7 @@ impl ProfilePage {
 
 /// Applies the parameters that fit, and takes the others out of `query`. Says why for each bad value.
 async fn sift(app: &App, caller: &Caller, id: &str, query: &mut Query) -> Result<(Request, Vec<String>)> {
-    query.pairs.retain(|(name, _)| name != "detail" && PARAMETERS.iter().any(|parameter| parameter.name == name));
+    query.pairs.retain(|(name, _)| name != "detail" && is_parameter(name));
     let presets = query.clone().take_all("preset");
     let mut request = app.request(id, Params { presets, ..Params::default() }).await?;
     request.params = Params::default();
@@ -137,7 +137,7 @@ pub async fn by_link(
 ) -> Result<Html<String>> {
     let link = app.open_link(&code).await?;
     // A mail program may add a parameter of its own, which must not replace the view.
-    let is_view = query.pairs.iter().any(|(name, _)| PARAMETERS.iter().any(|parameter| parameter.name == name));
+    let is_view = query.pairs.iter().any(|(name, _)| is_parameter(name));
     let (query, id) = (if is_view { query } else { Query::parse(&link.view)? }, link.profile.clone());
     let caller = if caller.may(Need::Read) { caller } else { Caller::Link(link) };
     render(&app, &caller, site, &id, query).await

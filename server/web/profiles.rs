@@ -15,8 +15,8 @@ use super::query::Query;
 use super::site::{Site, profile_path};
 use super::{App, Shared};
 use crate::profile::Unit;
-use crate::store::profiles::{Edit, Listing, Record};
-use crate::store::{Details, Outline, TopFunction, timestamp};
+use crate::store::profiles::{Edit, Record};
+use crate::store::{Details, Listing, Outline, TopFunction, timestamp};
 use crate::view::{Amount, Detail, leveled};
 
 const MAX_TEXT: usize = 256;

@@ -17,8 +17,8 @@ use utoipa_axum::routes;
 use super::access::{self, Need};
 use super::error::ApiError;
 use super::{
-    Shared, assets, body, events, examples, export, home, links, monitor, openapi, page, presets, profile_page,
-    profiles, session, site, upload, views,
+    Shared, api_page, assets, body, events, examples, export, home, links, merge, monitor, openapi, page, presets,
+    profile_page, profiles, session, site, upload, views,
 };
 
 pub const API: &str = "/api/v1";
@@ -30,7 +30,7 @@ fn api() -> OpenApiRouter<Shared> {
         .routes(routes!(profiles::list))
         .routes(routes!(profiles::read, profiles::edit, profiles::delete))
         .routes(routes!(export::original))
-        .routes(routes!(upload::merge))
+        .routes(routes!(merge::merge))
         .routes(routes!(views::flamegraph))
         .routes(routes!(views::top))
         .routes(routes!(views::frame))
@@ -59,7 +59,7 @@ fn pages() -> Router<Shared> {
         .route("/p/{id}", get(profile_page::by_id))
         .route("/s/{code}", get(profile_page::by_link))
         .route("/s/{code}/graph.svg", get(export::linked_graph))
-        .route("/api", get(openapi::page))
+        .route("/api", get(api_page::page))
         .route("/signin", get(session::page).post(session::sign_in))
         .route("/signout", post(session::sign_out))
         .route("/static/{version}/{*path}", get(assets::file))

@@ -1,6 +1,4 @@
-//! The ways in which a profile comes to be: an upload, and a merge of others.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Takes a file in, from a script or from a form.
 
 use axum::Json;
 use axum::body::Bytes;
@@ -8,16 +6,14 @@ use axum::extract::{FromRequest, Multipart, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect};
 use futures_util::{Stream, TryStreamExt};
-use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::error::{ApiError, JsonBody, Result};
-use super::openapi::{Binary, DetailParameter, ViewParameters};
+use super::error::{ApiError, Result};
+use super::openapi::{Binary, ViewParameters};
 use super::profiles::{ProfileInfo, check_name, check_tags};
 use super::query::Query;
 use super::site::{Site, profile_path};
 use super::{App, Shared};
-use crate::profile::merge::MAX_PARTS;
 use crate::store::{NewProfile, StoreError};
 use crate::view::{self, Detail};
 
@@ -73,7 +69,7 @@ async fn receive(app: Shared, mut new: NewProfile, request: Request) -> Result<S
     Err(invalid("the form has no part called `file`".into()))
 }
 
-async fn created(app: &App, id: &str, detail: Detail, site: &Site) -> Result<impl IntoResponse + use<>> {
+pub async fn created(app: &App, id: &str, detail: Detail, site: &Site) -> Result<impl IntoResponse + use<>> {
     let location = format!("{}{}/profiles/{id}", app.options.prefix(), super::router::API);
     Ok((StatusCode::CREATED, [(header::LOCATION, location)], Json(app.profile(id, detail, site).await?)))
 }
@@ -117,53 +113,4 @@ pub async fn upload(
 pub async fn from_form(State(app): State<Shared>, request: Request) -> Result<Redirect> {
     let id = tokio::spawn(receive(app.clone(), NewProfile::default(), request)).await??;
     Ok(Redirect::to(&format!("{}{}", app.options.prefix(), profile_path(&id, ""))))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Merge {
-    /// The ids of the parts.
-    #[schema(min_items = 2)]
-    profiles: Vec<String>,
-    name: Option<String>,
-    tags: Option<BTreeMap<String, String>>,
-}
-
-/// Merge profiles into a new one
-///
-/// The label `source` tells the parts apart. The merge keeps its own copy of them.
-#[utoipa::path(post, path = "/merges", tag = "Profiles", params(DetailParameter),
-    request_body(content = Merge, example = json!({"profiles": ["ID", "OTHER_ID"]})),
-    responses((status = 201, description = "The merged profile", body = ProfileInfo)))]
-pub async fn merge(
-    State(app): State<Shared>,
-    site: Site,
-    mut query: Query,
-    JsonBody(merge): JsonBody<Merge>,
-) -> Result<impl IntoResponse> {
-    let detail = query.detail()?;
-    query.finish()?;
-    if !(2..=MAX_PARTS).contains(&merge.profiles.len()) {
-        return Err(ApiError::invalid(format_args!("a merge takes from 2 to {MAX_PARTS} profiles")));
-    }
-    let (mut parts, mut common) = (Vec::new(), None::<BTreeSet<_>>);
-    for id in merge.profiles {
-        let part = app.profile(&id, Detail::Normal, &site).await?;
-        let metrics: BTreeSet<_> =
-            part.metrics.0.into_iter().flatten().map(|metric| (metric.name, metric.unit.name())).collect();
-        let shared = common.get_or_insert_with(|| metrics.clone());
-        shared.retain(|metric| metrics.contains(metric));
-        if shared.is_empty() {
-            let names = metrics.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
-            let message =
-                format!("{:?} has no metric in common with the profiles before it: it has {names}", part.name);
-            return Err(ApiError::new(StatusCode::BAD_REQUEST, "no_common_metric", message));
-        }
-        parts.push((id, part.name));
-    }
-    let name = merge.name.unwrap_or_else(|| format!("{:.200} + {} more", parts[0].1, parts.len() - 1));
-    let new = NewProfile { name, tags: merge.tags.unwrap_or_default(), view: String::new() };
-    let (archive, task_app) = (app.store.archive(&parts).await?, app.clone());
-    let id = tokio::spawn(async move { task_app.add(&new, archive).await }).await??;
-    created(&app, &id, detail, &site).await
 }

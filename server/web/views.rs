@@ -16,13 +16,15 @@ use super::query::Query;
 use super::{App, Shared};
 use crate::filter::Preset;
 use crate::profile::SeriesId;
+use crate::view::activity::Activity;
+use crate::view::connections::Connections;
 use crate::view::effects::Effects;
 use crate::view::flamegraph::{Flamegraph, Sandwich};
 use crate::view::kernels::Kernels;
 use crate::view::labels::Labels;
 use crate::view::params::choices;
 use crate::view::table::{Row, Table};
-use crate::view::timeline::{Activity, Connections, Timeline};
+use crate::view::timeline::Timeline;
 use crate::view::{Detail, Open, Params, Request};
 
 choices!(TableFormat { Json = "json", Csv = "csv", });

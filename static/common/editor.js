@@ -1,9 +1,13 @@
 // The dialog that renames, tags, pins and deletes a profile.
 
 import { get, send } from "./api.js";
-import { attempt, field, find, onSubmit, openDialog } from "./dom.js";
+import { attempt, onSubmit, openDialog } from "./dialog.js";
+import { field, find } from "./dom.js";
 
 /** @import {Profile} from "./types.js" */
+
+/** @param {Profile} profile */
+export const spellTags = ({ tags }) => Object.entries(tags).map((pair) => pair.join("="));
 
 /** @param {string} text */
 function parseTags(text) {
@@ -28,9 +32,7 @@ export async function editProfile(id, done) {
   const form = find("form", HTMLFormElement, dialog);
   const [name, tags, pinned] = ["name", "tags", "pinned"].map((name) => field(form, name));
   name.value = profile.name;
-  tags.value = Object.entries(profile.tags)
-    .map((pair) => pair.join("="))
-    .join("\n");
+  tags.value = spellTags(profile).join("\n");
   pinned.checked = profile.pinned;
   onSubmit(form, async () => {
     done(

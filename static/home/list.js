@@ -1,7 +1,8 @@
 // Keeps the list of profiles current, and compares or merges the ticked ones.
 
 import { root, send } from "../common/api.js";
-import { attempt, debounced, field, find } from "../common/dom.js";
+import { attempt } from "../common/dialog.js";
+import { debounced, field, find } from "../common/dom.js";
 import { editProfile } from "../common/editor.js";
 
 const list = find("#list");

@@ -1,7 +1,8 @@
 // Uploads files, each with its progress or the reason for its refusal.
 
 import { root, upload } from "../common/api.js";
-import { el, fill, find, messageOf } from "../common/dom.js";
+import { messageOf } from "../common/dialog.js";
+import { el, fill, find } from "../common/dom.js";
 import { chooseFiles, onDrop, onPaste } from "../common/files.js";
 
 let running = 0;

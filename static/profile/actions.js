@@ -1,6 +1,6 @@
 // What can be done with a frame, from its menu or its details.
 
-import { copyAndSay } from "../common/dom.js";
+import { copyAndSay } from "../common/clipboard.js";
 import { change, level, toggled, view } from "./view.js";
 
 /**

@@ -1,7 +1,8 @@
 // Choosing a base, and the bar that says how the two compare.
 
 import { get, root, upload } from "../common/api.js";
-import { attempt, button, el, fill, find, openDialog, toast } from "../common/dom.js";
+import { attempt, openDialog, toast } from "../common/dialog.js";
+import { button, el, fill, find } from "../common/dom.js";
 import { chooseFiles, onDrop } from "../common/files.js";
 import { difference } from "./format.js";
 import { Loader } from "./loader.js";

@@ -1,6 +1,7 @@
 // The panel for the selected frame. It alone asks for verbose detail.
 
-import { button, copyAndSay, el, fill, find, term } from "../common/dom.js";
+import { copyAndSay } from "../common/clipboard.js";
+import { button, el, fill, find, term } from "../common/dom.js";
 import { actionsFor, functionKey, rowsOfTab } from "./actions.js";
 import { amount } from "./format.js";
 import { Loader } from "./loader.js";
@@ -34,10 +35,7 @@ function copyable(name, text, note) {
 
 /** @param {Original[]} symbols one for each line or address */
 function originalTerms(symbols) {
-  /** @type {Map<string, Original[]>} */
-  const bySymbol = new Map();
-  for (const original of symbols)
-    bySymbol.get(original.symbol)?.push(original) ?? bySymbol.set(original.symbol, [original]);
+  const bySymbol = Map.groupBy(symbols, ({ symbol }) => symbol);
   const terms = [...bySymbol.values()]
     .slice(0, MAX_LISTED)
     .flatMap(([{ symbol, demangled }]) => [

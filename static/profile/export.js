@@ -1,7 +1,9 @@
 // Takes the view elsewhere: as a file, or as a command.
 
 import { call, root } from "../common/api.js";
-import { attempt, copyAndSay, el, find } from "../common/dom.js";
+import { copyAndSay } from "../common/clipboard.js";
+import { attempt } from "../common/dialog.js";
+import { el, find } from "../common/dom.js";
 import { openMenu } from "./menu.js";
 import { currentTab } from "./tabs/index.js";
 import { FRAMES, boot, pathTo } from "./view.js";

@@ -1,6 +1,7 @@
 // The keyboard shortcuts, and the dialog that lists them.
 
-import { el, fill, find, openDialog, term } from "../common/dom.js";
+import { openDialog } from "../common/dialog.js";
+import { el, fill, find, term } from "../common/dom.js";
 import { chooseBase } from "./compare.js";
 import { RANGE_KEYS } from "./range.js";
 import { share } from "./share.js";

@@ -1,7 +1,8 @@
 // Fetches what a part of the page shows. A slow reply never overwrites a newer one.
 
 import { get } from "../common/api.js";
-import { find, messageOf } from "../common/dom.js";
+import { messageOf } from "../common/dialog.js";
+import { find } from "../common/dom.js";
 import { setFailure } from "./notices.js";
 
 /** @type {Set<unknown>} */

@@ -1,3 +1,4 @@
+import { startAbout } from "./about.js";
 import { startActivity } from "./activity.js";
 import { startCompare } from "./compare.js";
 import { startDetails } from "./details.js";
@@ -17,6 +18,7 @@ import { announce } from "./view.js";
 // The tab comes first, so that its request does too.
 startTabs();
 startToolbar();
+startAbout();
 startPresets();
 startFilters();
 startPicker();

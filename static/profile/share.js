@@ -1,7 +1,9 @@
 // The Share dialog: a short link to the view, and the profile's other links.
 
 import { get, send } from "../common/api.js";
-import { attempt, button, copy, el, fill, find, openDialog } from "../common/dom.js";
+import { copy } from "../common/clipboard.js";
+import { attempt, openDialog } from "../common/dialog.js";
+import { button, el, fill, find } from "../common/dom.js";
 import { boot, spell, view } from "./view.js";
 
 /** @import {Link} from "../common/types.js" */

@@ -1,66 +1,14 @@
 // The controls along the top: each shows a parameter, and changes it.
 
-import { get, root, send } from "../common/api.js";
-import { attempt, el, fill, find, openDialog, term, toast } from "../common/dom.js";
-import { editProfile } from "../common/editor.js";
-import { openMenu } from "./menu.js";
+import { el, fill, find } from "../common/dom.js";
 import { onSummary, summary } from "./summary.js";
-import { boot, change, isOn, level, onChange, spell, view } from "./view.js";
-
-/**
- * @import {Profile} from "../common/types.js"
- * @import {Item} from "./menu.js"
- */
+import { boot, change, isOn, level, onChange, view } from "./view.js";
 
 /** @param {string} names */
 export const setLevel = (names) => change({ names: names === "2" ? null : names });
 
 /** @param {string} flag */
 export const flip = (flag) => change({ [flag]: isOn(flag) ? null : "true", ...(flag === "invert" && { focus: null }) });
-
-async function showAbout() {
-  /** @type {Profile} */
-  const profile = boot.bearer ? boot.profile : await get(`/profiles/${boot.profile.id}?detail=verbose`);
-  const facts = [
-    ["Name", profile.name],
-    ["Format", profile.format],
-    ["Added", new Date(profile.created_at).toLocaleString()],
-    [
-      "Tags",
-      Object.entries(profile.tags)
-        .map((pair) => pair.join("="))
-        .join(", "),
-    ],
-    ["Devices", profile.devices.join(", ")],
-    ...profile.warnings.map((warning) => ["Warning", warning]),
-    ...Object.entries(profile.metadata ?? {}),
-  ];
-  fill(
-    find(".terms", HTMLElement, openDialog("about-dialog")),
-    ...facts.flatMap(([name, text]) => (text ? term(name, text) : [])),
-  );
-}
-
-/** @param {Profile | null} profile */
-function edited(profile) {
-  if (!profile) return location.assign(`${root}/`);
-  boot.profile = profile;
-  find("#about").textContent = profile.name;
-  document.title = `${profile.name} · emberview`;
-}
-
-/** @returns {Item[]} */
-function profileItems() {
-  const { id } = boot.profile;
-  const keepView = () =>
-    send("PATCH", `/profiles/${id}`, { view: spell(view) }).then(() => toast("The list now opens this view."));
-  /** @type {Item[]} */
-  const changes = [
-    ["Rename, tag or delete", () => attempt(() => editProfile(id, edited))],
-    ["Always open on this view", () => attempt(keepView)],
-  ];
-  return [["About this recording", () => attempt(showAbout)], ...(boot.may_change ? changes : [])];
-}
 
 export function startToolbar() {
   const [metric, search, by] = [
@@ -77,7 +25,6 @@ export function startToolbar() {
   by.onchange = () => change({ by: by.value === "function" ? null : by.value, frame: null });
   for (const radio of levels) radio.onchange = () => setLevel(radio.value);
   for (const box of flags) box.onchange = () => flip(box.dataset.flag ?? "");
-  find("#about").onclick = () => openMenu(profileItems(), find("#about"));
   find("#toggle-side").onclick = () =>
     (find("#toggle-side").ariaExpanded = String(find("#side").classList.toggle("open")));
   onSummary(() => (metric.value = summary.metric.name));

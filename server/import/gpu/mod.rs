@@ -2,6 +2,7 @@
 
 pub mod csv;
 mod csv_layouts;
+mod csv_table;
 mod database;
 mod join;
 pub mod nsys;
@@ -15,6 +16,7 @@ pub mod xspace;
 pub use database::SQLITE;
 pub use join::{Join, Summed, Work};
 
+use super::frame_text::without_ids;
 use crate::profile::{Builder, FrameId, FrameSpec, Kind};
 
 pub fn device_frame(builder: &mut Builder, name: &str) -> FrameId {
@@ -39,15 +41,6 @@ pub fn host_frame(builder: &mut Builder, name: &str) -> FrameId {
         Some(path) => builder.frame(FrameSpec { path, ..FrameSpec::named(name, Kind::Native) }),
         None => builder.frame(FrameSpec::named(&without_ids(name), Kind::Span)),
     }
-}
-
-/// Takes out the addresses and running numbers that would keep equal frames apart.
-pub fn without_ids(name: &str) -> std::borrow::Cow<'_, str> {
-    static IDS: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        regex::Regex::new(r" at 0x[0-9a-fA-F]+|, (?:op_id|seq|stashed seq) = -?[0-9]+|^(ProfilerStep)#[0-9]+")
-            .expect("the expression is valid")
-    });
-    IDS.replace_all(name, "$1")
 }
 
 /// AMD's tools give a grid in threads; NVIDIA's, and the model, in blocks.

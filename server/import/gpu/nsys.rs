@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::database::{Database, Row, Texts, has_table};
-use super::{Join, device_frame, host_frame, without_ids};
+use super::{Join, device_frame, host_frame};
 use crate::import::{Head, Source, frame_text};
 use crate::profile::spans::Span;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, LaunchConfig, StackId, Unit};
@@ -190,7 +190,8 @@ impl Export<'_> {
                 return;
             }
             let (start, text) = (row.int("start"), row.text("text"));
-            let name = without_ids(if text.is_empty() { self.strings.get(row.get("textId")) } else { &text });
+            let name =
+                frame_text::without_ids(if text.is_empty() { self.strings.get(row.get("textId")) } else { &text });
             // A range without an end was still open when the recording stopped.
             let end = row.get("end").or(last.map(|last| last.max(start))).unwrap_or(start);
             let frame = self.builder.frame(FrameSpec::named(&name, Kind::Span));

@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::import::gpu::{device_frame, host_frame, without_ids, xla};
+use crate::import::frame_text::without_ids;
+use crate::import::gpu::{device_frame, host_frame, xla};
 use crate::import::json::Loose;
 use crate::profile::{Builder, FrameId, FrameSpec, Kind, StackId};
 

@@ -7,10 +7,9 @@ import { hideTooltip, showTooltip, weightTerms } from "../tooltip.js";
 import { view } from "../view.js";
 import { changeColor, frameColor, ink, showChangeLegend, showFrameLegend } from "./colors.js";
 import { fit } from "./labels.js";
-import { Layout } from "./layout.js";
 import { Surface } from "./surface.js";
 
-/** @import {Graph} from "../../common/types.js" */
+/** @import {Layout} from "./layout.js" */
 
 const ROW = 20;
 const MARGIN = 8;
@@ -49,12 +48,12 @@ export class Flame {
     addEventListener("themechange", () => element.offsetParent && this.recolor());
   }
 
-  /** @param {Graph} graph takes over once a running zoom has ended */
-  show(graph) {
+  /** @param {Layout} layout takes over once a running zoom has ended */
+  show(layout) {
     clearTimeout(this.#timer);
     const wait = this.#zoom.began + ZOOM_MILLISECONDS - performance.now();
-    if (wait > 0) return void (this.#timer = setTimeout(() => this.show(graph), wait));
-    const [old, layout, to] = [this.layout, new Layout(graph), graph.focus_node];
+    if (wait > 0) return void (this.#timer = setTimeout(() => this.show(layout), wait));
+    const [old, to] = [this.layout, layout.graph.focus_node];
     const from = old ? layout.find(old.address(this.#zoom.to)) : -1;
     this.#zoom = from < 0 || from === to ? { to, from: to, began: -Infinity } : { to, from, began: performance.now() };
     this.#cursor = Math.max(to, old ? layout.find(old.address(this.#cursor)) : -1);
@@ -69,13 +68,11 @@ export class Flame {
 
   recolor() {
     if (!this.layout) return;
-    const { frames, nodes } = this.layout.graph;
+    const { frames, nodes, focus_node: focus } = this.layout.graph;
     const [after, before] =
       view.get("sort") === "self_change" ? [nodes.self, nodes.base_self] : [nodes.total, nodes.base_total];
     if (before) {
-      const changes = after
-        .slice(this.layout.graph.focus_node)
-        .map((value, at) => Math.abs(value - before[at + (this.layout?.graph.focus_node ?? 0)]));
+      const changes = after.map((value, node) => Math.abs(value - before[node])).slice(focus);
       const largest = changes.reduce((a, b) => Math.max(a, b), 0) || 1;
       // Strong where a node changed by much of itself, or by much of what changed at all.
       this.#colors = after.map((value, node) => {

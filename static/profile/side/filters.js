@@ -1,7 +1,8 @@
 // The user's own filters, as chips that can be edited.
 
 import { get } from "../../common/api.js";
-import { button, el, field, fill, find, onSubmit, openDialog } from "../../common/dom.js";
+import { onSubmit, openDialog } from "../../common/dialog.js";
+import { button, el, field, fill, find } from "../../common/dom.js";
 import { change, onChangeAtRest, pathTo, toggled, view } from "../view.js";
 
 /** @type {Record<string, string>} */

@@ -1,7 +1,8 @@
 // Shows a preset's rules, and saves, edits and deletes a team's own.
 
 import { get, send } from "../../common/api.js";
-import { attempt, field, find, onSubmit, openDialog } from "../../common/dom.js";
+import { attempt, onSubmit, openDialog } from "../../common/dialog.js";
+import { field, find } from "../../common/dom.js";
 import { boot, change, toggled, view } from "../view.js";
 
 /** @import {Preset} from "../../common/types.js" */

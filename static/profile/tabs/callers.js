@@ -1,5 +1,6 @@
 import { el } from "../../common/dom.js";
 import { Flame } from "../draw/flame.js";
+import { Layout } from "../draw/layout.js";
 import { Loader } from "../loader.js";
 import { showSummary } from "../summary.js";
 import { FRAMES, change, pathTo, view } from "../view.js";
@@ -7,7 +8,6 @@ import { Empty } from "./empty.js";
 
 /**
  * @import {Graph, Row, Table} from "../../common/types.js"
- * @import {Layout} from "../draw/layout.js"
  * @import {Tab} from "./index.js"
  */
 
@@ -34,8 +34,8 @@ export function callersTab() {
     say(false);
     showSummary(reply.callees);
     name.textContent = reply.callees.frames[0].name;
-    callers.show(reply.callers);
-    callees.show(reply.callees);
+    callers.show(new Layout(reply.callers));
+    callees.show(new Layout(reply.callees));
   };
   const loader = new Loader(show, () =>
     say("A filter hides the selected function. Select another in the graph or the table."),

@@ -27,8 +27,8 @@ export function flamegraphTab() {
   const [crumbs, empty] = [el("nav", { className: "caption", ariaLabel: "Zoom" }), new Empty()];
   const loader = new Loader((/** @type {Graph} */ graph) => {
     showSummary(graph);
-    flame.show(graph);
     const layout = new Layout(graph);
+    flame.show(layout);
     const path = layout.path(graph.focus_node);
     const steps = path
       .slice(-MAX_CRUMBS)

@@ -1,0 +1,65 @@
+//! How a command ends, and what it tells the user on standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::builder::styling::AnsiColor;
+
+use crate::store::StoreError;
+use crate::view::ViewError;
+
+pub enum Failure {
+    /// The reader of standard output has all that it wants.
+    ClosedPipe,
+    /// Names the file, if there is one, and the fix.
+    Error(String),
+}
+
+pub type Outcome<T = ExitCode> = Result<T, Failure>;
+
+pub fn fail(message: impl Display) -> Failure {
+    Failure::Error(message.to_string())
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::BrokenPipe { Self::ClosedPipe } else { fail(error) }
+    }
+}
+
+impl From<ViewError> for Failure {
+    fn from(error: ViewError) -> Self {
+        fail(error)
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        fail(error)
+    }
+}
+
+impl Failure {
+    /// Exit 1 is kept for a regression that `diff` finds.
+    pub fn report(self) -> ExitCode {
+        let Self::Error(message) = self else { return ExitCode::SUCCESS };
+        tell(AnsiColor::Red, "error", message);
+        ExitCode::from(2)
+    }
+}
+
+pub fn warn(message: impl Display) {
+    tell(AnsiColor::Yellow, "warning", message);
+}
+
+pub fn tell(color: AnsiColor, kind: &str, message: impl Display) {
+    let style = color.on_default().bold();
+    let lines: Vec<String> = message.to_string().lines().map(printable).collect();
+    let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {}", lines.join("\n"));
+}
+
+/// A name from a profile must not steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}

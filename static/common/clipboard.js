@@ -1,0 +1,27 @@
+import { toast } from "./dialog.js";
+import { el } from "./dom.js";
+
+/**
+ * @param {string} text
+ * @returns {Promise<boolean>} whether it is on the clipboard
+ */
+export async function copy(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    // A page on plain HTTP has no clipboard object, but may still copy a selection.
+    const [area, focused] = [el("textarea", { value: text }), document.activeElement];
+    (document.querySelector("dialog[open]") ?? document.body).append(area);
+    area.select();
+    const isCopied = document.execCommand("copy");
+    area.remove();
+    if (focused instanceof HTMLElement) focused.focus();
+    return isCopied;
+  }
+}
+
+/** @param {string} text */
+export async function copyAndSay(text) {
+  toast((await copy(text)) ? "Copied" : "The browser does not allow copying here.");
+}

@@ -1,0 +1,60 @@
+// Dialogs and toasts, and the failures that they show.
+
+import { find } from "./dom.js";
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  return text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, ".");
+}
+
+let toastTimer = 0;
+
+/**
+ * @param {string} text
+ * @param {number} [seconds]
+ */
+export function toast(text, seconds = 2.5) {
+  const box = find("#toast");
+  box.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => box.replaceChildren(), seconds * 1000);
+}
+
+/**
+ * Runs `work`, and shows its failure in the open dialog or else as a toast.
+ * @param {() => Promise<unknown>} work
+ */
+export async function attempt(work) {
+  const problem = () => document.querySelector("dialog[open] .problem");
+  problem()?.replaceChildren();
+  try {
+    await work();
+  } catch (error) {
+    const place = problem();
+    if (place) place.textContent = messageOf(error);
+    else toast(messageOf(error), 8);
+  }
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {() => Promise<unknown>} work closes the form's dialog if it succeeds
+ */
+export function onSubmit(form, work) {
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    attempt(() => work().then(() => form.closest("dialog")?.close()));
+  };
+}
+
+/** @param {string} id */
+export function openDialog(id) {
+  const dialog = find(`#${id}`, HTMLDialogElement);
+  dialog.querySelector(".problem")?.replaceChildren();
+  dialog.onclick = ({ target }) => {
+    if (target instanceof Element && target.matches("[data-close]")) dialog.close();
+  };
+  dialog.showModal();
+  return dialog;
+}
