@@ -21,7 +21,14 @@ pub struct Chart<'a> {
     /// The calls that are running, outermost first.
     open: Vec<Call>,
     /// The narrow calls at each depth that may yet grow into a stretch wide enough to see.
-    stretches: Vec<Option<TimeRange>>,
+    stretches: Vec<Option<Stretch>>,
+}
+
+#[derive(Clone)]
+struct Stretch {
+    time: TimeRange,
+    /// The frame of its call, while it has just one.
+    only: Option<ShownId>,
 }
 
 struct Call {
@@ -119,19 +126,20 @@ impl<'a> Chart<'a> {
             return track.push(depth, time, self.frames.insert_full(frame).0 as i64);
         }
         match &mut self.stretches[depth] {
-            Some(stretch) if time.start - stretch.end <= 2 * self.pixel => stretch.end = stretch.end.max(time.end),
+            Some(stretch) if time.start - stretch.time.end <= 2 * self.pixel => {
+                (stretch.time.end, stretch.only) = (stretch.time.end.max(time.end), None);
+            }
             _ => {
                 self.flush(track, depth);
-                self.stretches[depth] = Some(time);
+                self.stretches[depth] = Some(Stretch { time, only: Some(frame) });
             }
         }
     }
 
     fn flush(&mut self, track: &mut Track, depth: usize) {
-        if let Some(stretch) =
-            self.stretches[depth].take().filter(|stretch| depth == 0 || stretch.end - stretch.start >= self.pixel)
-        {
-            track.push(depth, stretch, -1);
+        let is_seen = |Stretch { time, .. }: &Stretch| depth == 0 || time.end - time.start >= self.pixel;
+        if let Some(Stretch { time, only }) = self.stretches[depth].take().filter(is_seen) {
+            track.push(depth, time, only.map_or(-1, |frame| self.frames.insert_full(frame).0 as i64));
         }
     }
 }

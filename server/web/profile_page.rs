@@ -32,6 +32,7 @@ struct Boot {
     is_closed: bool,
     may_change: bool,
     has_kernels: bool,
+    has_files: bool,
     duration: i64,
 }
 
@@ -108,6 +109,7 @@ async fn render(app: &App, caller: &Caller, site: Site, id: &str, mut query: Que
         is_closed: !matches!(caller, Caller::Anyone),
         may_change: chrome.may_change,
         has_kernels: profile.has_activities(),
+        has_files: profile.functions.iter().any(|function| !profile.text(function.file).is_empty()),
         duration: profile.duration,
     };
     query.pairs.retain(|(name, _)| !["metric", "names", "preset", "invert", "collapse"].contains(&name.as_str()));

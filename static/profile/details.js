@@ -90,8 +90,11 @@ function draw() {
     .slice(0, -1)
     .map(([label, action]) => button(label, action));
   const close = button("×", () => change({ frame: null }), "quiet icon small", "Close the details");
+  const isCompiled = ["native", "gpu"].includes(row.kind) && /::|\(/.test(row.name);
+  const isUnmangled = level() === "raw" && isCompiled && symbols.some(({ symbol, demangled }) => symbol === demangled);
   const terms = [
     ...copyable("Name", row.name),
+    ...(isUnmangled ? [el("dd", "muted", "The recorder saved this name demangled, so it has no mangled form.")] : []),
     ...copyable(
       "File",
       row.file,

@@ -7,7 +7,7 @@ import { find } from "../common/dom.js";
 
 /**
  * @type {{profile: Profile, presets: Preset[], view: string, notices: string[], bearer: string | null, site: string,
- *   is_closed: boolean, may_change: boolean, has_kernels: boolean, duration: number}}
+ *   is_closed: boolean, may_change: boolean, has_kernels: boolean, has_files: boolean, duration: number}}
  */
 export const boot = JSON.parse(find("#app").dataset.boot ?? "");
 if (boot.bearer) headers.authorization = `Bearer ${boot.bearer}`;

@@ -12,6 +12,9 @@ async function check(page, where) {
     [],
   );
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${where} scrolls sideways`);
+  const overflows = () =>
+    Boolean(document.querySelector("#app")) && document.documentElement.scrollHeight > innerHeight;
+  assert.ok(!(await page.evaluate(overflows)), `${where} is higher than the window`);
 }
 
 for (const [colorScheme, width] of [

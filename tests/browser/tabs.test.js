@@ -66,8 +66,18 @@ test("a kernel can be found, opened, picked and traced to its launcher by keyboa
   await linkRestores(server, page);
   await press(page, "6", "g", "ArrowDown", ".", "ArrowUp", "Enter");
   assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^void at::native::.*cunn_SoftMaxForward/);
+  assert.match(await page.innerText("#details"), /no mangled form/);
   await press(page, ".", "Enter", "g", "ArrowDown", "ArrowDown");
   assert.match(await page.innerText("#tooltip"), /aten::_log_softmax/);
+});
+
+test("one button gives device time to the source lines that launched it", async (t) => {
+  const server = await start(t);
+  const page = await server.open(`/p/${await server.upload(TRAIN)}?tab=functions`);
+  await page.getByRole("button", { name: /source lines/ }).click();
+  await page.locator("#row-0", { hasText: /^forward:\d+.*train\.py/ }).waitFor();
+  assert.equal(await page.innerText("#total"), "gpu_time: 11.4 ms");
+  await linkRestores(server, page);
 });
 
 test("a comparison is chosen, filtered and read by keyboard", async (t) => {

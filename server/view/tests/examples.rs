@@ -153,6 +153,7 @@ fn the_timeline_joins_a_kernel_and_its_launch_both_ways() {
     assert_eq!(view.connections(track(0), &(0..10_000)).count, 3);
     assert_eq!(view.connections(track(2), &(20_000..29_000)).launches[0].launched, 2000);
     assert_eq!(json!(view.timeline(2))["tracks"][1]["frame"], json!([-1]));
+    assert_ne!(json!(view.timeline(2))["tracks"][2]["frame"], json!([-1]), "a narrow call on its own keeps its frame");
     assert_eq!(view.activity(29).buckets.iter().map(|bucket| bucket.0).sum::<f64>(), 12_000.0);
 }
 

@@ -10,12 +10,29 @@ const KINDS = {
   python: ["Python", 0, 0.08, 245],
   js: ["JavaScript", 0.03, 0.075, 215],
   jvm: ["JVM", 0, 0.075, 195],
-  native: ["Native", 0.025, 0.09, 62],
+  native: ["Native", 0, 0.1, 55],
   os: ["System", -0.05, 0.05, 345],
   span: ["Operator or span", 0.06, 0.045, 305],
   gpu: ["GPU", -0.05, 0.12, 155],
   other: ["Other", 0.04, 0.085, 82],
 };
+/** @typedef {[lightness: number, chroma: number, hue: number]} Tone */
+
+/** @type {Tone[]} a few that are far apart tell libraries apart better than a range of near ones */
+const LIBRARIES = [
+  [0, 0.1, 55],
+  [0.06, 0.115, 98],
+  [-0.035, 0.095, 22],
+  [-0.06, 0.115, 82],
+  [0, 0.07, 118],
+];
+/** @type {[RegExp, Tone][]} runtimes that meet in many stacks never share one, and the plainest recede */
+const RUNTIMES = [
+  [/^(libc[.-]|ld[.-]|libpthread|libsystem_)/, [-0.04, 0.035, 60]],
+  [/^(lib)?(python|node|jvm|coreclr)/, [0.075, 0.04, 62]],
+  [/^lib(cudart|amdhip)/, LIBRARIES[1]],
+  [/^lib(cuda\.|hsa-)/, LIBRARIES[3]],
+];
 const LIGHT = {
   text: "#1d1c1a",
   muted: "#63615c",
@@ -56,11 +73,21 @@ function scatter(text) {
   return [hash >>> 24, (hash >>> 12) & 255].map((byte) => byte / 127.5 - 1);
 }
 
+/** @param {string} binary without its version, which differs between machines */
+const stem = (binary) => binary.replace(/\.(so|cpython|dylib|dll)\b.*/, "");
+
+/** @param {string} binary */
+function libraryColor(binary) {
+  const any = LIBRARIES[Math.floor((scatter(stem(binary))[0] + 1) * 127.5) % LIBRARIES.length];
+  return tone(...(RUNTIMES.find(([pattern]) => pattern.test(binary))?.[1] ?? any));
+}
+
 /** @param {Frame} frame */
 export function frameColor({ kind, binary, file, name }) {
+  if (kind === "native" && binary) return libraryColor(binary);
   const [, lightness, chroma, hue] = KINDS[kind] ?? KINDS.other;
   const [first, second] = scatter(binary ?? file ?? name.split(/[.:/<(]/, 1)[0]);
-  return tone(lightness + second * 0.035, chroma, Math.round(hue + first * (kind === "native" ? 32 : 14)));
+  return tone(lightness + second * 0.035, chroma, Math.round(hue + first * 14));
 }
 
 /** @param {number} change from -1 for a large fall to 1 for a large rise */
@@ -80,19 +107,16 @@ const showLegend = (entries) =>
 
 /** @param {Frame[]} frames the kinds among them, and the libraries that have the most */
 export function showFrameLegend(frames) {
-  /** @type {Map<string, Frame[]>} */
-  const libraries = new Map();
-  for (const frame of frames) {
-    if (frame.binary && frame.kind === "native")
-      libraries.get(frame.binary)?.push(frame) ?? libraries.set(frame.binary, [frame]);
-  }
-  const kinds = Object.entries(KINDS).filter(([kind]) =>
-    frames.some((frame) => frame.kind === kind && frame.name !== "all"),
-  );
-  const largest = [...libraries].sort((a, b) => b[1].length - a[1].length).slice(0, 4);
+  const byLibrary = Map.groupBy(frames, ({ kind, binary }) => (kind === "native" && binary) || "");
+  const others = byLibrary.get("")?.filter(({ name }) => name !== "all") ?? [];
+  byLibrary.delete("");
+  const largest = [...byLibrary].sort((a, b) => b[1].length - a[1].length).slice(0, 5);
   /** @type {[string, string][]} */
-  const entries = kinds.map(([, [name, ...color]]) => [tone(...color), name]);
-  for (const [binary, [frame]] of largest) entries.push([frameColor(frame), binary.replace(/\.(so|cpython).*/, "")]);
+  const entries = Object.entries(KINDS)
+    .filter(([kind]) => others.some((frame) => frame.kind === kind))
+    .map(([, [name, ...color]]) => [tone(...color), name]);
+  for (const [color, alike] of Map.groupBy(largest, ([binary]) => libraryColor(binary)))
+    entries.push([color, alike.map(([binary]) => stem(binary)).join(", ")]);
   showLegend(entries);
 }
 

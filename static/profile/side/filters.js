@@ -16,6 +16,8 @@ const ACTIONS = {
 const FIELDS = { function: "name", name: "short name", binary: "library" };
 /** @type {Record<string, string>} */
 const MATCHES = { equal: "", contains: "containing ", starts_with: "starting with ", matches: "matching " };
+/** Gives the weight of kernels, operators and libraries to the source line that called them. */
+export const WITH_SOURCE = "frame:file:matches:.";
 /** @type {Map<string, string>} the names of the frames that key filters name, by level and key */
 const names = new Map();
 
@@ -62,7 +64,7 @@ function chip(filter) {
   const edit = el(
     "button",
     { className: "quiet small grow", name: filter, title: "Edit", onclick: () => editFilter(filter) },
-    ...text,
+    ...(filter === WITH_SOURCE ? ["Only frames with a source file"] : text),
     more,
   );
   return el(
