@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde_json::Value;
+use serde_json::{Value, json};
 use ureq::http::{Response, StatusCode, header};
 use ureq::{Agent, Body, RequestBuilder, SendBody};
 
@@ -60,6 +60,12 @@ impl Client {
         self.send(|| authorized(self.agent.get(format!("{}/api/v1{path}", self.server))).call())
     }
 
+    /// Gives a short link to a view.
+    pub fn share(&self, profile: &str, view: &str, lifetime: Duration) -> Outcome<String> {
+        let body = json!({"profile": profile, "view": view, "expires_in": lifetime.as_secs()}).to_string();
+        self.url_in(&self.send(|| authorized(self.agent.post(format!("{}/api/v1/links", self.server))).send(&body))?)
+    }
+
     /// Gives the new profile's link.
     pub fn upload(&self, path: &Path, query: &[(String, String)]) -> Outcome<String> {
         let mut file = rewindable(path)?;
@@ -86,10 +92,11 @@ impl Client {
         for warning in profile["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str) {
             warn(format_args!("{}: {warning}", file_label(path)));
         }
-        profile["url"]
-            .as_str()
-            .map(printable)
-            .ok_or_else(|| fail(format_args!("{} is no emberview server", self.server)))
+        self.url_in(&profile)
+    }
+
+    fn url_in(&self, reply: &Value) -> Outcome<String> {
+        reply["url"].as_str().map(printable).ok_or_else(|| fail(format_args!("{} is no emberview server", self.server)))
     }
 
     fn send(&self, mut attempt: impl FnMut() -> Result<Response<Body>, ureq::Error>) -> Outcome<Value> {

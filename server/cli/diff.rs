@@ -1,6 +1,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Args;
 use clap::builder::styling::{AnsiColor, Style};
@@ -11,11 +12,12 @@ use super::local::Local;
 use super::report::{Report, Row, print_json, print_table};
 use super::view_flags::ViewFlags;
 use super::{Failure, Outcome, fail, tell};
+use crate::limits::parse_duration;
 use crate::view::table::Window;
 
 const EXAMPLES: &str = "Examples:
   emberview diff old.pb.gz new.pb.gz --preset hide_go_runtime
-  emberview diff \"$BASE_LINK\" \"$(emberview upload new.folded)\" --fail-above 5 --markdown";
+  emberview diff \"$BASE_LINK\" \"$(emberview upload new.folded)\" --fail-above 5 --markdown --share 30d";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_arg("base", |flag| flag.hide(true)))]
@@ -35,6 +37,9 @@ pub struct Diff {
     /// Print Markdown, for a pull request
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
+    /// With two links: print a short link, which needs no sign-in and works for this long, such as 30d
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    share: Option<Duration>,
     /// Most rows; 0 gives all
     #[arg(long, value_name = "N", default_value_t = 20)]
     limit: usize,
@@ -55,9 +60,6 @@ impl Diff {
         if self.fail_above.is_some() && self.local.view.get("normalize") == Some("true") {
             return Err(fail("--normalize makes the totals equal, so --fail-above could never fail; leave one out"));
         }
-        if self.local.view.get("sort").is_none() {
-            self.local.view.set("sort", "self_change");
-        }
         let (mut table, link) = self.compare()?;
         let report = Report::read(&table)?;
         let before = report.base_matched.unwrap_or(0.0);
@@ -74,7 +76,9 @@ impl Diff {
             table["url"] = json!(link);
             print_json(&table)
         } else if self.markdown {
-            print_markdown(&report, &self.local.view, verdict.as_deref(), link.as_deref())
+            let passed = self.fail_above.map(|limit| format!("**Passed:** the total grew by no more than {limit}%."));
+            let failed = verdict.as_ref().map(|verdict| format!("**Regression:** {verdict}."));
+            print_markdown(&report, &self.local.view, failed.or(passed).as_deref(), link.as_deref())
         } else {
             print(&report, &self.local.view)
                 .and_then(|()| link.map_or(Ok(()), |link| writeln!(io::stdout(), "\n{link}")))
@@ -89,17 +93,25 @@ impl Diff {
 
     /// The table, and where a browser shows it.
     fn compare(&mut self) -> Outcome<(Value, Option<String>)> {
+        let sort = self.local.view.get("sort").unwrap_or("self_change").to_owned();
         match (split_link(&self.before), split_link(&self.after)) {
-            (None, None) => {
+            (None, None) if self.share.is_none() => {
                 self.local.view.set("base", &self.before);
+                self.local.view.set("sort", &sort);
                 let request = self.local.request(Path::new(&self.after))?;
                 Ok((json!(request.table(&Window { limit: self.limit, ..Window::default() })?), None))
             }
+            (None, None) => Err(fail("--share needs two links; `emberview upload FILE` prints a file's link")),
             (Some((server, base)), Some((other, id))) if server == other => {
                 self.local.view.set("base", base);
-                let view = query_string(&self.local.view.0);
-                let table = Client::new(server).get(&format!("/profiles/{id}/top?limit={}&{view}", self.limit))?;
-                Ok((table, Some(format!("{server}/p/{id}?{view}"))))
+                // The page would also colour its graph by the table's order.
+                let (client, view) = (Client::new(server), query_string(&self.local.view.0));
+                let table = client.get(&format!("/profiles/{id}/top?limit={}&{view}&sort={sort}", self.limit))?;
+                let link = match self.share {
+                    Some(time) => client.share(id, &view, time)?,
+                    None => format!("{server}/p/{id}?{view}"),
+                };
+                Ok((table, Some(link)))
             }
             _ => Err(fail("give two files, or two links to one server; `emberview upload FILE` prints a file's link")),
         }
@@ -126,13 +138,17 @@ fn heading(report: &Report, view: &ViewFlags) -> String {
     )
 }
 
-const COLUMNS: [&str; 6] = ["self before", "self after", "self change", "total change", "total %", "name"];
+const COLUMNS: [&str; 6] = ["self before", "self after", "self change", "total change", "relative", "name"];
 
 /// The rows that changed.
 fn cells(report: &Report) -> impl Iterator<Item = (&Row, Vec<String>)> {
     let signed = |value: f64| format!("{}{}", if value > 0.0 { "+" } else { "" }, report.amount(value));
     report.rows.iter().filter(|row| row.own != row.base_self || row.total != row.base_total).map(move |row| {
-        let relative = if row.total == 0.0 { "removed".into() } else { change(row.base_total, row.total) };
+        let relative = match row.total / row.base_total {
+            0.0 => "removed".into(),
+            times @ 10.0..f64::INFINITY => format!("{times:.0}×"),
+            _ => change(row.base_total, row.total),
+        };
         let (own, total) = (signed(row.own - row.base_self), signed(row.total - row.base_total));
         (row, vec![report.amount(row.base_self), report.amount(row.own), own, total, relative, row.label()])
     })
@@ -160,7 +176,7 @@ fn print_markdown(report: &Report, view: &ViewFlags, verdict: Option<&str>, link
     let mut out = io::stdout().lock();
     let heading = heading(report, view);
     writeln!(out, "{}{}\n", code(&report.metric.name), &heading[report.metric.name.len()..])?;
-    verdict.map_or(Ok(()), |verdict| writeln!(out, "**Regression:** {verdict}.\n"))?;
+    verdict.map_or(Ok(()), |verdict| writeln!(out, "{verdict}\n"))?;
     match cells(report).next() {
         Some(_) => writeln!(out, "| {} |\n| ---: | ---: | ---: | ---: | ---: | --- |", COLUMNS.join(" | "))?,
         None => writeln!(out, "No function changed.")?,

@@ -82,7 +82,7 @@ pub struct Filter {
     test: Test,
 }
 
-/// Says for each function of the profile whether it reads like one of the keys at a level. In a
+/// Says for each frame of the profile whether it reads like one of the keys at a level. In a
 /// comparison a key may come from the other profile, which only the view can tell.
 pub type KeyResolver<'a> = &'a (dyn Fn(Level, &[Key]) -> Vec<bool> + Sync);
 
@@ -97,7 +97,7 @@ impl Filter {
             Test::Text(field, pattern) => (*field, pattern),
             Test::Keys(level, wanted) => {
                 let found = keys(*level, wanted);
-                return Box::new(move |frame| found[profile.frames[frame.index()].function.index()]);
+                return Box::new(move |frame| found[frame.index()]);
             }
         };
         let mut known: Vec<Option<bool>> = vec![None; profile.strings.len()];

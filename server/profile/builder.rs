@@ -120,6 +120,10 @@ impl Builder {
         self.launch_configs.insert_full(config).0 as u32
     }
 
+    pub fn describe_launch(&self, config: u32) -> LaunchConfig {
+        self.launch_configs[config as usize]
+    }
+
     pub fn label_key(&mut self, key: &str) -> StringId {
         self.interner.intern(key)
     }

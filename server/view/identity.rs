@@ -70,12 +70,19 @@ impl<'a> Identities<'a> {
         found
     }
 
-    /// For each function of a side, whether it reads like one of `keys` at `level`.
+    /// For each frame of a side, whether it reads like one of `keys` at `level`. A line's key names that line alone.
     pub fn like(&self, side: usize, level: Level, keys: &[Key]) -> Vec<bool> {
-        let identity = |side, function| self.of(side, function, level, Rows::Function);
-        let wanted: HashSet<Identity> =
-            self.find(keys).into_values().map(|(side, function)| identity(side, function)).collect();
-        self.profiles[side].functions.iter().map(|function| wanted.contains(&identity(side, function))).collect()
+        let (identity, found) = (|side, function| self.of(side, function, level, Rows::Function), self.find(keys));
+        let wanted = keys.iter().filter_map(|key| {
+            let &(side, function) = found.get(&key.function)?;
+            Some(Identity { position: key.position, ..identity(side, function) })
+        });
+        let (wanted, profile): (HashSet<Identity>, _) = (wanted.collect(), self.profiles[side]);
+        let is_wanted = |frame: &Frame| {
+            let function = identity(side, &profile.functions[frame.function.index()]);
+            wanted.contains(&function) || wanted.contains(&Identity { position: position(frame), ..function })
+        };
+        profile.frames.iter().map(is_wanted).collect()
     }
 }
 

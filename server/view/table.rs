@@ -74,13 +74,14 @@ impl Request {
         let (count, ids) = view.page(present.collect(), window, rank);
         Ok(Table { summary: view.summary(), count, frame: view.selected(), rows: view.table_rows(&ids, &sums) })
     }
+
+    pub fn row(&self, key: Key) -> Result<Row, ViewError> {
+        let view = self.view_by(self.params.by)?;
+        Ok(view.table_rows(&[view.require(key)?], &view.sums()).remove(0))
+    }
 }
 
 impl View<'_> {
-    pub fn row(&self, key: Key) -> Result<Row, ViewError> {
-        Ok(self.table_rows(&[self.require(key)?], &self.sums()).remove(0))
-    }
-
     fn table_rows(&self, ids: &[ShownId], sums: &[Sums]) -> Vec<Row> {
         let rows = ids.iter().zip(self.describe(ids)).map(|(id, frame)| {
             let Sums { own, total, .. } = sums[id.index()];

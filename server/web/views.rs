@@ -153,7 +153,7 @@ pub async fn frame(viewing: Viewing, Segments((_, key)): Segments<(String, Strin
         .map_err(|problem: String| ApiError::new(axum::http::StatusCode::NOT_FOUND, "unknown_frame", problem))?;
     let row = move |mut request: Request| {
         request.params.detail = Detail::Verbose;
-        Ok(request.view()?.row(key)?)
+        Ok(request.row(key)?)
     };
     viewing.json(row).await
 }

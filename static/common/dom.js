@@ -92,3 +92,6 @@ export function marked(text, wanted) {
     ? [text]
     : [text.slice(0, at), el("mark", {}, text.slice(at, at + wanted.length)), text.slice(at + wanted.length)];
 }
+
+/** @param {string} text whose commands are between backticks */
+export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));

@@ -2,7 +2,7 @@
 
 import { root, upload } from "../common/api.js";
 import { messageOf } from "../common/dialog.js";
-import { el, fill, find } from "../common/dom.js";
+import { el, fill, find, prose } from "../common/dom.js";
 import { chooseFiles, onDrop, onPaste } from "../common/files.js";
 
 let running = 0;
@@ -27,7 +27,7 @@ function queue(file) {
       fill(item, name, el("a", { href }, "Open"));
       return href;
     } catch (error) {
-      fill(item, name, el("span", "muted", "Not opened"), el("p", "problem", messageOf(error)));
+      fill(item, name, el("span", "muted", "Not opened"), el("p", "problem", ...prose(messageOf(error))));
       return null;
     }
   };

@@ -1,7 +1,8 @@
 // What can be done with a frame, from its menu or its details.
 
 import { copyAndSay } from "../common/clipboard.js";
-import { change, level, toggled, view } from "./view.js";
+import { withoutSource } from "./source_lines.js";
+import { boot, change, level, toggled, view } from "./view.js";
 
 /**
  * @import {Frame} from "../common/types.js"
@@ -9,40 +10,61 @@ import { change, level, toggled, view } from "./view.js";
  */
 
 /** @param {string} filter */
-export const addFilter = (filter) => change({ filter: toggled("filter", filter, true) });
+const addFilter = (filter) => change({ filter: toggled("filter", filter, true) });
 
-/** @param {string} key may name a line, which a filter cannot */
-export const functionKey = (key) => key.split("-")[0];
-
-/** The function table can have a row for each file or library. */
+/** The function table can have a row for each line, file or library. */
 export const rowsOfTab = () => (view.get("tab") === "functions" && view.get("by")) || "function";
+
+const isFunction = () => !["file", "binary"].includes(rowsOfTab());
+
+/**
+ * The field and value by which a filter names a frame, if one can.
+ * @param {Frame} frame
+ */
+function subject({ key, name, file, binary }) {
+  const value = isFunction() ? key : (file ?? binary);
+  return value && name !== "(all frames hidden)"
+    ? { field: isFunction() ? `key${level()}` : rowsOfTab(), value }
+    : null;
+}
+
+/**
+ * The view's filters, changed to leave the kernels that a frame on the host launches.
+ * @param {Frame} frame
+ */
+export function kernelFilters(frame) {
+  const named = boot.has_kernels && frame.kind !== "gpu" && subject(frame);
+  if (!named) return null;
+  const through = `stack:${named.field}:equal:${named.value}`;
+  return [...new Set([...withoutSource(), through])];
+}
 
 /**
  * @param {Frame} frame
- * @returns {Item[]}
+ * @returns {Item[]} the one that leads to the open tab has no action
  */
 export function actionsFor(frame) {
   const { key, binary, file, kind, name } = frame;
-  const isFunction = !["file", "binary"].includes(rowsOfTab());
-  const place = isFunction ? `key${level()}` : rowsOfTab();
-  const value = isFunction ? functionKey(key) : (file ?? binary);
-  const tab = view.get("tab") ?? "flamegraph";
-  const canFilter = name !== "(all frames hidden)" && value;
+  const [named, filter, tab] = [subject(frame), kernelFilters(frame), view.get("tab") ?? "flamegraph"];
+  const isLine = key.includes("-");
+  /** @type {(label: string, target: string, values: Record<string, string | string[] | null>) => Item} */
+  const leadTo = (label, target, values) => [
+    label,
+    target === tab ? null : () => change({ tab: target === "flamegraph" ? null : target, sort: null, ...values }),
+  ];
+  const selection = { frame: key, ...(isLine && { lines: "true" }) };
+  const thing = kind === "gpu" ? "kernel" : isLine ? "line" : "function";
   /** @type {(Item | false | null | undefined | "")[]} */
   const items = [
-    isFunction &&
-      tab !== "flamegraph" && ["Show in graph", () => change({ tab: null, invert: "true", focus: key, frame: key })],
-    isFunction && tab !== "callers" && ["Show callers", () => change({ tab: "callers", frame: key })],
-    canFilter &&
-      isFunction && [
-        `Hide this ${kind === "gpu" ? "kernel" : "function"}`,
-        () => addFilter(`frame:${place}:not_equal:${value}`),
-      ],
+    filter && leadTo("Show its kernels", "kernels", { filter, frame: null, search: null, by: null }),
+    isFunction() && leadTo("Show in graph", "flamegraph", { invert: "true", focus: key, ...selection }),
+    isFunction() && leadTo("Show callers and callees", "callers", selection),
+    named && isFunction() && [`Hide this ${thing}`, () => addFilter(`frame:${named.field}:not_equal:${named.value}`)],
     binary && ["Hide this library", () => addFilter(`frame:binary:not_equal:${binary}`)],
     file && ["Hide this file", () => addFilter(`frame:file:not_equal:${file}`)],
     file && ["Show only this file", () => addFilter(`frame:file:equal:${file}`)],
-    canFilter && ["Keep only stacks through here", () => addFilter(`stack:${place}:equal:${value}`)],
-    canFilter && ["Drop stacks through here", () => addFilter(`stack:${place}:not_equal:${value}`)],
+    named && ["Keep only stacks through here", () => addFilter(`stack:${named.field}:equal:${named.value}`)],
+    named && ["Drop stacks through here", () => addFilter(`stack:${named.field}:not_equal:${named.value}`)],
     ["Copy name", () => copyAndSay(name)],
   ];
   return items.flatMap((item) => (item ? [item] : []));

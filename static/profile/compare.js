@@ -82,7 +82,7 @@ function select(label, options, choose) {
 }
 
 export function startCompare() {
-  const scale = select("Scale", { "": "Absolute", true: "Base scaled to the same total" }, (normalize) =>
+  const scale = select("Scale", { "": "Absolute", true: "Base scaled to same total" }, (normalize) =>
     change({ normalize }),
   );
   const color = select("Colour", { "": "Colour by change in total", self_change: "Colour by change in self" }, (sort) =>
@@ -105,10 +105,7 @@ export function startCompare() {
     el("span", {}, "Compared with ", name),
     totals,
     el("span", "spacer"),
-    scale,
-    color,
-    !boot.bearer && swap,
-    stop,
+    el("span", "row", scale, color, el("span", "row nowrap", !boot.bearer && swap, stop)),
   );
   search.oninput = listBases;
   document.querySelector("#compare")?.addEventListener("click", chooseBase);

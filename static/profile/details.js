@@ -2,7 +2,7 @@
 
 import { copyAndSay } from "../common/clipboard.js";
 import { button, el, fill, find, term } from "../common/dom.js";
-import { actionsFor, functionKey, rowsOfTab } from "./actions.js";
+import { actionsFor, kernelFilters, rowsOfTab } from "./actions.js";
 import { amount } from "./format.js";
 import { Loader } from "./loader.js";
 import { onSummary, summary } from "./summary.js";
@@ -12,8 +12,9 @@ import { FRAMES, change, level, onChange, pathTo, view } from "./view.js";
 /** @import {Kernel, Launches, Original, Row, Table} from "../common/types.js" */
 
 const MAX_LISTED = 50;
+const MAX_KERNELS = 4;
 const panel = find("#details");
-const launches = el("div");
+const launches = el("div", { className: "launches", tabIndex: 0, role: "group", ariaLabel: "Work on the device" });
 /** The timeline lists the selected block's launches here. */
 export const connections = el("div");
 /** @type {Row | null} */
@@ -78,8 +79,25 @@ function launchTable(all) {
   );
 }
 
+/** @param {Table<Kernel>} reply */
+function kernelList({ rows, count }) {
+  const items = rows.map(({ name, total }) =>
+    el(
+      "dd",
+      {},
+      el("span", "number", amount(total, "nanoseconds")),
+      el("code", { className: "clip", title: name }, name),
+    ),
+  );
+  const rest = count > rows.length && el("dd", "muted", `and ${count - rows.length} more`);
+  return count > 0 && el("dl", "terms", el("dt", {}, "Kernels"), ...items, rest);
+}
+
 const launchLoader = new Loader((/** @type {Table<Kernel>} */ reply) =>
-  fill(launches, launchTable(reply.rows.flatMap((kernel) => kernel.launches ?? []))),
+  fill(
+    launches,
+    row?.kind === "gpu" ? launchTable(reply.rows.flatMap((kernel) => kernel.launches ?? [])) : kernelList(reply),
+  ),
 );
 
 function draw() {
@@ -88,7 +106,12 @@ function draw() {
   const lines = [...new Set(symbols.flatMap(({ line }) => line ?? []))].sort((a, b) => a - b);
   const actions = actionsFor(row)
     .slice(0, -1)
-    .map(([label, action]) => button(label, action));
+    .map(([label, action]) =>
+      Object.assign(
+        button(label, () => action?.()),
+        { disabled: !action },
+      ),
+    );
   const close = button("×", () => change({ frame: null }), "quiet icon small", "Close the details");
   const isCompiled = ["native", "gpu"].includes(row.kind) && /::|\(/.test(row.name);
   const isUnmangled = level() === "raw" && isCompiled && symbols.some(({ symbol, demangled }) => symbol === demangled);
@@ -107,7 +130,7 @@ function draw() {
   ];
   fill(
     panel,
-    el("div", "row nowrap", el("div", "row grow", ...actions), close),
+    el("div", "row nowrap actions", el("div", "row grow", ...actions), close),
     connections,
     el(
       "div",
@@ -124,9 +147,11 @@ function show(reply) {
   row = reply;
   panel.hidden = false;
   draw();
-  if (row.kind !== "gpu") return launchLoader.reset();
-  const filter = [...view.getAll("filter"), `frame:key${level()}:equal:${functionKey(row.key)}`];
-  launchLoader.load(pathTo("kernels", FRAMES, { filter, detail: "verbose", base: null, lines: null }));
+  const isKernel = row.kind === "gpu";
+  const filter = isKernel ? [...view.getAll("filter"), `frame:key${level()}:equal:${row.key}`] : kernelFilters(row);
+  if (!filter) return launchLoader.reset();
+  const shape = isKernel ? { detail: "verbose", limit: 0 } : { detail: "basic", limit: MAX_KERNELS };
+  launchLoader.load(pathTo("kernels", FRAMES, { filter, base: null, lines: null, ...shape }));
 }
 
 function hide() {

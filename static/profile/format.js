@@ -48,13 +48,15 @@ export function percent(part, whole) {
  * @param {number} before
  * @param {number} after
  * @param {Metric["unit"]} unit
+ * @param {boolean} [isSelf] self weight can come or go although the function stays
  */
-export function difference(before, after, unit) {
+export function difference(before, after, unit, isSelf = false) {
   const [sign, size] = [after > before ? "+" : "−", Math.abs(after - before)];
   // Scaling a base leaves rounding errors.
   if (size <= Math.abs(after) * 1e-12) return el("span", {}, "no change");
-  const relative = !before ? "new" : !after ? "removed" : sign + percent(size, Math.abs(before));
-  return el("span", after > before ? "grew" : "shrank", `${sign}${amount(size, unit)} (${relative})`);
+  const ratio = after / before >= 10 ? `${Math.round(after / before)}×` : sign + percent(size, Math.abs(before));
+  const relative = before && after ? ` (${ratio})` : isSelf ? "" : before ? " (removed)" : " (new)";
+  return el("span", after > before ? "grew" : "shrank", `${sign}${amount(size, unit)}${relative}`);
 }
 
 /**

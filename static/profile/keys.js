@@ -13,10 +13,11 @@ import { boot, change, view } from "./view.js";
 /** @type {[keys: string[], about: string, action?: (key: string) => void][]} */
 const SHORTCUTS = [
   [["/"], "Search; Enter goes to the results", () => find("#search", HTMLInputElement).select()],
+  [["n"], "The next match in the flame graph", goToMatch],
   [["g"], "Go to the graph or table", () => currentTab().focus()],
   [["←", "↑", "↓", "→"], "Move between frames or rows"],
   [["Enter"], "Select the frame and zoom to it"],
-  [["."], "The frame’s menu: hide it, show its callers, copy its name"],
+  [["."], "The frame’s menu: hide it, show its callers or kernels, copy its name"],
   [
     ["Escape"],
     "Close the details, then zoom out",
@@ -36,6 +37,11 @@ const SHORTCUTS = [
   [["?"], "This list", showHelp],
 ];
 
+function goToMatch() {
+  currentTab().focus();
+  currentTab().nextMatch?.();
+}
+
 function showHelp() {
   const terms = SHORTCUTS.flatMap(([keys, about]) =>
     term(el("span", {}, ...keys.flatMap((key) => [el("kbd", {}, key), " "])), about),
@@ -45,7 +51,7 @@ function showHelp() {
 
 export function startKeys() {
   find("#help").onclick = showHelp;
-  find("#search").addEventListener("keydown", ({ key }) => key === "Enter" && currentTab().focus());
+  find("#search").addEventListener("keydown", ({ key }) => key === "Enter" && goToMatch());
   addEventListener("keydown", (event) => {
     const isTyping =
       event.target instanceof Element &&

@@ -12,6 +12,8 @@ const busy = new Set();
 export class Loader {
   #path = "";
   #request = new AbortController();
+  /** Ends once the latest request has been answered. */
+  settled = Promise.resolve();
 
   /**
    * @param {(reply: T) => void} show
@@ -23,8 +25,13 @@ export class Loader {
   }
 
   /** @param {string} path is fetched unless it is the one that is shown or on its way */
-  async load(path) {
-    if (path === this.#path) return;
+  load(path) {
+    if (path !== this.#path) this.settled = this.#fetch(path);
+    return this.settled;
+  }
+
+  /** @param {string} path */
+  async #fetch(path) {
     this.#request.abort();
     const { signal } = (this.#request = new AbortController());
     this.#path = path;

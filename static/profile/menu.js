@@ -3,7 +3,7 @@
 import { el, fill, find } from "../common/dom.js";
 import { hideTooltip } from "./tooltip.js";
 
-/** @typedef {[label: string, action: () => unknown]} Item */
+/** @typedef {[label: string, action: (() => unknown) | null]} Item left out of a menu if it has no action */
 
 const menu = find("#menu");
 /** @type {Element | null} */
@@ -32,8 +32,9 @@ export function openMenu(items, at) {
   hideTooltip();
   fill(
     menu,
-    ...items.map(([label, action]) =>
-      el("button", { className: "quiet", role: "menuitem", tabIndex: -1, onclick: choose(action) }, label),
+    ...items.map(
+      ([label, action]) =>
+        action && el("button", { className: "quiet", role: "menuitem", tabIndex: -1, onclick: choose(action) }, label),
     ),
   );
   menu.showPopover();

@@ -1,6 +1,6 @@
 // The lines above the graph: failures, and warnings about the recording or the view.
 
-import { button, el, fill, find } from "../common/dom.js";
+import { button, el, fill, find, prose } from "../common/dom.js";
 import { announce, boot } from "./view.js";
 
 /** @type {Map<unknown, string>} */
@@ -10,9 +10,6 @@ const dismissed = new Set();
 /** @type {string[]} */
 let viewWarnings = [];
 let drawn = "";
-
-/** @param {string} text whose commands are between backticks */
-const prose = (text) => text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
 
 export function showNotices() {
   const warnings = [...boot.notices, ...boot.profile.warnings, ...viewWarnings].filter((text) => !dismissed.has(text));
@@ -31,7 +28,7 @@ export function showNotices() {
       el(
         "li",
         {},
-        el("span", { className: "grow problem", role: "alert" }, `${failure} What is shown may be out of date.`),
+        el("span", { className: "grow problem", role: "alert" }, `${failure} The page may be out of date.`),
         button("Try again", announce),
       ),
     ...warnings.map((text) =>

@@ -39,14 +39,15 @@ export function weightTerms({ total, self, base_total, base_self }, viewTotal) {
   /**
    * @param {number} value
    * @param {number | undefined} base
+   * @param {boolean} [isSelf]
    */
-  const describe = (value, base) => {
+  const describe = (value, base, isSelf) => {
     if (base !== undefined)
-      return [`${weight(base)} → ${weight(value)}  `, difference(base, value, summary.metric.unit)];
+      return [`${weight(base)} → ${weight(value)}  `, difference(base, value, summary.metric.unit, isSelf)];
     const whole = `${percent(value, summary.total)} of the profile`;
     return [
       `${weight(value)} · ${viewTotal === summary.total ? whole : `${percent(value, viewTotal)} of the view · ${whole}`}`,
     ];
   };
-  return [...term("Total", ...describe(total, base_total)), ...term("Self", ...describe(self, base_self))];
+  return [...term("Total", ...describe(total, base_total)), ...term("Self", ...describe(self, base_self, true))];
 }

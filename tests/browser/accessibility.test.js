@@ -27,12 +27,14 @@ for (const [colorScheme, width] of [
     const page = await server.open("/", { colorScheme, viewport: { width, height: 800 } });
     await check(page, "the empty home page");
     const id = await server.upload("examples/pytorch-train.json.gz");
+    const [kernel] = (await (await fetch(`${server.url}/api/v1/profiles/${id}/kernels`)).json()).rows;
     for (const path of [
       "/",
       "/api",
       "/p/none",
       `/p/${id}?filter=stack:name:equal:none`,
       `/p/${id}?base=${id}&tab=functions`,
+      `/p/${id}?tab=kernels&frame=${kernel.key}`,
       `/p/${id}`,
     ]) {
       await page.goto(server.url + path);

@@ -31,6 +31,8 @@ test("Callers and callees follow the selected function", async (t) => {
   assert.match(await page.innerText(".caption"), /hot$/);
   await press(page, "g", "ArrowUp", "Enter");
   assert.match(await page.innerText(".caption"), /\ba$/);
+  await press(page, "ArrowDown", "ArrowDown", "ArrowDown");
+  assert.match(await page.innerText("#tooltip"), /^hot/);
   await linkRestores(server, page);
 });
 
@@ -71,13 +73,35 @@ test("a kernel can be found, opened, picked and traced to its launcher by keyboa
   assert.match(await page.innerText("#tooltip"), /aten::_log_softmax/);
 });
 
-test("one button gives device time to the source lines that launched it", async (t) => {
+test("the keyboard leads from device time to a source line, and from that to its kernel", async (t) => {
   const server = await start(t);
   const page = await server.open(`/p/${await server.upload(TRAIN)}?tab=functions`);
-  await page.getByRole("button", { name: /source lines/ }).click();
+  await page.getByRole("button", { name: /source lines/ }).press("Enter");
   await page.locator("#row-0", { hasText: /^forward:\d+.*train\.py/ }).waitFor();
-  assert.equal(await page.innerText("#total"), "gpu_time: 11.4 ms");
+  await press(page, "g", "Enter");
+  const [, name, , total] = /(forward:\d+).*?([\d.]+ ms).*?([\d.]+ ms)/s.exec(await page.innerText("#row-0"));
+  assert.match(await page.innerText("#details"), new RegExp(`${name}.*Total\\s+${total}.*Kernels.*nvjet`, "s"));
   await linkRestores(server, page);
+  await press(page, "g", ".", "Enter");
+  assert.match(await page.innerText("#total"), new RegExp(`: ${total} of 11.4 ms`));
+  assert.match(await page.innerText("#filters"), new RegExp(`^Only stacks through ${name}\\s+×$`));
+  await press(page, "ArrowDown", "ArrowDown", "6", ".");
+  assert.ok(await page.isVisible("text=Copy name"));
+  assert.equal(await page.getAttribute(".current", "aria-selected"), "true");
+});
+
+test("a search leads to its widest match, which stays in sight when its details open", async (t) => {
+  const server = await start(t);
+  const deep = Array.from({ length: 60 }, (_, at) => `f${at}`).join(";");
+  const page = await server.open(`/p/${await server.upload(`${deep};needle 30\nneedles 10`)}`);
+  await page.keyboard.press("/");
+  await page.keyboard.type("needle");
+  await press(page, "Enter");
+  assert.match(await page.innerText("#tooltip"), /^needle\b/);
+  await press(page, "n");
+  assert.match(await page.innerText("#tooltip"), /^needles/);
+  await press(page, "n", "Enter");
+  assert.ok(await page.$eval(".surface", (box) => box.scrollTop + box.clientHeight >= 62 * 20));
 });
 
 test("a comparison is chosen, filtered and read by keyboard", async (t) => {

@@ -1,11 +1,16 @@
 //! The documentation says what the product does.
 
+use std::path::Path;
 use std::process::Command;
 
 use crate::harness::{Server, emberview, project, stdout};
 
 fn page(path: &str) -> String {
     std::fs::read_to_string(project(path)).unwrap()
+}
+
+fn example<'a>(page: &'a str, language: &str) -> &'a str {
+    page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap()
 }
 
 #[test]
@@ -30,7 +35,7 @@ fn the_examples_on_the_api_page_run() {
     let (server, api) = (Server::start(&[]), page("docs/api.md"));
     let token = server.store.run(&["token", "create", "ci"]);
     let run = |language: &str, program: &str| {
-        let code = api.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
+        let code = example(&api, language);
         let variables = [
             ("EMBERVIEW_SERVER", &*server.url),
             ("EMBERVIEW_TOKEN", &token),
@@ -49,6 +54,33 @@ fn the_examples_on_the_api_page_run() {
     };
     assert!(run("sh", "sh").contains("\"url\":"));
     assert!(run("python", "python3").starts_with("65.2% cmpbody"));
+}
+
+#[test]
+fn the_gate_passes_twice_and_then_fails_with_a_link_that_anyone_can_open() {
+    if ["bash", "curl", "jq"].iter().any(|program| Command::new(program).arg("--version").output().is_err()) {
+        return eprintln!("skipped: this test needs bash, curl and jq");
+    }
+    let (server, using) = (Server::start(&[]), page("docs/using.md"));
+    let token = server.store.run(&["token", "create", "ci"]);
+    let folder = Path::new(env!("CARGO_BIN_EXE_emberview")).parent().unwrap();
+    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+    let commit = |name: &str, run: &str| {
+        let profile = format!("fixtures/recorded/py-spy-{run}.folded.gz");
+        let variables =
+            [("EMBERVIEW_SERVER", &*server.url), ("EMBERVIEW_TOKEN", &token), ("PATH", &path), ("no_proxy", "*")];
+        let mut command = Command::new("bash");
+        command.args(["-c", example(&using, "bash")]).envs(variables).current_dir(project(""));
+        let output = command.envs([("PROFILE", &*profile), ("COMMIT", name), ("BRANCH", "main")]).output().unwrap();
+        (output.status.code(), String::from_utf8(output.stdout).unwrap())
+    };
+    let runs = [commit("first", "before"), commit("second", "before"), commit("third", "after")];
+    for ((code, text), expected) in runs.iter().zip([(0, "no base yet"), (0, "**Passed:**"), (1, "Against second:")]) {
+        assert!(*code == Some(expected.0) && text.contains(expected.1), "{text}");
+    }
+    let code = runs[2].1.trim_end().trim_end_matches(">)").rsplit("/s/").next().unwrap();
+    assert!(server.get(&format!("/s/{code}")).text().contains("<title>third"));
+    assert_eq!(server.bearing(&token).names("tag=branch=main"), ["second", "first"]);
 }
 
 #[test]

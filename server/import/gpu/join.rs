@@ -9,10 +9,11 @@ use indexmap::{IndexMap, IndexSet};
 use crate::profile::spans::{Nested, Span};
 use crate::profile::{
     Activity, Amount, Builder, Column, FrameId, FrameSpec, GPU_TIME, ImportError, Kind, LAUNCHES, Labels, Launch,
-    Series, Spread, StackId, Unit,
+    LaunchConfig, Series, Spread, StackId, Unit,
 };
 
 const NO_LAUNCH: &str = "(launch not in the file)";
+const LAUNCHES_IN_THREADS: [&str; 2] = ["hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel"];
 
 /// A kernel, copy or memset.
 #[derive(Clone, Copy, Default)]
@@ -49,6 +50,8 @@ pub struct Join {
     pub calls_at: Vec<(u32, Moment)>,
     /// A forward operator's start, and its backward operator's.
     pub backward: Vec<(Moment, Moment)>,
+    /// Whether a kernel's grid is the argument of its launch, and so in whatever unit that call takes.
+    pub grids_are_arguments: bool,
     calls: IndexSet<u64, RandomState>,
 }
 
@@ -120,11 +123,15 @@ impl Join {
                     continue;
                 };
                 let (above, launch) = hosts.above(work, builder).unzip();
+                let call = above.filter(|_| self.grids_are_arguments).map(|stack| builder.tree.node(stack).1);
+                let is_in_threads =
+                    call.is_some_and(|call| LAUNCHES_IN_THREADS.contains(&builder.describe(call).symbol));
+                let config = if is_in_threads { in_blocks(work.config, builder) } else { work.config };
                 let above = above.unwrap_or_else(|| builder.tree.graft(orphanage, work.source));
                 series.stacks.push(builder.tree.child(above, work.frame));
                 series.starts.push(work.start);
                 series.durations.push(duration);
-                series.activities.push(Activity { config: work.config, launch });
+                series.activities.push(Activity { config, launch });
                 count(launch.is_none(), 1.0, duration as f64);
             }
             inherit_process(&mut series, builder);
@@ -152,6 +159,11 @@ impl Join {
             builder.warn(format!("{} of {} device activities ({time}, {share:.1}% of device time) are under {NO_LAUNCH}. They may have been launched before the recording began.", orphans[0], all[0]));
         }
     }
+}
+
+fn in_blocks(config: u32, builder: &mut Builder) -> u32 {
+    let config = builder.describe_launch(config);
+    builder.launch_config(LaunchConfig { grid: super::blocks(config.grid, config.block), ..config })
 }
 
 /// A stream belongs to the process that launches its work.

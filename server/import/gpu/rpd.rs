@@ -55,6 +55,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
         let labels = builder.labels([("device", row.text("gpuId")), ("stream", row.text("queueId"))]);
         join.streams.entry(labels).or_default().push(row.work(frame, call, config));
     })?;
+    join.grids_are_arguments = true;
     join.threads = threads.into_iter().collect();
     join.finish_or(builder, "runTracer.sh")
 }

@@ -91,6 +91,17 @@ fn a_trace_has_labels_configurations_and_the_unattributed_share() {
     assert!(profile.profile.about.warnings[0].starts_with("1 of 2 device activities (4.00 µs, 28.6% of device time)"));
 }
 
+#[test]
+fn a_grid_is_in_blocks_whichever_call_launched_it() {
+    for (call, blocks) in [("hipLaunchKernel", 784), ("hipExtModuleLaunchKernel", 4)] {
+        let args = json!({"correlation": 1, "grid": [784, 1, 1], "block": [256, 1, 1]});
+        let event = |cat, name| json!({"ph": "X", "cat": cat, "name": name, "ts": 1, "dur": 1, "args": args});
+        let profile = open(json!([event("kernel", "scale"), event("cuda_runtime", call)]).to_string());
+        let kernels = json!(request(&profile, "detail=verbose").kernels(&Window::default()).unwrap());
+        assert_eq!(kernels["rows"][0]["launches"][0]["grid"], json!([blocks, 1, 1]), "{call}");
+    }
+}
+
 /// PyTorch's own table for these recordings ends in "Self CUDA time total: 11.425ms" and "3.089ms".
 #[test]
 fn pytorch_recordings_agree_with_pytorch_and_put_backward_under_forward() {

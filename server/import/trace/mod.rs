@@ -183,6 +183,7 @@ impl Trace {
         self.sampled.finish(&self.rows, &self.rank, builder);
         let format = self.format.or(self.rows.is_xla().then_some("jax"));
         builder.about.format = format.unwrap_or("trace-event").into();
+        self.join.grids_are_arguments = format == Some("kineto");
         self.join.backward = self.backward.into_values().filter_map(|[from, to]| from.zip(to)).collect();
         self.rows.finish(&mut self.join, &self.rank, format.is_none(), builder);
         if format == Some("sycl-prof") {

@@ -23,7 +23,7 @@ fn presets_hide_the_runtime_and_spare_the_users_code() {
         ),
         (
             "hide_python_internals",
-            "<module> (app.py:1);_PyEval_EvalFrameDefault;f (libpython3.12.so);unicode_join (python3.13);_load (<frozen importlib._bootstrap>:3);Py_DECREF (object.h:7)",
+            "<module> (app.py:1);_PyEval_EvalFrameDefault;f (libpython3.12.so);unicode_join (python3.13);_load (<frozen importlib._bootstrap>:3);Py_DECREF (object.h:7);EVP_hash (_hashopenssl.c:3)",
             "PyArray_Sort (/lib/python3.12/numpy/_umath.so);PyThing (app.py:2)",
         ),
         (
@@ -39,7 +39,11 @@ fn presets_hide_the_runtime_and_spare_the_users_code() {
         ("hide_tokio", "tokio::runtime::task::poll", "shop::tokio_glue"),
         ("hide_rust_futures", "futures_util::future::Map::poll", "shop::future"),
         ("hide_rust_panic", "std::panicking::try", "shop::panic_button"),
-        ("hide_third_party", "sort (/env/site-packages/numpy/core.py:3)", "main (app.py:1)"),
+        (
+            "hide_third_party",
+            "sort (/env/site-packages/numpy/core.py:3);SHA256_Init (libcrypto.so.3)",
+            "main (app.py:1);f (libzoo.so)",
+        ),
         ("hide_unnamed", "0x7f12;[unknown]", "main"),
         (
             "hide_pytorch_internals",
@@ -88,6 +92,20 @@ fn a_focus_survives_other_name_levels_and_hidden_steps() {
     let focus = ["main", "lib", "f<int>"].map(key).join(".");
     let zoomed = request(&profile, &format!("names=1&preset=hide_libc&focus={focus}")).view().unwrap().flamegraph();
     assert_eq!((zoomed.focus_node, zoomed.nodes.total[2].0), (2, 5.0));
+}
+
+#[test]
+fn a_rows_key_names_its_line_or_its_file() {
+    let profile = open("f (a.py:1);x 3\nf (a.py:2);y 2\ng (a.py:9) 1");
+    let key = |query, text: &str| {
+        let rows = request(&profile, query).table(&Window { text: text.into(), ..Window::default() }).unwrap().rows;
+        rows[0].frame.key.0.clone().unwrap()
+    };
+    let (line, function, file) = (key("by=line", "f:2"), key("", "f"), key("by=file", "a.py"));
+    assert_eq!(stacks(&profile, &format!("filter=stack:key2:equal:{line}")), ["f;y 2"]);
+    assert_eq!(stacks(&profile, &format!("filter=stack:key2:equal:{function}")), ["f;x 3", "f;y 2"]);
+    let total = |query, key: &str| request(&profile, query).row(key.parse().unwrap()).unwrap().total.0;
+    assert_eq!([total("by=line", &line), total("", &function), total("by=file", &file)], [2.0, 5.0, 6.0]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 import { el, fill, find } from "../../common/dom.js";
 
-/** @import {Frame} from "../../common/types.js" */
+/** @import {Frame, Graph} from "../../common/types.js" */
 
 /** @type {Record<string, [name: string, lightness: number, chroma: number, hue: number]>} */
 const KINDS = {
@@ -101,12 +101,18 @@ export function swatch(color) {
   return box;
 }
 
-/** @param {[color: string, text: string][]} entries */
-const showLegend = (entries) =>
-  fill(find("#legend"), ...entries.map(([color, text]) => el("li", {}, swatch(color), text)));
+/** @type {() => [color: string, text: string][]} */
+let legend = () => [];
+
+/** @param {typeof legend} entries run again when the theme changes */
+export function showLegend(entries) {
+  legend = entries;
+  fill(find("#legend"), ...entries().map(([color, text]) => el("li", {}, swatch(color), text)));
+}
+addEventListener("themechange", () => showLegend(legend));
 
 /** @param {Frame[]} frames the kinds among them, and the libraries that have the most */
-export function showFrameLegend(frames) {
+function frameEntries(frames) {
   const byLibrary = Map.groupBy(frames, ({ kind, binary }) => (kind === "native" && binary) || "");
   const others = byLibrary.get("")?.filter(({ name }) => name !== "all") ?? [];
   byLibrary.delete("");
@@ -117,13 +123,18 @@ export function showFrameLegend(frames) {
     .map(([, [name, ...color]]) => [tone(...color), name]);
   for (const [color, alike] of Map.groupBy(largest, ([binary]) => libraryColor(binary)))
     entries.push([color, alike.map(([binary]) => stem(binary)).join(", ")]);
-  showLegend(entries);
+  return entries;
 }
 
-export function showChangeLegend() {
-  showLegend([
-    [changeColor(0.8), "Grew; + is new"],
+/** @param {Frame[]} frames */
+export const showFrameLegend = (frames) => showLegend(() => frameEntries(frames));
+
+/** @param {Graph[]} graphs */
+export function showGraphLegend(...graphs) {
+  if (!graphs[0].nodes.base_total) return showFrameLegend(graphs.flatMap(({ frames }) => frames));
+  showLegend(() => [
+    [changeColor(0.8), "Grew, + new"],
+    [changeColor(-0.8), "Shrank, − removed"],
     [changeColor(0), "No change"],
-    [changeColor(-0.8), "Shrank; − is removed"],
   ]);
 }

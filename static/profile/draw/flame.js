@@ -5,7 +5,7 @@ import { openMenu } from "../menu.js";
 import { weight } from "../summary.js";
 import { hideTooltip, showTooltip, weightTerms } from "../tooltip.js";
 import { view } from "../view.js";
-import { changeColor, frameColor, ink, showChangeLegend, showFrameLegend } from "./colors.js";
+import { changeColor, frameColor, ink } from "./colors.js";
 import { fit } from "./labels.js";
 import { Surface } from "./surface.js";
 
@@ -29,9 +29,10 @@ export class Flame {
   /**
    * @param {string} label
    * @param {(layout: Layout, node: number) => void} choose
-   * @param {{isUpward?: boolean, rootIsFrame?: boolean}} [options]
+   * @param {{isUpward?: boolean, rootIsFrame?: boolean, pastRoot?: () => void}} [options] `pastRoot` runs when an arrow key leaves that way
    */
-  constructor(label, choose, { isUpward = false, rootIsFrame = false } = {}) {
+  constructor(label, choose, { isUpward = false, rootIsFrame = false, pastRoot } = {}) {
+    this.pastRoot = pastRoot;
     this.choose = choose;
     this.isUpward = isUpward;
     this.rootIsFrame = rootIsFrame;
@@ -74,17 +75,16 @@ export class Flame {
     if (before) {
       const changes = after.map((value, node) => Math.abs(value - before[node])).slice(focus);
       const largest = changes.reduce((a, b) => Math.max(a, b), 0) || 1;
-      // Strong where a node changed by much of itself, or by much of what changed at all.
+      // Strong where a node changed by much of its width, or by much of what changed at all.
       this.#colors = after.map((value, node) => {
-        const [change, size] = [value - before[node], Math.max(Math.abs(value), Math.abs(before[node])) || 1];
+        const change = value - before[node];
+        const size = Math.max(Math.abs(nodes.total[node]), Math.abs(nodes.base_total?.[node] ?? 0)) || 1;
         const strength =
           Math.min(1, Math.abs(change) / size) * (0.45 + 0.55 * Math.sqrt(Math.min(1, Math.abs(change) / largest)));
         return changeColor((Math.sign(change) * Math.round(Math.sqrt(strength) * 16)) / 16);
       });
-      showChangeLegend();
     } else {
       this.#colors = frames.map((frame, index) => (index || this.rootIsFrame ? frameColor(frame) : ink().band));
-      showFrameLegend(frames);
     }
     this.surface.redraw();
   }
@@ -147,6 +147,8 @@ export class Flame {
   #choose(node) {
     if (node < 0 || !this.layout) return;
     this.#cursor = node;
+    const top = this.#top(this.layout.depth[node]);
+    if (!this.rootIsFrame) this.surface.keepInSight(top - ROW, top + 8 * ROW);
     this.choose(this.layout, node);
   }
 
@@ -160,6 +162,26 @@ export class Flame {
       (this.rootIsFrame ? node >= 0 : node >= 0 && this.layout.depth[node] > view.getAll("group").length);
     if (this.layout && isFrame) openMenu(actionsFor(this.layout.frame(node)), at);
     return isFrame;
+  }
+
+  /** @param {number} node */
+  #moveTo(node) {
+    if (!this.layout) return;
+    const top = this.#top(this.layout.depth[node]);
+    this.#cursor = node;
+    this.surface.reveal(top - ROW, top + 2 * ROW);
+    this.#hover(node, this.#placeOf(node));
+    this.surface.say(`${this.layout.frame(node).name}, ${weight(this.layout.weights(node).total)}`);
+  }
+
+  /** Moves to the widest frame that the search finds, and from one of those to the next. */
+  nextMatch() {
+    if (!this.layout) return;
+    const { graph, width } = this.layout;
+    const found = new Set(graph.search?.frames);
+    const matches = graph.nodes.frame.flatMap((frame, node) => (found.has(frame) ? [node] : []));
+    matches.sort((a, b) => width[b] - width[a]);
+    if (matches.length) this.#moveTo(matches[(matches.indexOf(this.#cursor) + 1) % matches.length]);
   }
 
   /**
@@ -179,11 +201,8 @@ export class Flame {
         { ArrowUp: up, ArrowDown: down, ArrowLeft: row[row.indexOf(node) - 1], ArrowRight: row[row.indexOf(node) + 1] }[
           key
         ] ?? -1;
-      this.#cursor = next < 0 ? node : next;
-      const top = this.#top(layout.depth[this.#cursor]);
-      this.surface.reveal(top - ROW, top + 2 * ROW);
-      this.#hover(this.#cursor, this.#placeOf(this.#cursor));
-      this.surface.say(`${layout.frame(this.#cursor).name}, ${weight(layout.weights(this.#cursor).total)}`);
+      if (node === 0 && key === (this.isUpward ? "ArrowDown" : "ArrowUp") && this.pastRoot) this.pastRoot();
+      else this.#moveTo(next < 0 ? node : next);
     } else return false;
     return true;
   }

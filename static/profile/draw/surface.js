@@ -25,6 +25,8 @@ export class Surface {
   #content = el("div", {}, this.canvas);
   #voice = el("span", { className: "spoken", ariaLive: "polite" });
   #isDue = false;
+  /** @type {[top: number, bottom: number] | null} */
+  #kept = null;
 
   /**
    * @param {string} label
@@ -41,7 +43,12 @@ export class Surface {
     for (const kind of ["scroll", "focus", "blur"]) this.element.addEventListener(kind, () => this.redraw());
     this.element.addEventListener("blur", () => this.say(""));
     addEventListener("themechange", () => this.redraw());
-    new ResizeObserver(() => this.#draw()).observe(this.element);
+    this.element.addEventListener("wheel", () => (this.#kept = null), { passive: true });
+    new ResizeObserver(() => {
+      if (this.#kept) this.reveal(...this.#kept);
+      this.#kept = null;
+      this.#draw();
+    }).observe(this.element);
   }
 
   get width() {
@@ -68,6 +75,15 @@ export class Surface {
    */
   reveal(top, bottom) {
     this.element.scrollTop = Math.min(top, Math.max(this.top, bottom - this.height));
+  }
+
+  /**
+   * Shows a band once the box has changed its size, as it does when a selection's details open below it.
+   * @param {number} top
+   * @param {number} bottom
+   */
+  keepInSight(top, bottom) {
+    this.#kept = [top, bottom];
   }
 
   /**

@@ -3,6 +3,7 @@
 import { get } from "../../common/api.js";
 import { onSubmit, openDialog } from "../../common/dialog.js";
 import { button, el, field, fill, find } from "../../common/dom.js";
+import { WITH_SOURCE } from "../source_lines.js";
 import { change, onChangeAtRest, pathTo, toggled, view } from "../view.js";
 
 /** @type {Record<string, string>} */
@@ -16,8 +17,6 @@ const ACTIONS = {
 const FIELDS = { function: "name", name: "short name", binary: "library" };
 /** @type {Record<string, string>} */
 const MATCHES = { equal: "", contains: "containing ", starts_with: "starting with ", matches: "matching " };
-/** Gives the weight of kernels, operators and libraries to the source line that called them. */
-export const WITH_SOURCE = "frame:file:matches:.";
 /** @type {Map<string, string>} the names of the frames that key filters name, by level and key */
 const names = new Map();
 
@@ -41,7 +40,9 @@ function nameOf(level, key) {
   const id = `${level}:${key}`;
   if (!names.has(id)) {
     names.set(id, "…");
-    const name = get(pathTo(`frames/${key}`, ["base"], { names: level })).then(
+    const name = get(
+      pathTo(`frames/${key}`, ["base"], { names: level, lines: key.includes("-") ? "true" : null }),
+    ).then(
       (frame) => frame.name,
       () => "a frame of another profile",
     );
@@ -64,7 +65,7 @@ function chip(filter) {
   const edit = el(
     "button",
     { className: "quiet small grow", name: filter, title: "Edit", onclick: () => editFilter(filter) },
-    ...(filter === WITH_SOURCE ? ["Only frames with a source file"] : text),
+    ...(WITH_SOURCE.has(filter) ? [WITH_SOURCE.get(filter)] : text),
     more,
   );
   return el(

@@ -39,19 +39,33 @@ function choose(key, isOn) {
   change({ filter: [...others, chosen.length ? `stack:key${names}:equal:${chosen}` : ""] });
 }
 
+/**
+ * @param {string | Node} text may then wrap between the words of a name
+ * @returns {(string | Node)[]}
+ */
+const breakable = (text) =>
+  typeof text === "string"
+    ? text
+        .slice(0, 200)
+        .split(/(?<=_|::|<)/)
+        .flatMap((word) => [word, el("wbr")])
+    : [text];
+
 function draw() {
   if (!reply) return;
-  const [{ rows, count, total: whole }, { keys }] = [reply, current()];
+  const [{ rows, count, matched: whole }, { keys }] = [reply, current()];
   const items = rows.map(({ key, name, total }) => {
     // The namespaces, or whatever else comes before the typed text, would push it out of sight.
     const at = input.value ? name.toLowerCase().indexOf(input.value.toLowerCase()) : 0;
-    const text = marked(at > 40 ? `…${name.slice(at - 24)}` : name, input.value);
+    const text = marked(at > 40 ? `…${name.slice(at - 24)}` : name, input.value).flatMap(breakable);
     return choice({ id: key, text, title: name, note: percent(total, whole), checked: keys.includes(key) }, (isOn) =>
       choose(key, isOn),
     );
   });
   const note = !count
-    ? `No kernel’s name holds “${input.value}”.`
+    ? input.value
+      ? `No kernel’s name holds “${input.value}”.`
+      : "The filters leave no kernel."
     : count > rows.length && `and ${count - rows.length} more; type to narrow`;
   fill(find("ul", HTMLElement, section), ...items, note && el("li", "muted", note));
 }
@@ -64,7 +78,8 @@ const loader = new Loader((/** @type {Table<Kernel>} */ kernels) => {
 
 function update() {
   draw();
-  loader.load(pathTo("kernels", ["preset"], { names: current().names, q: input.value, limit: 40 }));
+  const filter = current().others.filter((text) => text.startsWith("stack:"));
+  loader.load(pathTo("kernels", ["preset", "label"], { filter, names: current().names, q: input.value, limit: 40 }));
 }
 
 export function startPicker() {

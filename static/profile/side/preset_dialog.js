@@ -43,6 +43,7 @@ export function openPreset(preset, done) {
   filters.value = preset.filters.map((entry) => (Array.isArray(entry) ? JSON.stringify(entry) : entry)).join("\n");
   filters.readOnly = hostOnly.disabled = !mayEdit;
   remove.hidden = !mayEdit || !preset.key;
+  filters.setSelectionRange(0, 0);
   const dialog = openDialog("preset-dialog");
   onSubmit(form, async () => {
     if (!mayEdit) return;

@@ -1,4 +1,5 @@
 import { el } from "../../common/dom.js";
+import { showGraphLegend } from "../draw/colors.js";
 import { Flame } from "../draw/flame.js";
 import { Layout } from "../draw/layout.js";
 import { Loader } from "../loader.js";
@@ -15,8 +16,13 @@ import { Empty } from "./empty.js";
 export function callersTab() {
   const choose = (/** @type {Layout} */ layout, /** @type {number} */ node) =>
     change({ frame: layout.frame(node).key });
-  const callers = new Flame("Callers", choose, { isUpward: true, rootIsFrame: true });
-  const callees = new Flame("Callees", choose, { rootIsFrame: true });
+  const callers = new Flame("Callers", choose, {
+    isUpward: true,
+    rootIsFrame: true,
+    pastRoot: () => callees.surface.element.focus(),
+  });
+  /** @type {Flame} */
+  const callees = new Flame("Callees", choose, { rootIsFrame: true, pastRoot: () => callers.surface.element.focus() });
   const [name, empty] = [el("strong", "clip"), new Empty()];
   const graphs = el(
     "div",
@@ -34,8 +40,16 @@ export function callersTab() {
     say(false);
     showSummary(reply.callees);
     name.textContent = reply.callees.frames[0].name;
-    callers.show(new Layout(reply.callers));
-    callees.show(new Layout(reply.callees));
+    for (const [flame, graph] of /** @type {const} */ ([
+      [callers, reply.callers],
+      [callees, reply.callees],
+    ])) {
+      const layout = new Layout(graph);
+      // A kernel has no callees, and leaves the room to its callers.
+      flame.surface.element.style.flexGrow = layout.rows.length > 1 ? "1" : "0";
+      flame.show(layout);
+    }
+    showGraphLegend(reply.callers, reply.callees);
   };
   const loader = new Loader(show, () =>
     say("A filter hides the selected function. Select another in the graph or the table."),

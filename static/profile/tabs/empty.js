@@ -5,7 +5,7 @@ const NARROWING = ["preset", "filter", "label", "from", "to", "search"];
 
 /** What a tab says when it has nothing to show. */
 export class Empty {
-  element = el("div", "empty", "Loading…");
+  element = el("div", "empty", el("p", "loading", "Loading…"));
 
   /** @param {string | false} text false if there is something to show */
   say(text) {

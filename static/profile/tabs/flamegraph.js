@@ -1,4 +1,5 @@
 import { button, el, fill } from "../../common/dom.js";
+import { showGraphLegend } from "../draw/colors.js";
 import { Flame } from "../draw/flame.js";
 import { Layout } from "../draw/layout.js";
 import { Loader } from "../loader.js";
@@ -29,6 +30,7 @@ export function flamegraphTab() {
     showSummary(graph);
     const layout = new Layout(graph);
     flame.show(layout);
+    showGraphLegend(graph);
     const path = layout.path(graph.focus_node);
     const steps = path
       .slice(-MAX_CRUMBS)
@@ -40,7 +42,7 @@ export function flamegraphTab() {
       crumbs,
       ...(path.length
         ? [button("All", () => choose(layout, 0), "quiet small"), path.length > MAX_CRUMBS && "› … ", ...steps]
-        : [el("span", {}, hint)]),
+        : [layout.width[0] > 0 && el("span", {}, hint)]),
     );
     empty.say(!layout.width[0] && "No samples match this view.");
   });
@@ -54,5 +56,6 @@ export function flamegraphTab() {
     },
     leave: () => loader.reset(),
     focus: () => flame.surface.element.focus(),
+    nextMatch: () => loader.settled.then(() => flame.nextMatch()),
   };
 }

@@ -1,6 +1,8 @@
 // The tabs. Each is made when it is first opened.
 
 import { el, fill, find } from "../../common/dom.js";
+import { showLegend } from "../draw/colors.js";
+import { withoutSource } from "../source_lines.js";
 import { hideTooltip } from "../tooltip.js";
 import { boot, change, onChange, view } from "../view.js";
 import { callersTab } from "./callers.js";
@@ -16,6 +18,7 @@ import { timelineTab } from "./timeline.js";
  * @property {() => void} update shows the current view
  * @property {() => void} leave
  * @property {() => void} focus
+ * @property {() => void} [nextMatch] moves to the next frame that the search finds
  */
 
 /** @type {{key: string, name: string, make: () => Tab, made?: Tab}[]} */
@@ -32,7 +35,14 @@ const current = () => TABS.find(({ key }) => key === view.get("tab")) ?? TABS[0]
 export const currentTab = () => (current().made ??= current().make());
 
 /** @param {string} key */
-const open = (key) => change({ tab: key === "flamegraph" ? null : key, sort: null, reverse: null });
+const open = (key) =>
+  change({
+    tab: key === "flamegraph" ? null : key,
+    sort: null,
+    reverse: null,
+    // Those filters hide every kernel.
+    ...(key === "kernels" && { filter: withoutSource() }),
+  });
 
 /** @param {number} step */
 export function stepTab(step) {
@@ -58,7 +68,7 @@ export function startTabs() {
       shown?.leave();
       hideTooltip();
       fill(panel, tab.element);
-      fill(find("#legend"));
+      showLegend(() => []);
       if (hadFocus) tab.focus();
       [shown, panel.ariaLabel] = [tab, name];
     }

@@ -36,14 +36,14 @@ const COLUMNS = [
 
 /** @type {Column<Kernel>[]} */
 const COMPARED = [
-  { title: "Before", width: 90, cell: (row) => weight(row.base_total ?? 0) },
-  { title: "After", sort: "total", width: 90, cell: (row) => weight(row.total) },
   {
     title: "Change",
     sort: "change",
     width: 160,
     cell: (row) => difference(row.base_total ?? 0, row.total, "nanoseconds"),
   },
+  { title: "Before", width: 90, cell: (row) => weight(row.base_total ?? 0) },
+  { title: "After", sort: "total", width: 90, cell: (row) => weight(row.total) },
   { title: "Count before", width: 104, cell: (row) => amount(row.base_count ?? 0, "count") },
   COUNT,
   statistic("Mean", "mean"),

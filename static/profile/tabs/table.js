@@ -66,6 +66,14 @@ export function tableTab({ label, path, sort, columns, frame }) {
   const rowAt = (/** @type {number} */ index) => table?.rows[index - offset];
   const isSelected = (/** @type {T} */ row) =>
     row.key === view.get("frame") || (row.key === table?.frame && view.get("frame") === mapped);
+  /** The row that keys act on: the last one chosen, unless that has been scrolled away. */
+  function current() {
+    const [first, end] = [grid.scrollTop / ROW, (grid.scrollTop + grid.clientHeight) / ROW];
+    return cursor >= first - 1 && cursor >= 0 && cursor < end ? cursor : Math.ceil(first);
+  }
+  /** @param {number} index */
+  const reveal = (index) =>
+    (grid.scrollTop = Math.min(index * ROW, Math.max(grid.scrollTop, (index + 2) * ROW - grid.clientHeight)));
   /** @type {string | null} the selection that `table.frame` is about */
   let mapped = null;
 
@@ -104,16 +112,19 @@ export function tableTab({ label, path, sort, columns, frame }) {
         nameCell(frame(row)),
         ...cells,
       );
+      line.classList.toggle("current", index === current());
       line.style.top = `${index * ROW}px`;
       return line;
     });
     fill(body, ...lines);
-    if (body.querySelector(`#row-${cursor}`)) grid.setAttribute("aria-activedescendant", `row-${cursor}`);
+    if (rowAt(current())) grid.setAttribute("aria-activedescendant", `row-${current()}`);
     else grid.removeAttribute("aria-activedescendant");
   }
 
   const loader = new Loader((/** @type {Table<T>} */ reply) => {
     [table, offset, mapped] = [reply, asked, view.get("frame")];
+    const selected = reply.rows.findIndex(isSelected);
+    if (cursor < 0 && selected >= 0 && !grid.scrollTop) reveal((cursor = offset + selected));
     showSummary(reply);
     empty.say(!reply.count && "Nothing matches this view.");
     draw();
@@ -132,7 +143,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
     const row = rowAt(index);
     if (!row) return;
     cursor = index;
-    grid.scrollTop = Math.min(index * ROW, Math.max(grid.scrollTop, (index + 2) * ROW - grid.clientHeight));
+    reveal(index);
     change({ frame: row.key }, "row");
   }
 
@@ -154,14 +165,22 @@ export function tableTab({ label, path, sort, columns, frame }) {
   grid.onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.target !== grid) return;
-    if (step)
-      select(cursor < 0 || !body.querySelector(`#row-${cursor}`) ? Math.ceil(grid.scrollTop / ROW) : cursor + step);
-    else if (event.key === "." || event.key === "Enter") showMenu(cursor, body.querySelector(`#row-${cursor}`) ?? head);
+    const [index, row] = [current(), rowAt(current())];
+    const isChosen = row && isSelected(row);
+    if (step) select(isChosen ? index + step : index);
+    else if (event.key === "Enter" && !isChosen) select(index);
+    else if (event.key === "." || event.key === "Enter") showMenu(index, body.querySelector(".current") ?? head);
     else return;
     event.preventDefault();
   };
   grid.onscroll = update;
-  new ResizeObserver(draw).observe(grid);
+  let height = 0;
+  new ResizeObserver(() => {
+    // The details of a row open over the bottom of the table.
+    if (cursor * ROW >= grid.scrollTop && cursor * ROW < grid.scrollTop + height) reveal(cursor);
+    height = grid.clientHeight;
+    draw();
+  }).observe(grid);
   addEventListener("themechange", draw);
   return {
     element: el("div", "tab", grid, empty.element),

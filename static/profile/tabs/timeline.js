@@ -79,6 +79,7 @@ export function timelineTab() {
     fill(connections);
     surface.redraw();
     if (!block || block.frame < 0) return;
+    surface.keepInSight(chart.topOf(block.track.id, block.depth) - 44, chart.topOf(block.track.id, block.depth) + 34);
     change({ frame: frameOf(block).key }, "block");
     if (boot.has_kernels)
       launches.load(pathTo("launches", SHAPE, { track: block.track.id, start: block.start, end: block.end }));
