@@ -48,7 +48,7 @@ const bases = new Loader((/** @type {{profiles: Profile[]}} */ { profiles }) => 
         el(
           "button",
           { className: "quiet", onclick: () => attempt(() => compareWith(id)) },
-          el("span", "grow clip", name),
+          el("span", "clip", name),
           facts,
         ),
       );

@@ -22,6 +22,8 @@ import { Empty } from "./empty.js";
 
 const ROW = 26;
 const PAGE = 100;
+/** Tuned kernels differ at the end of one long word, so such a name is cut before its ending. */
+const ENDING = /(?<=\w{16})\w{14}>?$/;
 
 /** @param {number} value as an amount, a share of the view and a bar */
 export function shareCell(value) {
@@ -34,13 +36,21 @@ export function shareCell(value) {
 function nameCell(row) {
   const place = [row.file, row.binary].filter((text) => text && text !== row.name).join(" · ");
   const mark = row.base_total !== undefined && (!row.base_total ? row.total && "new" : !row.total && "removed");
+  const ending = row.kind === "gpu" && !place && !view.has("search") && ENDING.exec(row.name);
+  const name = ending
+    ? [el("span", "clip", row.name.slice(0, ending.index)), el("span", {}, ending[0])]
+    : marked(row.name, view.get("search") ?? "");
   const parts = [
     row.base_total === undefined && swatch(frameColor(row)),
     mark ? el("span", "tag", mark) : null,
-    ...marked(row.name, view.get("search") ?? ""),
+    ...name,
     place && el("span", "muted", place),
   ];
-  return el("div", { role: "gridcell", className: "clip", title: row.name.slice(0, 2000) }, ...parts);
+  return el(
+    "div",
+    { role: "gridcell", className: ending ? "split" : "clip", title: row.name.slice(0, 2000) },
+    ...parts,
+  );
 }
 
 /**
