@@ -138,7 +138,7 @@ fn heading(report: &Report, view: &ViewFlags) -> String {
     )
 }
 
-const COLUMNS: [&str; 6] = ["self before", "self after", "self change", "total change", "relative", "name"];
+const COLUMNS: [&str; 6] = ["self before", "self after", "self change", "total change", "total %", "name"];
 
 /// The rows that changed.
 fn cells(report: &Report) -> impl Iterator<Item = (&Row, Vec<String>)> {
@@ -146,6 +146,7 @@ fn cells(report: &Report) -> impl Iterator<Item = (&Row, Vec<String>)> {
     report.rows.iter().filter(|row| row.own != row.base_self || row.total != row.base_total).map(move |row| {
         let relative = match row.total / row.base_total {
             0.0 => "removed".into(),
+            1.0 => "same".into(),
             times @ 10.0..f64::INFINITY => format!("{times:.0}×"),
             _ => change(row.base_total, row.total),
         };

@@ -21,7 +21,12 @@ export async function copy(text) {
   }
 }
 
-/** @param {string} text */
-export async function copyAndSay(text) {
-  toast((await copy(text)) ? "Copied" : "The browser does not allow copying here.");
+/**
+ * @param {string} text
+ * @param {string} [note] what to know about the text
+ */
+export async function copyAndSay(text, note) {
+  if (!(await copy(text))) toast("The browser does not allow copying here.");
+  else if (note) toast(`Copied. ${note}`, 6);
+  else toast("Copied");
 }

@@ -1,6 +1,6 @@
 // What can be done with a frame, from its menu or its details.
 
-import { copyAndSay } from "../common/clipboard.js";
+import { copyName } from "./name.js";
 import { withoutSource } from "./source_lines.js";
 import { boot, change, level, toggled, view } from "./view.js";
 
@@ -40,11 +40,11 @@ export function kernelFilters(frame) {
 }
 
 /**
- * @param {Frame} frame
+ * @param {Frame & {self?: number}} frame
  * @returns {Item[]} the one that leads to the open tab has no action
  */
 export function actionsFor(frame) {
-  const { key, binary, file, kind, name } = frame;
+  const { key, binary, file, kind, self } = frame;
   const [named, filter, tab] = [subject(frame), kernelFilters(frame), view.get("tab") ?? "flamegraph"];
   const isLine = key.includes("-");
   /** @type {(label: string, target: string, values: Record<string, string | string[] | null>) => Item} */
@@ -53,19 +53,22 @@ export function actionsFor(frame) {
     target === tab ? null : () => change({ tab: target === "flamegraph" ? null : target, sort: null, ...values }),
   ];
   const selection = { frame: key, ...(isLine && { lines: "true" }) };
+  // Only a frame with weight of its own is a root of the inverted graph.
+  const zoom = self === 0 ? { invert: null, focus: null } : { invert: "true", focus: key };
   const thing = kind === "gpu" ? "kernel" : isLine ? "line" : "function";
   /** @type {(Item | false | null | undefined | "")[]} */
   const items = [
     filter && leadTo("Show its kernels", "kernels", { filter, frame: null, search: null, by: null }),
-    isFunction() && leadTo("Show in graph", "flamegraph", { invert: "true", focus: key, ...selection }),
-    isFunction() && leadTo("Show callers and callees", "callers", selection),
+    isFunction() && leadTo("Show in graph", "flamegraph", { ...zoom, ...selection }),
+    // Without those filters, a source line stands between its modules and its kernels.
+    isFunction() && leadTo("Show callers and callees", "callers", { ...selection, filter: withoutSource() }),
     named && isFunction() && [`Hide this ${thing}`, () => addFilter(`frame:${named.field}:not_equal:${named.value}`)],
     binary && ["Hide this library", () => addFilter(`frame:binary:not_equal:${binary}`)],
     file && ["Hide this file", () => addFilter(`frame:file:not_equal:${file}`)],
     file && ["Show only this file", () => addFilter(`frame:file:equal:${file}`)],
     named && ["Keep only stacks through here", () => addFilter(`stack:${named.field}:equal:${named.value}`)],
     named && ["Drop stacks through here", () => addFilter(`stack:${named.field}:not_equal:${named.value}`)],
-    ["Copy name", () => copyAndSay(name)],
+    ["Copy name", () => copyName(frame)],
   ];
   return items.flatMap((item) => (item ? [item] : []));
 }

@@ -114,7 +114,11 @@ export function startCompare() {
   onSummary(() => {
     const { matched, base_matched: before, metric } = summary;
     if (before !== undefined)
-      fill(totals, `${weight(before)} → ${weight(matched)}  `, difference(before, matched, metric.unit));
+      fill(
+        totals,
+        `${metric.name}: ${weight(before)} → ${weight(matched)}  `,
+        difference(before, matched, metric.unit),
+      );
   });
   onChange(() => {
     bar.hidden = !view.has("base");

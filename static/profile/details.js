@@ -5,6 +5,8 @@ import { button, el, fill, find, term } from "../common/dom.js";
 import { actionsFor, kernelFilters, rowsOfTab } from "./actions.js";
 import { amount } from "./format.js";
 import { Loader } from "./loader.js";
+import { openMenu } from "./menu.js";
+import { copyName, whyUnmangled } from "./name.js";
 import { onSummary, summary } from "./summary.js";
 import { weightTerms } from "./tooltip.js";
 import { FRAMES, change, level, onChange, pathTo, view } from "./view.js";
@@ -13,6 +15,7 @@ import { FRAMES, change, level, onChange, pathTo, view } from "./view.js";
 
 const MAX_LISTED = 50;
 const MAX_KERNELS = 4;
+const MAX_BUTTONS = 5;
 const panel = find("#details");
 const launches = el("div", { className: "launches", tabIndex: 0, role: "group", ariaLabel: "Work on the device" });
 /** The timeline lists the selected block's launches here. */
@@ -34,23 +37,16 @@ function copyable(name, text, note) {
   return term(name, el("code", {}, text), note && el("span", "muted", note), copy);
 }
 
-/** @param {Original[]} symbols one for each line or address */
-function originalTerms(symbols) {
-  const bySymbol = Map.groupBy(symbols, ({ symbol }) => symbol);
-  const terms = [...bySymbol.values()]
-    .slice(0, MAX_LISTED)
-    .flatMap(([{ symbol, demangled }]) => [
-      ...copyable("Whole name", demangled !== row?.name ? demangled : null),
-      ...copyable("Symbol", symbol !== demangled && symbol !== row?.name ? symbol : null),
-    ]);
-  const count =
-    bySymbol.size > 1
-      ? term(
-          "Originals",
-          `${bySymbol.size} read the same at this name level${bySymbol.size > MAX_LISTED ? `; these are the first ${MAX_LISTED}` : ""}`,
-        )
-      : [];
-  return [...count, ...terms];
+/** @param {Original} original */
+const originalTerms = ({ symbol, demangled }) => [
+  ...copyable("Whole name", demangled !== row?.name ? demangled : null),
+  ...copyable("Symbol", symbol !== demangled && symbol !== row?.name ? symbol : null),
+];
+
+/** @param {number} count of the symbols behind the name */
+function mergedTerm(count) {
+  const listed = count > MAX_LISTED ? ` The first ${MAX_LISTED} are listed.` : "";
+  return count > 1 ? term("Sum of", `${count} symbols, which longer names tell apart.${listed}`) : [];
 }
 
 /** @param {Launches[]} all */
@@ -90,7 +86,8 @@ function kernelList({ rows, count }) {
     ),
   );
   const rest = count > rows.length && el("dd", "muted", `and ${count - rows.length} more`);
-  return count > 0 && el("dl", "terms", el("dt", {}, "Kernels"), ...items, rest);
+  const title = row?.self && row.self !== row.total ? "Kernels in total" : "Kernels";
+  return count > 0 && el("dl", "terms", el("dt", {}, title), ...items, rest);
 }
 
 const launchLoader = new Loader((/** @type {Table<Kernel>} */ reply) =>
@@ -100,24 +97,27 @@ const launchLoader = new Loader((/** @type {Table<Kernel>} */ reply) =>
   ),
 );
 
+/** @param {Row} frame has a button for each of its first actions, and a menu for the rest */
+function actionButtons(frame) {
+  const actions = actionsFor(frame);
+  const buttons = actions.slice(0, MAX_BUTTONS).map(([label, action]) => {
+    const one = button(label, () => action?.());
+    return Object.assign(one, { disabled: !action });
+  });
+  const more = button("More…", () => openMenu(actions.slice(MAX_BUTTONS), more));
+  return [...buttons, actions.length > MAX_BUTTONS && Object.assign(more, { ariaHasPopup: "menu" })];
+}
+
 function draw() {
   if (!row) return;
   const symbols = ["file", "binary"].includes(rowsOfTab()) ? [] : (row.symbols ?? []);
   const lines = [...new Set(symbols.flatMap(({ line }) => line ?? []))].sort((a, b) => a - b);
-  const actions = actionsFor(row)
-    .slice(0, -1)
-    .map(([label, action]) =>
-      Object.assign(
-        button(label, () => action?.()),
-        { disabled: !action },
-      ),
-    );
   const close = button("×", () => change({ frame: null }), "quiet icon small", "Close the details");
-  const isCompiled = ["native", "gpu"].includes(row.kind) && /::|\(/.test(row.name);
-  const isUnmangled = level() === "raw" && isCompiled && symbols.some(({ symbol, demangled }) => symbol === demangled);
+  // The reply has one entry for each line or address of a symbol.
+  const originals = [...new Map(symbols.map((original) => [original.symbol, original])).values()];
+  const unmangled = whyUnmangled(row);
   const terms = [
     ...copyable("Name", row.name),
-    ...(isUnmangled ? [el("dd", "muted", "The recorder saved this name demangled, so it has no mangled form.")] : []),
     ...copyable(
       "File",
       row.file,
@@ -126,17 +126,18 @@ function draw() {
         : "",
     ),
     ...copyable("Library", symbols[0]?.path ?? row.binary),
-    ...originalTerms(symbols),
+    ...originals.slice(0, MAX_LISTED).flatMap(originalTerms),
   ];
+  const figures = [...weightTerms(row, summary.matched), ...mergedTerm(originals.length)];
   fill(
     panel,
-    el("div", "row nowrap actions", el("div", "row grow", ...actions), close),
+    el("div", "row nowrap actions", el("div", "row grow", ...actionButtons(row)), close),
     connections,
     el(
       "div",
       "columns",
       el("dl", "terms", ...terms),
-      el("div", "stack", el("dl", "terms", ...weightTerms(row, summary.matched)), launches),
+      el("div", "stack", unmangled && el("p", "muted", unmangled), el("dl", "terms", ...figures), launches),
     ),
   );
 }
@@ -162,6 +163,8 @@ function hide() {
 }
 
 const loader = new Loader(show, hide);
+
+export const copySelected = () => row && copyName(row);
 
 export function startDetails() {
   onSummary(draw);

@@ -3,21 +3,29 @@
 import { openDialog } from "../common/dialog.js";
 import { el, fill, find, term } from "../common/dom.js";
 import { chooseBase } from "./compare.js";
+import { copySelected } from "./details.js";
 import { RANGE_KEYS } from "./range.js";
 import { share } from "./share.js";
 import { editFilter } from "./side/filters.js";
+import { hasSourceLines, toggleSourceLines } from "./source_lines.js";
 import { currentTab, stepTab } from "./tabs/index.js";
 import { flip, setLevel } from "./toolbar.js";
 import { boot, change, view } from "./view.js";
 
-/** @type {[keys: string[], about: string, action?: (key: string) => void][]} */
+/** @typedef {[keys: string[], about: string, action?: (key: string) => void]} Shortcut */
+
+/** @type {Shortcut} */
+const SOURCE_LINES = [["k"], "The source lines that launch kernels, and back", showSourceLines];
+
+/** @type {Shortcut[]} */
 const SHORTCUTS = [
   [["/"], "Search; Enter goes to the results", () => find("#search", HTMLInputElement).select()],
   [["n"], "The next match in the flame graph", goToMatch],
   [["g"], "Go to the graph or table", () => currentTab().focus()],
   [["←", "↑", "↓", "→"], "Move between frames or rows"],
   [["Enter"], "Select the frame and zoom to it"],
-  [["."], "The frame’s menu: hide it, show its callers or kernels, copy its name"],
+  [["."], "The frame’s menu: hide it, show its callers or kernels"],
+  [["y"], "Copy the selected frame’s name", copySelected],
   [
     ["Escape"],
     "Close the details, then zoom out",
@@ -29,6 +37,7 @@ const SHORTCUTS = [
   [["i"], "Invert", () => flip("invert")],
   [["r"], "Collapse recursion", () => flip("collapse")],
   [["l"], "Lines", () => flip("lines")],
+  ...(hasSourceLines ? [SOURCE_LINES] : []),
   [["t", "T"], "Next and previous tab", (key) => stepTab(key === "t" ? 1 : -1)],
   [["+", "-", "[", "]"], "Narrow, widen and move the time range", (key) => boot.duration && RANGE_KEYS[key]()],
   [["c"], "Compare", chooseBase],
@@ -36,6 +45,11 @@ const SHORTCUTS = [
   [["s"], "Share", share],
   [["?"], "This list", showHelp],
 ];
+
+function showSourceLines() {
+  toggleSourceLines();
+  currentTab().focus();
+}
 
 function goToMatch() {
   currentTab().focus();

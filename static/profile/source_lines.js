@@ -2,49 +2,72 @@
 
 import { button, el, fill } from "../common/dom.js";
 import { percent } from "./format.js";
-import { onSummary, summary } from "./summary.js";
+import { onSummary, summary, weight } from "./summary.js";
 import { boot, change, onChange, view } from "./view.js";
 
 const isPyTorch = boot.profile.format === "kineto";
+export const hasSourceLines = boot.has_kernels && boot.has_files;
 
+const NO_SOURCE = "stack:file:not_matches:.";
 /** The filters that give a kernel's time to the source line that launched it, each with its words. */
-export const WITH_SOURCE = new Map([
+const WITH_SOURCE = new Map([
   ["stack:file:matches:.", "Only stacks with a source file"],
   ["frame:file:matches:.", "Only frames with a source file"],
 ]);
 if (isPyTorch) WITH_SOURCE.set("frame:file:not_matches:(^|[/\\\\])torch[/\\\\]", "Hide PyTorch’s own files");
+export const SOURCE_WORDS = new Map([...WITH_SOURCE, [NO_SOURCE, "Only stacks without a source file"]]);
 
 /** The view's other filters. */
 export const withoutSource = () => view.getAll("filter").filter((filter) => !WITH_SOURCE.has(filter));
+
+const isDeviceTime = () => (view.get("metric") ?? "gpu_time") === "gpu_time";
+const isShown = () => view.get("tab") === "functions" && isDeviceTime() && view.has("filter", "frame:file:matches:.");
+
+export function toggleSourceLines() {
+  change({
+    tab: "functions",
+    metric: boot.profile.default_metric === "gpu_time" ? null : "gpu_time",
+    filter: isShown()
+      ? withoutSource()
+      : [...withoutSource().filter((filter) => filter !== NO_SOURCE), ...WITH_SOURCE.keys()],
+    by: isShown() ? null : "line",
+    frame: null,
+    sort: null,
+    reverse: null,
+  });
+}
+
+/** The device time that the table leaves out, if nothing else narrows the view. */
+function leftOut() {
+  const { matched, total } = summary;
+  const isNarrowed = withoutSource().length || ["label", "from", "to"].some((name) => view.has(name));
+  if (matched >= total || isNarrowed) return null;
+  const show = () => change({ tab: "kernels", filter: NO_SOURCE, by: null, frame: null, search: null, sort: null });
+  return el(
+    "span",
+    "left-out",
+    `Left out: ${weight(total - matched)} (${percent(total - matched, total)}) with no source line`,
+    button("Show those kernels", show),
+  );
+}
 
 /** The line above the function table that turns them on and off. */
 export function sourceLinesSwitch() {
   const line = el("div", "hint");
   const draw = () => {
-    const isOn = view.has("filter", "frame:file:matches:.");
-    const toggle = () =>
-      change({
-        filter: [...withoutSource(), ...(isOn ? [] : WITH_SOURCE.keys())],
-        by: isOn ? null : "line",
-        frame: null,
-      });
-    const { matched, total } = summary;
     const notes = [
-      "A line’s self time is all that it launched.",
+      "Self is what a line launched; total adds the lines that it calls.",
+      view.has("preset") && "A line that a preset hides counts toward its caller.",
       isPyTorch && "PyTorch gives the line on which a function starts.",
-      matched < total &&
-        !withoutSource().length &&
-        !["label", "from", "to"].some((name) => view.has(name)) &&
-        `${percent(total - matched, total)} of device time has no source line above it.`,
     ];
-    line.hidden = !boot.has_kernels || !boot.has_files || (view.get("metric") ?? "gpu_time") !== "gpu_time";
-    const text = isOn ? notes.filter(Boolean).join(" ") : "Device time is the self time of kernels.";
+    const text = isShown() ? notes.filter(Boolean).join(" ") : "Device time is the self time of kernels.";
+    const label = isShown() ? "Show kernels again" : "Show the source lines that launch kernels";
+    line.hidden = !hasSourceLines || !isDeviceTime();
     fill(
       line,
-      Object.assign(button(isOn ? "Show kernels again" : "Show the source lines that launch kernels", toggle), {
-        name: "lines",
-      }),
-      el("span", { className: "clip", title: text }, text),
+      Object.assign(button(label, toggleSourceLines), { name: "lines", title: `${label} (k)` }),
+      el("span", "grow", text),
+      isShown() && leftOut(),
     );
   };
   onChange(draw);

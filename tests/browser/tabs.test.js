@@ -90,6 +90,51 @@ test("the keyboard leads from device time to a source line, and from that to its
   assert.equal(await page.getAttribute(".current", "aria-selected"), "true");
 });
 
+test("the source lines say what they leave out, and lead to it and to their modules", async (t) => {
+  const server = await start(t);
+  const event = (cat, name, tid, ts, dur, args) => ({ ph: "X", cat, name, pid: 1, tid, ts, dur, args });
+  const launch = (name, correlation, ts, dur) => [
+    event("cuda_runtime", "cudaLaunchKernel", 1, ts, 1, { correlation }),
+    event("kernel", name, 7, 100 * correlation, dur, { correlation, device: 0, stream: 7 }),
+  ];
+  const traceEvents = [
+    event("python_function", "nn.Module: Block_0", 1, 0, 30),
+    event("python_function", "model.py(10): forward", 1, 1, 28),
+    event("python_function", "model.py(20): helper", 1, 10, 10),
+    ...launch("own", 1, 2, 15),
+    ...launch("void helped<int>(int*)", 2, 11, 5),
+    ...launch("sourceless", 3, 50, 80),
+  ];
+  const page = await server.open(`/p/${await server.upload(JSON.stringify({ schemaVersion: 1, traceEvents }))}`, {
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
+  await press(page, "k", "Enter");
+  assert.match(await page.innerText("#row-0"), /^forward:10.*15\.0 µs.*20\.0 µs/s);
+  assert.match(await page.innerText("#details"), /Kernels in total\s+15\.0 µs\s+own\s+5\.00 µs\s+helped/);
+  assert.match(await page.innerText(".left-out"), /80\.0 µs \(80\.0%\)/);
+  await page.getByRole("button", { name: "Show callers and callees" }).click();
+  await settled(page);
+  await press(page, "g", "ArrowUp");
+  assert.match(await page.innerText("#tooltip"), /^nn\.Module: Block_0/);
+  await press(page, "k");
+  await page.getByRole("button", { name: "Show those kernels" }).click();
+  await page.locator(".head", { hasText: "Name (1)" }).waitFor();
+  assert.match(await page.innerText("#row-0"), /^sourceless/);
+  await press(page, "k", "ArrowDown", "ArrowDown", ".", "Enter", "6", "g", "Enter", "y");
+  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "void helped<int>(int*)");
+  assert.match(await page.innerText("#toast"), /^Copied\. The recorder saved this name demangled/);
+});
+
+test("Show in graph zooms to a function with weight of its own, and marks one without", async (t) => {
+  const server = await start(t);
+  const page = await server.open(`/p/${await server.upload("main;hot 30")}?tab=functions`);
+  await press(page, "g", ".", "Enter");
+  assert.match(await page.innerText(".caption"), /^All\s+›\s+hot$/);
+  await press(page, "t", "g", "ArrowDown", "ArrowDown", ".", "Enter");
+  assert.match(await page.innerText("#details"), /Name\s+main/);
+  assert.equal(await page.isChecked("[data-flag=invert]"), false);
+});
+
 test("a search leads to its widest match, which stays in sight when its details open", async (t) => {
   const server = await start(t);
   const deep = Array.from({ length: 60 }, (_, at) => `f${at}`).join(";");

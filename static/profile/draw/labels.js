@@ -1,7 +1,8 @@
 // Fits a name into a frame. It loses its namespaces before its name.
 
 const LONGEST = 400;
-const NAMESPACE = /^(?:nn\.Module: |\(anonymous namespace\)::|[\w$-]+(?:<…>)?(?:::|\/|\.(?=[\w$(<*].{2})))(?=[^{])/;
+const NAMESPACE =
+  /^(?:nn\.Module: |\(anonymous namespace\)::|<locals>\.|[\w$-]+(?:<…>)?(?:::|\/|\.(?=[\w$(<*].{2})))(?=[^{])/;
 /** @type {Map<string, {text: string, width: number}[]>} each name's spellings, longest first */
 const spellings = new Map();
 

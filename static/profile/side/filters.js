@@ -3,7 +3,7 @@
 import { get } from "../../common/api.js";
 import { onSubmit, openDialog } from "../../common/dialog.js";
 import { button, el, field, fill, find } from "../../common/dom.js";
-import { WITH_SOURCE } from "../source_lines.js";
+import { SOURCE_WORDS } from "../source_lines.js";
 import { change, onChangeAtRest, pathTo, toggled, view } from "../view.js";
 
 /** @type {Record<string, string>} */
@@ -65,7 +65,7 @@ function chip(filter) {
   const edit = el(
     "button",
     { className: "quiet small grow", name: filter, title: "Edit", onclick: () => editFilter(filter) },
-    ...(WITH_SOURCE.has(filter) ? [WITH_SOURCE.get(filter)] : text),
+    ...(SOURCE_WORDS.has(filter) ? [SOURCE_WORDS.get(filter)] : text),
     more,
   );
   return el(

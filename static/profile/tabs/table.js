@@ -92,10 +92,11 @@ export function tableTab({ label, path, sort, columns, frame }) {
     const isSorted = key === sort();
     const onclick = () => change({ sort: key ?? null, reverse: isSorted && !isOn("reverse") ? "true" : null });
     const ariaSort = isSorted ? (isOn("reverse") === (key === "name") ? "descending" : "ascending") : null;
+    const about = key?.endsWith("change") ? "Sorts by the size of the change, up or down" : "";
     return el(
       "div",
       { role: "columnheader", className: key === "name" ? "" : "number", ariaSort },
-      key ? el("button", { className: "quiet", name: title, onclick }, title) : title,
+      key ? el("button", { className: "quiet", name: title, title: about, onclick }, title) : title,
     );
   }
 

@@ -1,0 +1,22 @@
+// Copying a frame's name. At the raw level people expect a mangled one, which not every frame has.
+
+import { copyAndSay } from "../common/clipboard.js";
+import { level } from "./view.js";
+
+/** @import {Frame} from "../common/types.js" */
+
+const MANGLED = /^(_?_[ZR]|\?)/;
+const DEMANGLED = /::|[\w>]\(/;
+
+/**
+ * Why the raw name of compiled code is not mangled, if it is not.
+ * @param {Frame} frame
+ */
+export function whyUnmangled({ kind, name }) {
+  if (level() !== "raw" || !["native", "gpu"].includes(kind) || MANGLED.test(name)) return "";
+  if (DEMANGLED.test(name)) return "The recorder saved this name demangled, so it has no mangled form.";
+  return kind === "gpu" ? "This is the raw name. It has no mangled form." : "";
+}
+
+/** @param {Frame} frame */
+export const copyName = (frame) => copyAndSay(frame.name, whyUnmangled(frame));
