@@ -95,3 +95,13 @@ export function marked(text, wanted) {
 
 /** @param {string} text whose commands are between backticks */
 export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
+
+/**
+ * @param {string | Node} text may then wrap between the words of a name or path, as far as people read
+ * @returns {(string | Node)[]}
+ */
+export function breakable(text) {
+  if (typeof text !== "string") return [text];
+  const words = text.slice(0, 1000).split(/(?<=_|::|<|\/)/);
+  return [...words.flatMap((word) => [word, el("wbr")]), text.slice(1000)];
+}

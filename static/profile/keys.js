@@ -25,7 +25,7 @@ const SHORTCUTS = [
   [["←", "↑", "↓", "→"], "Move between frames or rows"],
   [["Enter"], "Select the frame and zoom to it"],
   [["."], "The frame’s menu: hide it, show its callers or kernels"],
-  [["y"], "Copy the selected frame’s name", copySelected],
+  [["y"], "Copy the frame’s name", copySelected],
   [
     ["Escape"],
     "Close the details, then zoom out",

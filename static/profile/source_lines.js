@@ -2,12 +2,16 @@
 
 import { button, el, fill } from "../common/dom.js";
 import { percent } from "./format.js";
+import { Loader } from "./loader.js";
 import { onSummary, summary, weight } from "./summary.js";
-import { boot, change, onChange, view } from "./view.js";
+import { boot, change, onChange, pathTo, view } from "./view.js";
+
+/** @import {Summary} from "../common/types.js" */
 
 const isPyTorch = boot.profile.format === "kineto";
 export const hasSourceLines = boot.has_kernels && boot.has_files;
 
+const IN_GRAPH = "stack:name:matches:^(cuda|cu|hip)GraphLaunch";
 const NO_SOURCE = "stack:file:not_matches:.";
 /** The filters that give a kernel's time to the source line that launched it, each with its words. */
 const WITH_SOURCE = new Map([
@@ -46,7 +50,7 @@ function leftOut() {
   return el(
     "span",
     "left-out",
-    `Left out: ${weight(total - matched)} (${percent(total - matched, total)}) with no source line`,
+    `Shares are of the ${weight(matched)} with a source line. Another ${weight(total - matched)} has none.`,
     button("Show those kernels", show),
   );
 }
@@ -54,8 +58,17 @@ function leftOut() {
 /** The line above the function table that turns them on and off. */
 export function sourceLinesSwitch() {
   const line = el("div", "hint");
+  let graphNote = "";
+  const graphs = new Loader((/** @type {Summary} */ { matched, total }) => {
+    graphNote = matched
+      ? `${percent(matched, total)} of device time is in graphs, which count toward the line that replays them.`
+      : "";
+    draw();
+  });
   const draw = () => {
+    if (isShown()) graphs.load(pathTo("top", [], { metric: "gpu_time", filter: IN_GRAPH, limit: 1, detail: "basic" }));
     const notes = [
+      graphNote,
       "Self is what a line launched; total adds the lines that it calls.",
       view.has("preset") && "A line that a preset hides counts toward its caller.",
       isPyTorch && "PyTorch gives the line on which a function starts.",

@@ -93,8 +93,8 @@ test("the keyboard leads from device time to a source line, and from that to its
 test("the source lines say what they leave out, and lead to it and to their modules", async (t) => {
   const server = await start(t);
   const event = (cat, name, tid, ts, dur, args) => ({ ph: "X", cat, name, pid: 1, tid, ts, dur, args });
-  const launch = (name, correlation, ts, dur) => [
-    event("cuda_runtime", "cudaLaunchKernel", 1, ts, 1, { correlation }),
+  const launch = (name, correlation, ts, dur, call = "cudaLaunchKernel") => [
+    event("cuda_runtime", call, 1, ts, 1, { correlation }),
     event("kernel", name, 7, 100 * correlation, dur, { correlation, device: 0, stream: 7 }),
   ];
   const traceEvents = [
@@ -102,7 +102,7 @@ test("the source lines say what they leave out, and lead to it and to their modu
     event("python_function", "model.py(10): forward", 1, 1, 28),
     event("python_function", "model.py(20): helper", 1, 10, 10),
     ...launch("own", 1, 2, 15),
-    ...launch("void helped<int>(int*)", 2, 11, 5),
+    ...launch("void helped<int>(int*)", 2, 11, 5, "cudaGraphLaunch"),
     ...launch("sourceless", 3, 50, 80),
   ];
   const page = await server.open(`/p/${await server.upload(JSON.stringify({ schemaVersion: 1, traceEvents }))}`, {
@@ -111,18 +111,42 @@ test("the source lines say what they leave out, and lead to it and to their modu
   await press(page, "k", "Enter");
   assert.match(await page.innerText("#row-0"), /^forward:10.*15\.0 µs.*20\.0 µs/s);
   assert.match(await page.innerText("#details"), /Kernels in total\s+15\.0 µs\s+own\s+5\.00 µs\s+helped/);
-  assert.match(await page.innerText(".left-out"), /80\.0 µs \(80\.0%\)/);
-  await page.getByRole("button", { name: "Show callers and callees" }).click();
+  assert.match(await page.innerText(".left-out"), /of the 20\.0 µs with a source line\. Another 80\.0 µs has none/);
+  assert.match(await page.innerText(".hint"), /5\.0% of device time is in graphs/);
+  await page.getByRole("button", { name: "Show callers and callees" }).press("Enter");
   await settled(page);
-  await press(page, "g", "ArrowUp");
+  await press(page, "ArrowUp");
   assert.match(await page.innerText("#tooltip"), /^nn\.Module: Block_0/);
   await press(page, "k");
   await page.getByRole("button", { name: "Show those kernels" }).click();
   await page.locator(".head", { hasText: "Name (1)" }).waitFor();
   assert.match(await page.innerText("#row-0"), /^sourceless/);
-  await press(page, "k", "ArrowDown", "ArrowDown", ".", "Enter", "6", "g", "Enter", "y");
+  await press(page, "k", "ArrowDown", "ArrowDown", ".", "Enter", "6", "y");
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "void helped<int>(int*)");
   assert.match(await page.innerText("#toast"), /^Copied\. The recorder saved this name demangled/);
+});
+
+test("the focus goes to the table when its control goes away", async (t) => {
+  const server = await start(t);
+  const id = await server.upload("main;hot 30\nmain;cold 1");
+  const page = await server.open(`/p/${id}?tab=functions&filter=frame:name:not_equal:cold`);
+  await press(page, "g", "Enter");
+  for (const name of ["Close the details", "Remove the filter"]) {
+    await page.getByRole("button", { name }).press("Enter");
+    assert.equal(await page.evaluate(() => document.activeElement.role), "grid", name);
+  }
+});
+
+test("names too long for a table keep in sight the part in which they differ", async (t) => {
+  const server = await start(t);
+  const name = (tile) => `gemm_${"layout_".repeat(30)}${tile}${"_tuning".repeat(30)}`;
+  const id = await server.upload(`${name("MT256x32")} 2\n${name("MT64x128")} 1`);
+  for (const width of [1440, 390]) {
+    const page = await server.open(`/p/${id}?tab=functions`, { viewport: { width, height: 800 } });
+    const cell = await page.locator("#row-1 > :first-child").boundingBox();
+    const tile = await page.locator("#row-1 span", { hasText: "MT64x128" }).boundingBox();
+    assert.ok(tile.x > cell.x + 40 && tile.x + tile.width < cell.x + cell.width);
+  }
 });
 
 test("Show in graph zooms to a function with weight of its own, and marks one without", async (t) => {

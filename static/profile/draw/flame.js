@@ -2,6 +2,7 @@
 
 import { actionsFor } from "../actions.js";
 import { openMenu } from "../menu.js";
+import { copyName } from "../name.js";
 import { weight } from "../summary.js";
 import { hideTooltip, showTooltip, weightTerms } from "../tooltip.js";
 import { view } from "../view.js";
@@ -193,6 +194,7 @@ export class Flame {
     if (!layout) return false;
     if (key === "Enter" || key === " ") this.#choose(node);
     else if (key === ".") this.#openMenu(node, this.#placeOf(node));
+    else if (key === "y") copyName(layout.frame(node));
     else if (key.startsWith("Arrow")) {
       const row = layout.rows[layout.depth[node]];
       const [inward, outward] = [layout.graph.nodes.parent[node], layout.children(node)[0]];

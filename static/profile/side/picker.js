@@ -1,6 +1,6 @@
 // Narrows the view to chosen kernels. The choice is one filter on their keys.
 
-import { el, fill, find, marked } from "../../common/dom.js";
+import { breakable, el, fill, find, marked } from "../../common/dom.js";
 import { percent } from "../format.js";
 import { Loader } from "../loader.js";
 import { boot, change, level, onChangeAtRest, pathTo, view } from "../view.js";
@@ -39,25 +39,14 @@ function choose(key, isOn) {
   change({ filter: [...others, chosen.length ? `stack:key${names}:equal:${chosen}` : ""] });
 }
 
-/**
- * @param {string | Node} text may then wrap between the words of a name
- * @returns {(string | Node)[]}
- */
-const breakable = (text) =>
-  typeof text === "string"
-    ? text
-        .slice(0, 200)
-        .split(/(?<=_|::|<)/)
-        .flatMap((word) => [word, el("wbr")])
-    : [text];
-
 function draw() {
   if (!reply) return;
   const [{ rows, count, matched: whole }, { keys }] = [reply, current()];
   const items = rows.map(({ key, name, total }) => {
     // The namespaces, or whatever else comes before the typed text, would push it out of sight.
     const at = input.value ? name.toLowerCase().indexOf(input.value.toLowerCase()) : 0;
-    const text = marked(at > 40 ? `…${name.slice(at - 24)}` : name, input.value).flatMap(breakable);
+    const shown = (at > 40 ? `…${name.slice(at - 24)}` : name).slice(0, 240);
+    const text = marked(shown, input.value).flatMap(breakable);
     return choice({ id: key, text, title: name, note: percent(total, whole), checked: keys.includes(key) }, (isOn) =>
       choose(key, isOn),
     );

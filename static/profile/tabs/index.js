@@ -49,6 +49,11 @@ export function stepTab(step) {
   open(TABS[(TABS.indexOf(current()) + step + TABS.length) % TABS.length].key);
 }
 
+function hasFocus() {
+  const { activeElement: focused, body } = document;
+  return focused !== body && focused?.checkVisibility() && !focused.matches(":disabled");
+}
+
 export function startTabs() {
   const [list, panel] = [find("#tabs"), find("#panel")];
   const buttons = TABS.map(({ key, name }) => el("button", { role: "tab", onclick: () => open(key) }, name));
@@ -63,13 +68,16 @@ export function startTabs() {
   let shown;
   onChange(() => {
     const [{ key, name }, tab] = [current(), currentTab()];
+    const hadFocus = document.activeElement !== document.body;
+    // Any part of the page may remove, hide or disable the control that made the change.
+    queueMicrotask(() => hadFocus && !hasFocus() && tab.focus());
     if (tab !== shown) {
-      const hadFocus = panel.contains(document.activeElement);
+      const followsTab = document.activeElement?.closest("#panel, #details");
       shown?.leave();
       hideTooltip();
       fill(panel, tab.element);
       showLegend(() => []);
-      if (hadFocus) tab.focus();
+      if (followsTab) tab.focus();
       [shown, panel.ariaLabel] = [tab, name];
     }
     buttons.forEach((button, index) =>

@@ -51,11 +51,13 @@ const COMPARED = [
 
 export function kernelsTab() {
   const sort = () => view.get("sort") ?? (view.has("base") ? "change" : "total");
-  return tableTab({
+  const table = tableTab({
     label: "Kernels",
     sort,
     path: () => pathTo("kernels", [...SAMPLES, "names", "reverse"], { sort: sort(), q: view.get("search") }),
     columns: (isComparison) => (isComparison ? COMPARED : COLUMNS),
     frame: (/** @type {Kernel} */ row) => ({ ...row, kind: "gpu" }),
   });
+  table.element.classList.add("kernels");
+  return table;
 }

@@ -1,11 +1,13 @@
 // A sortable table that holds only the rows in sight, and fetches them as it scrolls.
 
-import { el, fill, marked } from "../../common/dom.js";
+import { el, fill } from "../../common/dom.js";
 import { actionsFor } from "../actions.js";
 import { frameColor, swatch } from "../draw/colors.js";
 import { percent } from "../format.js";
 import { Loader } from "../loader.js";
+import { LookAlikes } from "../look_alikes.js";
 import { openMenu } from "../menu.js";
+import { copyName } from "../name.js";
 import { showSummary, summary, weight } from "../summary.js";
 import { change, isOn, view } from "../view.js";
 import { Empty } from "./empty.js";
@@ -22,8 +24,8 @@ import { Empty } from "./empty.js";
 
 const ROW = 26;
 const PAGE = 100;
-/** Tuned kernels differ at the end of one long word, so such a name is cut before its ending. */
-const ENDING = /(?<=\w{16})\w{14}>?$/;
+/** All of a path but its last three parts, which a narrow column would cut off. */
+const FOLDERS = /^.{8,}(?=([/\\][^/\\]+){3}$)/;
 
 /** @param {number} value as an amount, a share of the view and a bar */
 export function shareCell(value) {
@@ -32,24 +34,24 @@ export function shareCell(value) {
   return cell;
 }
 
-/** @param {Frame & {total: number, base_total?: number}} row */
-function nameCell(row) {
-  const place = [row.file, row.binary].filter((text) => text && text !== row.name).join(" · ");
-  const mark = row.base_total !== undefined && (!row.base_total ? row.total && "new" : !row.total && "removed");
-  const ending = row.kind === "gpu" && !place && !view.has("search") && ENDING.exec(row.name);
-  const name = ending
-    ? [el("span", "clip", row.name.slice(0, ending.index)), el("span", {}, ending[0])]
-    : marked(row.name, view.get("search") ?? "");
-  const parts = [
-    row.base_total === undefined && swatch(frameColor(row)),
-    mark ? el("span", "tag", mark) : null,
-    ...name,
-    place && el("span", "muted", place),
-  ];
+/**
+ * @param {Frame & {total: number, base_total?: number}} row
+ * @param {LookAlikes} names
+ */
+function nameCell(row, names) {
+  const { name, file, binary, total, base_total: before } = row;
+  const place = [file !== name && file?.replace(FOLDERS, "…"), binary !== name && binary].filter(Boolean).join(" · ");
+  const mark = before !== undefined && (!before ? total && "new" : !total && "removed");
   return el(
     "div",
-    { role: "gridcell", className: ending ? "split" : "clip", title: row.name.slice(0, 2000) },
-    ...parts,
+    { role: "gridcell", className: "split", title: name.slice(0, 2000) },
+    before === undefined && swatch(frameColor(row)),
+    mark ? el("span", "tag", mark) : null,
+    ...names.split(
+      name,
+      view.get("search") ?? "",
+      place && el("span", { className: "muted", title: file ?? "" }, place),
+    ),
   );
 }
 
@@ -72,6 +74,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
   const grid = el("div", { className: "table", role: "grid", tabIndex: 0, ariaLabel: label }, head, body);
   /** @type {Table<T> | null} */
   let table = null;
+  let names = new LookAlikes([]);
   let [offset, asked, listed, cursor] = [0, 0, "", -1];
   const rowAt = (/** @type {number} */ index) => table?.rows[index - offset];
   const isSelected = (/** @type {T} */ row) =>
@@ -104,7 +107,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
     if (!table) return;
     const all = columns(table.base_matched !== undefined);
     grid.style.setProperty("--columns", `minmax(0, 1fr) ${all.map(({ width }) => `${width}px`).join(" ")}`);
-    grid.style.setProperty("--width", `${all.reduce((sum, { width }) => sum + width, 230)}px`);
+    grid.style.setProperty("--figures", `${all.reduce((sum, { width }) => sum + width, 0)}px`);
     grid.ariaRowCount = String(table.count + 1);
     body.style.height = `${table.count * ROW}px`;
     fill(
@@ -120,7 +123,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
       const line = el(
         "div",
         { role: "row", id: `row-${index}`, ariaRowIndex: String(index + 2), ariaSelected: String(isSelected(row)) },
-        nameCell(frame(row)),
+        nameCell(frame(row), names),
         ...cells,
       );
       line.classList.toggle("current", index === current());
@@ -134,6 +137,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
 
   const loader = new Loader((/** @type {Table<T>} */ reply) => {
     [table, offset, mapped] = [reply, asked, view.get("frame")];
+    names = new LookAlikes(reply.rows);
     const selected = reply.rows.findIndex(isSelected);
     if (cursor < 0 && selected >= 0 && !grid.scrollTop) reveal((cursor = offset + selected));
     showSummary(reply);
@@ -181,6 +185,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
     if (step) select(isChosen ? index + step : index);
     else if (event.key === "Enter" && !isChosen) select(index);
     else if (event.key === "." || event.key === "Enter") showMenu(index, body.querySelector(".current") ?? head);
+    else if (event.key === "y" && row) copyName(frame(row));
     else return;
     event.preventDefault();
   };

@@ -5,6 +5,7 @@ import { Chart } from "../draw/chart.js";
 import { amount, moment } from "../format.js";
 import { Loader } from "../loader.js";
 import { openMenu } from "../menu.js";
+import { copyName } from "../name.js";
 import { pan, range, setRange, zoom } from "../range.js";
 import { showSummary } from "../summary.js";
 import { hideTooltip, showTooltip } from "../tooltip.js";
@@ -165,6 +166,7 @@ export function timelineTab() {
     if (!block) return;
     if (event.key === "Enter") fitRange(block.start, block.end);
     else if (event.key === "." && block.frame >= 0) openMenu(actionsFor(frameOf(block)), placeOf(block));
+    else if (event.key === "y" && block.frame >= 0) copyName(frameOf(block));
     else if (event.key.startsWith("Arrow")) {
       select(block);
       surface.reveal(chart.topOf(block.track.id, block.depth) - 44, chart.topOf(block.track.id, block.depth) + 34);
