@@ -68,7 +68,7 @@ export function actionsFor(frame) {
     file && ["Show only this file", () => addFilter(`frame:file:equal:${file}`)],
     named && ["Keep only stacks through here", () => addFilter(`stack:${named.field}:equal:${named.value}`)],
     named && ["Drop stacks through here", () => addFilter(`stack:${named.field}:not_equal:${named.value}`)],
-    ["Copy name", () => copyName(frame)],
+    ["Copy name", () => copyName(frame), "y"],
   ];
   return items.flatMap((item) => (item ? [item] : []));
 }

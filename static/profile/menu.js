@@ -3,7 +3,7 @@
 import { el, fill, find } from "../common/dom.js";
 import { hideTooltip } from "./tooltip.js";
 
-/** @typedef {[label: string, action: (() => unknown) | null]} Item left out of a menu if it has no action */
+/** @typedef {[label: string, action: (() => unknown) | null, key?: string]} Item left out of a menu if it has no action */
 
 const menu = find("#menu");
 /** @type {Element | null} */
@@ -33,8 +33,13 @@ export function openMenu(items, at) {
   fill(
     menu,
     ...items.map(
-      ([label, action]) =>
-        action && el("button", { className: "quiet", role: "menuitem", tabIndex: -1, onclick: choose(action) }, label),
+      ([label, action, key = null]) =>
+        action &&
+        el(
+          "button",
+          { className: "quiet", role: "menuitem", tabIndex: -1, ariaKeyShortcuts: key, onclick: choose(action) },
+          label,
+        ),
     ),
   );
   menu.showPopover();
@@ -48,7 +53,10 @@ export function startMenu() {
     event.stopPropagation();
     const items = [...menu.querySelectorAll("button")];
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step) items.at((items.findIndex((item) => item === document.activeElement) + step) % items.length)?.focus();
+    const shortcut = items.find((item) => item.ariaKeyShortcuts === event.key);
+    if (shortcut) shortcut.click();
+    else if (step)
+      items.at((items.findIndex((item) => item === document.activeElement) + step) % items.length)?.focus();
     else if (event.key === "Escape" || event.key === "Tab") close();
     else return;
     event.preventDefault();

@@ -4,13 +4,14 @@ import { button, el, fill } from "../common/dom.js";
 import { percent } from "./format.js";
 import { Loader } from "./loader.js";
 import { onSummary, summary, weight } from "./summary.js";
-import { boot, change, onChange, pathTo, view } from "./view.js";
+import { boot, change, onChange, pathTo, toggled, view } from "./view.js";
 
 /** @import {Summary} from "../common/types.js" */
 
 const isPyTorch = boot.profile.format === "kineto";
 export const hasSourceLines = boot.has_kernels && boot.has_files;
 
+const PACKAGES = "hide_third_party";
 const IN_GRAPH = "stack:name:matches:^(cuda|cu|hip)GraphLaunch";
 const NO_SOURCE = "stack:file:not_matches:.";
 /** The filters that give a kernel's time to the source line that launched it, each with its words. */
@@ -55,6 +56,18 @@ function leftOut() {
   );
 }
 
+/** Models often come from a package, so “Only my code” can leave nothing but the call of the model. */
+function hiddenPackages() {
+  if (!view.has("preset", PACKAGES)) return null;
+  const show = () => change({ preset: toggled("preset", PACKAGES, false), frame: null });
+  return el(
+    "span",
+    "left-out",
+    "Third-party packages are hidden, so a model from one counts toward the line that calls it.",
+    button("Show their lines", show),
+  );
+}
+
 /** The line above the function table that turns them on and off. */
 export function sourceLinesSwitch() {
   const line = el("div", "hint");
@@ -70,8 +83,8 @@ export function sourceLinesSwitch() {
     const notes = [
       graphNote,
       "Self is what a line launched; total adds the lines that it calls.",
-      view.has("preset") && "A line that a preset hides counts toward its caller.",
-      isPyTorch && "PyTorch gives the line on which a function starts.",
+      view.has("preset") && !view.has("preset", PACKAGES) && "A line that a preset hides counts toward its caller.",
+      isPyTorch && "PyTorch gives a function’s first line, and backward work counts toward its forward line.",
     ];
     const text = isShown() ? notes.filter(Boolean).join(" ") : "Device time is the self time of kernels.";
     const label = isShown() ? "Show kernels again" : "Show the source lines that launch kernels";
@@ -80,7 +93,7 @@ export function sourceLinesSwitch() {
       line,
       Object.assign(button(label, toggleSourceLines), { name: "lines", title: `${label} (k)` }),
       el("span", "grow", text),
-      isShown() && leftOut(),
+      ...(isShown() ? [hiddenPackages(), leftOut()] : []),
     );
   };
   onChange(draw);

@@ -63,10 +63,10 @@ test("a kernel can be found, opened, picked and traced to its launcher by keyboa
   await page.locator("#picker mark", { hasText: "SoftMaxFor" }).waitFor();
   await press(page, "Tab", "Space");
   assert.match(await page.innerText(".head"), /Name \(1\)/);
-  await press(page, "g", "ArrowDown");
+  await press(page, "g", "Enter");
   assert.match(await page.innerText("#details table"), /16384×1×1/);
   await linkRestores(server, page);
-  await press(page, "6", "g", "ArrowDown", ".", "ArrowUp", "Enter");
+  await press(page, "6", "g", ".", "y");
   assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^void at::native::.*cunn_SoftMaxForward/);
   assert.match(await page.innerText("#details"), /no mangled form/);
   await press(page, ".", "Enter", "g", "ArrowDown", "ArrowDown");
@@ -100,7 +100,7 @@ test("the source lines say what they leave out, and lead to it and to their modu
   const traceEvents = [
     event("python_function", "nn.Module: Block_0", 1, 0, 30),
     event("python_function", "model.py(10): forward", 1, 1, 28),
-    event("python_function", "model.py(20): helper", 1, 10, 10),
+    event("python_function", "site-packages/kit.py(20): helper", 1, 10, 10),
     ...launch("own", 1, 2, 15),
     ...launch("void helped<int>(int*)", 2, 11, 5, "cudaGraphLaunch"),
     ...launch("sourceless", 3, 50, 80),
@@ -113,6 +113,11 @@ test("the source lines say what they leave out, and lead to it and to their modu
   assert.match(await page.innerText("#details"), /Kernels in total\s+15\.0 µs\s+own\s+5\.00 µs\s+helped/);
   assert.match(await page.innerText(".left-out"), /of the 20\.0 µs with a source line\. Another 80\.0 µs has none/);
   assert.match(await page.innerText(".hint"), /5\.0% of device time is in graphs/);
+  await press(page, "m");
+  assert.match(await page.innerText("#row-0"), /^forward:10.*20\.0 µs.*20\.0 µs/s);
+  await page.getByRole("button", { name: "Show their lines" }).press("Enter");
+  await page.locator("#row-1", { hasText: "helper:20" }).waitFor();
+  await press(page, "Enter");
   await page.getByRole("button", { name: "Show callers and callees" }).press("Enter");
   await settled(page);
   await press(page, "ArrowUp");
@@ -121,7 +126,7 @@ test("the source lines say what they leave out, and lead to it and to their modu
   await page.getByRole("button", { name: "Show those kernels" }).click();
   await page.locator(".head", { hasText: "Name (1)" }).waitFor();
   assert.match(await page.innerText("#row-0"), /^sourceless/);
-  await press(page, "k", "ArrowDown", "ArrowDown", ".", "Enter", "6", "y");
+  await press(page, "k", "ArrowDown", ".", "Enter", "6", "y");
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "void helped<int>(int*)");
   assert.match(await page.innerText("#toast"), /^Copied\. The recorder saved this name demangled/);
 });
@@ -154,7 +159,7 @@ test("Show in graph zooms to a function with weight of its own, and marks one wi
   const page = await server.open(`/p/${await server.upload("main;hot 30")}?tab=functions`);
   await press(page, "g", ".", "Enter");
   assert.match(await page.innerText(".caption"), /^All\s+›\s+hot$/);
-  await press(page, "t", "g", "ArrowDown", "ArrowDown", ".", "Enter");
+  await press(page, "t", "g", "ArrowDown", ".", "Enter");
   assert.match(await page.innerText("#details"), /Name\s+main/);
   assert.equal(await page.isChecked("[data-flag=invert]"), false);
 });

@@ -25,7 +25,11 @@ import { timelineTab } from "./timeline.js";
 const TABS = [
   { key: "flamegraph", name: "Flame graph", make: flamegraphTab },
   { key: "functions", name: "Functions", make: functionsTab },
-  { key: "callers", name: innerWidth < 480 ? "Callers" : "Callers and callees", make: callersTab },
+  {
+    key: "callers",
+    name: innerWidth < (boot.has_kernels ? 1100 : 480) ? "Callers" : "Callers and callees",
+    make: callersTab,
+  },
   ...(boot.duration ? [{ key: "timeline", name: "Timeline", make: timelineTab }] : []),
   ...(boot.has_kernels ? [{ key: "kernels", name: "Kernels", make: kernelsTab }] : []),
 ];

@@ -182,7 +182,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
     if (event.target !== grid) return;
     const [index, row] = [current(), rowAt(current())];
     const isChosen = row && isSelected(row);
-    if (step) select(isChosen ? index + step : index);
+    if (step) select(rowAt(index + step) ? index + step : index);
     else if (event.key === "Enter" && !isChosen) select(index);
     else if (event.key === "." || event.key === "Enter") showMenu(index, body.querySelector(".current") ?? head);
     else if (event.key === "y" && row) copyName(frame(row));
