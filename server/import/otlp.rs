@@ -7,12 +7,12 @@ use foldhash::HashMap;
 use super::json::{self, Reader};
 use super::otlp_messages::{AnyValue, Dictionary, ResourceProfiles, Sample};
 use super::protobuf::{Value, decode, each_field, peek};
+use super::source::ZSTD;
 use super::{Head, Source, frame_text};
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, StackId, Unit};
 
 const RESOURCE: u64 = 1;
 const DICTIONARY: u64 = 2;
-const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 
 fn fields(bytes: &[u8], wanted: u64) -> impl Iterator<Item = &[u8]> {
     peek(bytes).map_while(|field| field).filter_map(move |(number, value)| match value {

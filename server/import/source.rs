@@ -15,6 +15,7 @@ use crate::profile::ImportError;
 const CHUNK: usize = 1 << 20;
 /// An archive of a compressed download is the deepest that real files go.
 const MAX_LAYERS: usize = 3;
+pub const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 
 pub type Raw = Box<dyn Read + Send>;
 
@@ -40,9 +41,9 @@ impl Source {
             let mut magic = Vec::new();
             raw.by_ref().take(4).read_to_end(&mut magic)?;
             let whole = Cursor::new(magic.clone()).chain(raw);
-            raw = match magic[..] {
+            raw = match &magic[..] {
                 [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)),
-                [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(whole)?),
+                ZSTD | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(whole)?),
                 _ => {
                     raw = Box::new(whole);
                     break;

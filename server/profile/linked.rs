@@ -20,11 +20,7 @@ impl<Id: Eq + Hash> Linked<Id> {
 
 impl Builder {
     /// A node is its id, its parent's id and its frame. One without a frame stands for its parent.
-    pub fn linked_stacks<Id: Copy + Eq + Hash>(
-        &mut self,
-        nodes: impl IntoIterator<Item = (Id, Option<Id>, Option<FrameId>)>,
-    ) -> Linked<Id> {
-        let nodes: Vec<_> = nodes.into_iter().collect();
+    pub fn linked_stacks<Id: Copy + Eq + Hash>(&mut self, nodes: Vec<(Id, Option<Id>, Option<FrameId>)>) -> Linked<Id> {
         let ids: HashSet<Id> = nodes.iter().map(|&(id, ..)| id).collect();
         let (mut children, mut pending) = (HashMap::<Id, Vec<_>>::default(), Vec::new());
         for (id, parent, frame) in nodes.into_iter().rev() {

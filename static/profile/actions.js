@@ -2,7 +2,7 @@
 
 import { copyName } from "./name.js";
 import { withoutSource } from "./source_lines.js";
-import { boot, change, level, toggled, view } from "./view.js";
+import { boot, change, level, namesLine, toggled, view } from "./view.js";
 
 /**
  * @import {Frame} from "../common/types.js"
@@ -15,7 +15,7 @@ const addFilter = (filter) => change({ filter: toggled("filter", filter, true) }
 /** The function table can have a row for each line, file or library. */
 export const rowsOfTab = () => (view.get("tab") === "functions" && view.get("by")) || "function";
 
-const isFunction = () => !["file", "binary"].includes(rowsOfTab());
+export const isFunction = () => !["file", "binary"].includes(rowsOfTab());
 
 /**
  * The field and value by which a filter names a frame, if one can.
@@ -46,7 +46,7 @@ export function kernelFilters(frame) {
 export function actionsFor(frame) {
   const { key, binary, file, kind, self } = frame;
   const [named, filter, tab] = [subject(frame), kernelFilters(frame), view.get("tab") ?? "flamegraph"];
-  const isLine = key.includes("-");
+  const isLine = namesLine(key);
   /** @type {(label: string, target: string, values: Record<string, string | string[] | null>) => Item} */
   const leadTo = (label, target, values) => [
     label,

@@ -3,7 +3,7 @@
 import { copyAndSay } from "../common/clipboard.js";
 import { toast } from "../common/dialog.js";
 import { breakable, button, el, fill, find, term } from "../common/dom.js";
-import { actionsFor, rowsOfTab } from "./actions.js";
+import { actionsFor, isFunction, rowsOfTab } from "./actions.js";
 import { launches, showLaunches } from "./launches.js";
 import { Loader } from "./loader.js";
 import { openMenu } from "./menu.js";
@@ -62,7 +62,7 @@ function actionButtons(frame) {
 
 function draw() {
   if (!row) return;
-  const symbols = ["file", "binary"].includes(rowsOfTab()) ? [] : (row.symbols ?? []);
+  const symbols = isFunction() ? (row.symbols ?? []) : [];
   const lines = [...new Set(symbols.flatMap(({ line }) => line ?? []))].sort((a, b) => a - b);
   const close = button("×", () => change({ frame: null }), "quiet icon small", "Close the details");
   // The reply has one entry for each line or address of a symbol.

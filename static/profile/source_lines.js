@@ -13,11 +13,12 @@ export const hasSourceLines = boot.has_kernels && boot.has_files;
 
 const PACKAGES = "hide_third_party";
 const IN_GRAPH = "stack:name:matches:^(cuda|cu|hip)GraphLaunch";
+const SOURCE_FRAMES = "frame:file:matches:.";
 const NO_SOURCE = "stack:file:not_matches:.";
 /** The filters that give a kernel's time to the source line that launched it, each with its words. */
 const WITH_SOURCE = new Map([
   ["stack:file:matches:.", "Only stacks with a source file"],
-  ["frame:file:matches:.", "Only frames with a source file"],
+  [SOURCE_FRAMES, "Only frames with a source file"],
 ]);
 if (isPyTorch) WITH_SOURCE.set("frame:file:not_matches:(^|[/\\\\])torch[/\\\\]", "Hide PyTorch’s own files");
 export const SOURCE_WORDS = new Map([...WITH_SOURCE, [NO_SOURCE, "Only stacks without a source file"]]);
@@ -26,7 +27,7 @@ export const SOURCE_WORDS = new Map([...WITH_SOURCE, [NO_SOURCE, "Only stacks wi
 export const withoutSource = () => view.getAll("filter").filter((filter) => !WITH_SOURCE.has(filter));
 
 const isDeviceTime = () => (view.get("metric") ?? "gpu_time") === "gpu_time";
-const isShown = () => view.get("tab") === "functions" && isDeviceTime() && view.has("filter", "frame:file:matches:.");
+const isShown = () => view.get("tab") === "functions" && isDeviceTime() && view.has("filter", SOURCE_FRAMES);
 
 export function toggleSourceLines() {
   change({

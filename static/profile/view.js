@@ -110,3 +110,6 @@ addEventListener("popstate", ({ state }) => {
   [view, lastGesture, addressTimer] = [new URLSearchParams(state ?? location.search), "", 0];
   announce();
 });
+
+/** @param {string} key of a frame */
+export const namesLine = (key) => key.includes("-");

@@ -83,7 +83,7 @@ impl Sampled {
 
     pub fn finish(self, rows: &Rows, rank: &str, builder: &mut Builder) {
         let nodes = self.frames.iter().map(|(id, parent, frame)| (id.as_str(), parent.as_deref(), Some(*frame)));
-        let stacks = builder.linked_stacks(nodes);
+        let stacks = builder.linked_stacks(nodes.collect());
         for Sample { row, time, frame, weight } in &self.samples {
             let (labels, stack) = (rows.labels(*row, rank, builder), stacks.of(frame.as_str(), builder));
             let metric = builder.metric("samples", Unit::Count);

@@ -4,7 +4,7 @@ import { get } from "../../common/api.js";
 import { onSubmit, openDialog } from "../../common/dialog.js";
 import { button, el, field, fill, find } from "../../common/dom.js";
 import { SOURCE_WORDS } from "../source_lines.js";
-import { change, onChangeAtRest, pathTo, toggled, view } from "../view.js";
+import { change, namesLine, onChangeAtRest, pathTo, toggled, view } from "../view.js";
 
 /** @type {Record<string, string>} */
 const ACTIONS = {
@@ -40,9 +40,7 @@ function nameOf(level, key) {
   const id = `${level}:${key}`;
   if (!names.has(id)) {
     names.set(id, "…");
-    const name = get(
-      pathTo(`frames/${key}`, ["base"], { names: level, lines: key.includes("-") ? "true" : null }),
-    ).then(
+    const name = get(pathTo(`frames/${key}`, ["base"], { names: level, lines: namesLine(key) ? "true" : null })).then(
       (frame) => frame.name,
       () => "a frame of another profile",
     );

@@ -73,6 +73,15 @@ export function timelineTab() {
     surface.redraw();
   });
 
+  /**
+   * @param {Block} block
+   * @returns {[top: number, bottom: number]}
+   */
+  function bandAround({ track, depth }) {
+    const top = chart.topOf(track.id, depth);
+    return [top - 44, top + 34];
+  }
+
   /** @param {Block | null} block */
   function select(block) {
     [chart.selected, chart.connections] = [block, []];
@@ -80,7 +89,7 @@ export function timelineTab() {
     fill(connections);
     surface.redraw();
     if (!block || block.frame < 0) return;
-    surface.keepInSight(chart.topOf(block.track.id, block.depth) - 44, chart.topOf(block.track.id, block.depth) + 34);
+    surface.keepInSight(...bandAround(block));
     change({ frame: frameOf(block).key }, "block");
     if (boot.has_kernels)
       launches.load(pathTo("launches", SHAPE, { track: block.track.id, start: block.start, end: block.end }));
@@ -169,7 +178,7 @@ export function timelineTab() {
     else if (event.key === "y" && block.frame >= 0) copyName(frameOf(block));
     else if (event.key.startsWith("Arrow")) {
       select(block);
-      surface.reveal(chart.topOf(block.track.id, block.depth) - 44, chart.topOf(block.track.id, block.depth) + 34);
+      surface.reveal(...bandAround(block));
       hover(block, placeOf(block));
       surface.say(`${frameOf(block).name}, ${amount(block.end - block.start, "nanoseconds")}`);
     } else return;
