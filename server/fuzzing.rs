@@ -3,17 +3,17 @@
 use std::io::Cursor;
 use std::sync::Arc;
 
-use crate::limits::{ImportLimits, ViewLimits};
+use crate::limits::ImportLimits;
 use crate::symbol::{self, Demangled, Level};
-use crate::view::{Open, Params, Request};
+use crate::view::{LoadedProfile, Params, Request, reports};
 
 pub fn import(bytes: &[u8]) {
     let limits = ImportLimits { max_unpacked: 8 << 20, ..ImportLimits::default() };
     let Ok(profile) = crate::import::import(Box::new(Cursor::new(bytes.to_vec())), limits) else { return };
-    let (main, params, limits) = (Arc::new(Open::new(profile)), Params::default(), ViewLimits::default());
-    let request = Request { main, base: None, params, catalog: Vec::new(), limits };
-    let view = request.view().expect("every profile has a default view");
-    drop((view.flamegraph(), view.timeline(50), view.activity(50)));
+    let request = Request::plain(Arc::new(LoadedProfile::new(profile)), Params::default());
+    reports::flamegraph::flamegraph(&request).expect("every profile has a graph");
+    reports::timeline::timeline(&request, 50).expect("every profile has a timeline");
+    reports::activity::activity(&request, 50).expect("every profile has a strip");
 }
 
 pub fn names(bytes: &[u8]) {

@@ -4,6 +4,8 @@
 // A fuzzing build leaves out the server, which takes minutes to instrument.
 #![cfg_attr(fuzzing, allow(unused))]
 
+mod budget;
+mod choices;
 #[cfg(not(fuzzing))]
 mod cli;
 mod export;

@@ -20,6 +20,8 @@ pub struct ImportLimits {
 }
 
 impl ImportLimits {
+    pub const NONE: Self = Self { max_unpacked: 1 << 60, max_depth: 1 << 60, max_name: 1 << 60, max_line: 1 << 60 };
+
     /// The flags that hand these limits to a child process.
     pub fn flags(&self) -> [String; 4] {
         [
@@ -43,15 +45,47 @@ pub struct ViewLimits {
     /// Most filters in one view
     #[arg(long, env = "EMBERVIEW_MAX_FILTERS", value_name = "N", default_value_t = 64)]
     pub max_filters: usize,
-    /// Most nodes in one graph; a larger graph is sent with a higher min_width
-    #[arg(long, env = "EMBERVIEW_MAX_NODES", value_name = "N", default_value_t = 1_000_000)]
-    pub max_nodes: usize,
+    /// Most nodes in one graph, 1000000 by default; a larger one is made coarser. If given, it also bounds exports of stacks
+    #[arg(long, env = "EMBERVIEW_MAX_NODES", value_name = "N")]
+    pub max_nodes: Option<usize>,
+}
+
+impl ViewLimits {
+    /// The limit for what is held whole: a graph, a timeline or a picture.
+    pub fn max_nodes(&self) -> usize {
+        self.max_nodes.unwrap_or(1_000_000)
+    }
+
+    /// An export of stacks is written as it is worked out, so by default only its budget bounds it.
+    pub fn max_export_nodes(&self) -> Option<usize> {
+        self.max_nodes
+    }
 }
 
 impl Default for ViewLimits {
     fn default() -> Self {
-        Self { max_filters: 64, max_nodes: 1_000_000 }
+        Self { max_filters: 64, max_nodes: None }
     }
+}
+
+/// The default of a memory limit: `usual`, or one of so many `shares` of the memory that the process is confined to.
+pub fn default_memory(usual: u64, shares: u64) -> String {
+    let bytes = memory_cap().map_or(usual, |cap| usual.min(cap / shares));
+    format!("{}MiB", bytes >> 20)
+}
+
+/// The lowest of the limits that `ulimit` and the process's control group set.
+fn memory_cap() -> Option<u64> {
+    let mut caps = Vec::new();
+    #[cfg(unix)]
+    caps.extend([rlimit::Resource::AS, rlimit::Resource::DATA].iter().filter_map(|limit| limit.get_soft().ok()));
+    let membership = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    if let Some(group) = membership.lines().find_map(|line| line.strip_prefix("0::/")) {
+        let group = std::path::Path::new("/sys/fs/cgroup").join(group);
+        let limits = group.ancestors().filter_map(|folder| std::fs::read_to_string(folder.join("memory.max")).ok());
+        caps.extend(limits.filter_map(|limit| limit.trim().parse::<u64>().ok()));
+    }
+    caps.into_iter().min()
 }
 
 pub fn parse_size(text: &str) -> Result<u64, String> {

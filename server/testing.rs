@@ -8,9 +8,13 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::export::Format;
 use crate::filter::built_in;
-use crate::limits::{ImportLimits, ViewLimits};
+use crate::limits::ImportLimits;
 use crate::profile::{ImportError, Profile};
-use crate::view::{Open, Params, Request};
+use crate::view::query::params::Window;
+use crate::view::reports::flamegraph::Flamegraph;
+use crate::view::reports::kernels::KernelTable;
+use crate::view::reports::top::FunctionTable;
+use crate::view::{LoadedProfile, Params, Request, reports};
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7878), failure_persistence: None, ..Config::default() }
@@ -21,8 +25,8 @@ pub fn try_import(bytes: impl AsRef<[u8]>) -> Result<Profile, ImportError> {
 }
 
 #[track_caller]
-pub fn open(bytes: impl AsRef<[u8]>) -> Arc<Open> {
-    Arc::new(Open::new(try_import(bytes).unwrap()))
+pub fn open(bytes: impl AsRef<[u8]>) -> Arc<LoadedProfile> {
+    Arc::new(LoadedProfile::new(try_import(bytes).unwrap()))
 }
 
 #[track_caller]
@@ -31,7 +35,10 @@ pub fn refusal(bytes: impl AsRef<[u8]>) -> String {
 }
 
 pub fn unpacked(path: &Path) -> Vec<u8> {
-    let mut bytes = std::fs::read(path).unwrap();
+    unpacked_bytes(std::fs::read(path).unwrap())
+}
+
+pub fn unpacked_bytes(mut bytes: Vec<u8>) -> Vec<u8> {
     if bytes.starts_with(&[0x1f, 0x8b]) {
         flate2::read::MultiGzDecoder::new(&std::mem::take(&mut bytes)[..]).read_to_end(&mut bytes).unwrap();
     }
@@ -42,32 +49,60 @@ pub fn fixture(name: &str) -> Vec<u8> {
     unpacked(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name))
 }
 
-/// A file of the corpus of third-party profiles, which is not part of the project. A test that gets `None` skips.
-pub fn corpus(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus").join(name);
-    if !path.exists() {
-        eprintln!("skipped: this test reads the corpus, which is absent");
-    }
-    path.exists().then_some(path)
+/// A file of the corpus of third-party profiles, which is not part of the project. Tests that call this are ignored
+/// unless the build script has set `has_corpus`.
+pub fn corpus(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus").join(name)
 }
 
 /// `query` is split at `&` and `=`, and has no escapes.
 #[track_caller]
-pub fn request(main: &Arc<Open>, query: &str) -> Request {
+pub fn request(main: &Arc<LoadedProfile>, query: &str) -> Request {
     let params = Params::parse(query.split('&').filter_map(|pair| pair.split_once('='))).unwrap();
-    Request { main: main.clone(), base: None, params, catalog: built_in().to_vec(), limits: ViewLimits::default() }
+    Request { catalog: built_in().to_vec(), ..Request::plain(main.clone(), params) }
+}
+
+#[track_caller]
+pub fn comparison(main: &Arc<LoadedProfile>, base: &Arc<LoadedProfile>, query: &str) -> Request {
+    Request { base: Some(base.clone()), ..request(main, query) }
+}
+
+#[track_caller]
+pub fn graph(main: &Arc<LoadedProfile>, query: &str) -> Flamegraph {
+    reports::flamegraph::flamegraph(&request(main, query)).unwrap()
+}
+
+#[track_caller]
+pub fn top(main: &Arc<LoadedProfile>, query: &str) -> FunctionTable {
+    reports::top::top(&request(main, query), &Window::default()).unwrap()
+}
+
+#[track_caller]
+pub fn kernels(main: &Arc<LoadedProfile>, query: &str) -> KernelTable {
+    reports::kernels::kernels(&request(main, query), &Window::default()).unwrap()
+}
+
+/// A tar archive, which imports as a merge.
+pub fn archive(parts: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, text) in parts {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        archive.append_data(&mut header, name, text.as_bytes()).unwrap();
+    }
+    archive.into_inner().unwrap()
 }
 
 #[track_caller]
 pub fn export(request: &Request, format: Format) -> Vec<u8> {
     let mut out = Vec::new();
-    format.write(&request.view().unwrap(), "test", &mut out).unwrap();
+    format.write(request, "test", &mut out).unwrap();
     out
 }
 
 /// The view as sorted folded lines.
 #[track_caller]
-pub fn stacks(main: &Arc<Open>, query: &str) -> Vec<String> {
+pub fn stacks(main: &Arc<LoadedProfile>, query: &str) -> Vec<String> {
     let mut lines: Vec<String> =
         String::from_utf8(export(&request(main, query), Format::Folded)).unwrap().lines().map(String::from).collect();
     lines.sort();

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
+use super::signals::stop_signal;
 use super::{Outcome, block_on};
 use crate::store::Location;
 use crate::store::backup::back_up;
@@ -21,6 +22,6 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self) -> Outcome {
-        block_on(async { Ok(back_up(&self.location, &self.target).await.map(|()| ExitCode::SUCCESS)?) })
+        block_on(async { Ok(back_up(&self.location, &self.target, stop_signal()?).await.map(|()| ExitCode::SUCCESS)?) })
     }
 }

@@ -26,9 +26,28 @@ pub fn query_string(pairs: &[(String, String)]) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }
 
-/// The server and the id in a profile's link.
-pub fn split_link(link: &str) -> Option<(&str, &str)> {
-    link.split('?').next().filter(|_| link.starts_with("http://") || link.starts_with("https://"))?.rsplit_once("/p/")
+/// The address of a profile's page, as `upload` prints it.
+pub struct ProfileLink<'a> {
+    pub server: &'a str,
+    pub id: &'a str,
+    pub view: &'a str,
+}
+
+impl<'a> ProfileLink<'a> {
+    /// `None` for what is no address, such as a file's path.
+    pub fn parse(text: &'a str) -> Outcome<Option<Self>> {
+        if !text.starts_with("http://") && !text.starts_with("https://") {
+            return Ok(None);
+        }
+        let address = text.split('#').next().unwrap_or(text);
+        let (page, view) = address.split_once('?').unwrap_or((address, ""));
+        let (server, id) = page.rsplit_once("/p/").ok_or_else(|| {
+            fail(format_args!(
+                "{text} is not a profile's own address, which ends in /p/ID; `emberview upload FILE` prints one"
+            ))
+        })?;
+        Ok(Some(Self { server, id, view }))
+    }
 }
 
 impl Client {
@@ -58,6 +77,17 @@ impl Client {
 
     pub fn get(&self, path: &str) -> Outcome<Value> {
         self.send(|| authorized(self.agent.get(format!("{}/api/v1{path}", self.server))).call())
+    }
+
+    /// The body of a reply that is a file.
+    pub fn download(&self, path: &str) -> Outcome<impl io::Read + use<>> {
+        Ok(self.answer(|| authorized(self.agent.get(format!("{}/api/v1{path}", self.server))).call())?.into_reader())
+    }
+
+    /// What the import of a stored profile warned of.
+    pub fn warnings_of(&self, id: &str) -> Outcome<Vec<String>> {
+        serde_json::from_value(self.get(&format!("/profiles/{id}"))?["warnings"].take())
+            .map_err(|_| self.is_no_emberview())
     }
 
     /// Gives a short link to a view.
@@ -96,10 +126,20 @@ impl Client {
     }
 
     fn url_in(&self, reply: &Value) -> Outcome<String> {
-        reply["url"].as_str().map(printable).ok_or_else(|| fail(format_args!("{} is no emberview server", self.server)))
+        reply["url"].as_str().map(printable).ok_or_else(|| self.is_no_emberview())
     }
 
-    fn send(&self, mut attempt: impl FnMut() -> Result<Response<Body>, ureq::Error>) -> Outcome<Value> {
+    fn is_no_emberview(&self) -> Failure {
+        fail(format_args!("{} answered, but not as emberview does; check the address", self.server))
+    }
+
+    fn send(&self, attempt: impl FnMut() -> Result<Response<Body>, ureq::Error>) -> Outcome<Value> {
+        serde_json::from_reader(io::BufReader::new(self.answer(attempt)?.into_reader()))
+            .map_err(|_| self.is_no_emberview())
+    }
+
+    /// The body of a successful reply. After a 503 it tries again.
+    fn answer(&self, mut attempt: impl FnMut() -> Result<Response<Body>, ureq::Error>) -> Outcome<Body> {
         let (server, started) = (&self.server, Instant::now());
         let unreachable = |error| {
             fail(format_args!(
@@ -108,6 +148,9 @@ impl Client {
         };
         loop {
             let (head, body) = attempt().map_err(unreachable)?.into_parts();
+            if head.status.is_success() {
+                return Ok(body);
+            }
             let json = serde_json::from_reader::<_, Value>(io::BufReader::new(body.into_reader())).ok();
             let reason = json.as_ref().and_then(|json| json["error"]["message"].as_str().map(String::from));
             let reason = reason.unwrap_or_else(|| {
@@ -115,15 +158,10 @@ impl Client {
             });
             let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             let wait = Duration::from_secs(seconds.unwrap_or(2).max(1));
-            match json {
-                Some(json) if head.status.is_success() => return Ok(json),
-                _ if head.status != StatusCode::SERVICE_UNAVAILABLE
-                    || wait > PATIENCE.saturating_sub(started.elapsed()) =>
-                {
-                    return Err(fail(reason));
-                }
-                _ => warn(format_args!("{reason} (trying again in {wait:?})")),
+            if head.status != StatusCode::SERVICE_UNAVAILABLE || wait > PATIENCE.saturating_sub(started.elapsed()) {
+                return Err(fail(reason));
             }
+            warn(format_args!("{reason} (trying again in {wait:?})"));
             std::thread::sleep(wait);
         }
     }

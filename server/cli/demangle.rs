@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use clap::Args;
 use rayon::prelude::*;
 
-use super::{Outcome, warn};
+use super::{Outcome, printable, warn};
 use crate::symbol::{self, Demangled, Level};
 
 const EXAMPLES: &str = "Examples:
@@ -36,8 +36,17 @@ impl Demangle {
             let demangled = symbol::demangle_all(symbols.iter().copied());
             failed += demangled.iter().filter(|outcome| matches!(outcome, Demangled::Failed)).count();
             let lines = symbols.par_iter().zip(&demangled).map(|(symbol, demangled)| match demangled {
-                Demangled::Readable(name) if self.names != Level::Raw => symbol::shorten(name, self.names) + "\n",
-                _ => symbol::shorten(symbol, self.names) + "\n",
+                Demangled::Readable(name) if self.names != Level::Raw => {
+                    printable(&symbol::shorten(name, self.names)) + "\n"
+                }
+                _ => {
+                    symbol
+                        .split('\t')
+                        .map(|cell| printable(&symbol::shorten(cell, self.names)))
+                        .collect::<Vec<_>>()
+                        .join("\t")
+                        + "\n"
+                }
             });
             io::stdout().write_all(lines.collect::<String>().as_bytes())?;
         }

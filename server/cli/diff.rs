@@ -7,13 +7,12 @@ use clap::Args;
 use clap::builder::styling::{AnsiColor, Style};
 use serde_json::{Value, json};
 
-use super::client::{Client, query_string, split_link};
-use super::local::Local;
+use super::client::{ProfileLink, query_string};
 use super::report::{Report, Row, print_json, print_table};
+use super::source::{Source, ViewArguments};
 use super::view_flags::ViewFlags;
 use super::{Failure, Outcome, fail, tell};
 use crate::limits::parse_duration;
-use crate::view::table::Window;
 
 const EXAMPLES: &str = "Examples:
   emberview diff old.pb.gz new.pb.gz --preset hide_go_runtime
@@ -44,7 +43,7 @@ pub struct Diff {
     #[arg(long, value_name = "N", default_value_t = 20)]
     limit: usize,
     #[command(flatten)]
-    local: Local,
+    arguments: ViewArguments,
 }
 
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
@@ -57,7 +56,7 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 
 impl Diff {
     pub fn run(mut self) -> Outcome {
-        if self.fail_above.is_some() && self.local.view.get("normalize") == Some("true") {
+        if self.fail_above.is_some() && self.arguments.view.get("normalize") == Some("true") {
             return Err(fail("--normalize makes the totals equal, so --fail-above could never fail; leave one out"));
         }
         let (mut table, link) = self.compare()?;
@@ -78,9 +77,9 @@ impl Diff {
         } else if self.markdown {
             let passed = self.fail_above.map(|limit| format!("**Passed:** the total grew by no more than {limit}%."));
             let failed = verdict.as_ref().map(|verdict| format!("**Regression:** {verdict}."));
-            print_markdown(&report, &self.local.view, failed.or(passed).as_deref(), link.as_deref())
+            print_markdown(&report, &self.arguments.view, failed.or(passed).as_deref(), link.as_deref())
         } else {
-            print(&report, &self.local.view)
+            print(&report, &self.arguments.view)
                 .and_then(|()| link.map_or(Ok(()), |link| writeln!(io::stdout(), "\n{link}")))
         };
         // A closed pipe must not hide a regression.
@@ -93,28 +92,29 @@ impl Diff {
 
     /// The table, and where a browser shows it.
     fn compare(&mut self) -> Outcome<(Value, Option<String>)> {
-        let sort = self.local.view.get("sort").unwrap_or("self_change").to_owned();
-        match (split_link(&self.before), split_link(&self.after)) {
-            (None, None) if self.share.is_none() => {
-                self.local.view.set("base", &self.before);
-                self.local.view.set("sort", &sort);
-                let request = self.local.request(Path::new(&self.after))?;
-                Ok((json!(request.table(&Window { limit: self.limit, ..Window::default() })?), None))
-            }
-            (None, None) => Err(fail("--share needs two links; `emberview upload FILE` prints a file's link")),
-            (Some((server, base)), Some((other, id))) if server == other => {
-                self.local.view.set("base", base);
-                // The page would also colour its graph by the table's order.
-                let (client, view) = (Client::new(server), query_string(&self.local.view.0));
-                let table = client.get(&format!("/profiles/{id}/top?limit={}&{view}&sort={sort}", self.limit))?;
-                let link = match self.share {
-                    Some(time) => client.share(id, &view, time)?,
-                    None => format!("{server}/p/{id}?{view}"),
-                };
-                Ok((table, Some(link)))
-            }
-            _ => Err(fail("give two files, or two links to one server; `emberview upload FILE` prints a file's link")),
+        let link = ProfileLink::parse(&self.after)?;
+        if link.is_none() && self.share.is_some() {
+            return Err(fail("--share needs two links; `emberview upload FILE` prints a file's link"));
         }
+        // Each link may open on a view of its own, so only the flags say what is compared.
+        let after = link.map_or(self.after.clone(), |link| format!("{}/p/{}", link.server, link.id));
+        let view = &mut self.arguments.view;
+        view.set("base", &self.before);
+        let has_default_sort = view.get("sort").is_none();
+        if has_default_sort {
+            view.set("sort", "self_change");
+        }
+        let opened = self.arguments.open(Path::new(&after))?;
+        let table = opened.function_table(self.limit)?;
+        let Source::Server(mut remote) = opened.source else { return Ok((table, None)) };
+        // The page would also colour its graph by the table's order.
+        remote.view.0.retain(|(name, _)| !(has_default_sort && name == "sort"));
+        let view = query_string(&remote.view.0);
+        let link = match self.share {
+            Some(time) => remote.client.share(&remote.id, &view, time)?,
+            None => format!("{after}?{view}"),
+        };
+        Ok((table, Some(link)))
     }
 }
 
@@ -143,21 +143,21 @@ const COLUMNS: [&str; 6] = ["self before", "self after", "self change", "total c
 /// The rows that changed.
 fn cells(report: &Report) -> impl Iterator<Item = (&Row, Vec<String>)> {
     let signed = |value: f64| format!("{}{}", if value > 0.0 { "+" } else { "" }, report.amount(value));
-    report.rows.iter().filter(|row| row.own != row.base_self || row.total != row.base_total).map(move |row| {
+    report.rows.iter().filter(|row| row.self_weight != row.base_self || row.total != row.base_total).map(move |row| {
         let relative = match row.total / row.base_total {
             0.0 => "removed".into(),
             1.0 => "same".into(),
             times @ 10.0..f64::INFINITY => format!("{times:.0}×"),
             _ => change(row.base_total, row.total),
         };
-        let (own, total) = (signed(row.own - row.base_self), signed(row.total - row.base_total));
-        (row, vec![report.amount(row.base_self), report.amount(row.own), own, total, relative, row.label()])
+        let (own, total) = (signed(row.self_weight - row.base_self), signed(row.total - row.base_total));
+        (row, vec![report.amount(row.base_self), report.amount(row.self_weight), own, total, relative, row.label()])
     })
 }
 
 pub fn print(report: &Report, view: &ViewFlags) -> io::Result<()> {
     let color = |row: &Row| {
-        if (row.own, row.total) > (row.base_self, row.base_total) { AnsiColor::Red } else { AnsiColor::Blue }
+        if (row.self_weight, row.total) > (row.base_self, row.base_total) { AnsiColor::Red } else { AnsiColor::Blue }
     };
     let mut rows = vec![(COLUMNS.map(String::from).to_vec(), Style::new().bold())];
     rows.extend(cells(report).map(|(row, cells)| (cells, color(row).on_default())));

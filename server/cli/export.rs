@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use super::local::{Local, about_file, file_name, is_standard};
-use super::{Outcome, warn};
+use super::local::{about_file, file_name, is_standard};
+use super::source::{Source, ViewArguments};
+use super::{Failure, Outcome, terminal, warn};
 use crate::export::Format;
 
 const EXAMPLES: &str = "Examples:
@@ -19,30 +20,51 @@ const EXAMPLES: &str = "Examples:
     flag.required(true).value_name("FORMAT").help(about).help_heading(None)
 }))]
 pub struct Export {
-    /// A profile, or - for standard input
+    /// A profile: a file, - for standard input, or the link that `upload` printed
     file: PathBuf,
     /// Where to write; standard output by default
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    local: Local,
+    arguments: ViewArguments,
 }
 
 impl Export {
     pub fn run(mut self) -> Outcome {
-        let format = Format::take(&mut self.local.view.0)?;
-        let request = self.local.request(&self.file)?;
-        let view = request.view()?;
-        view.warnings().into_iter().for_each(warn);
-        let write = |out: &mut dyn Write| {
+        let format = Format::take(&mut self.arguments.view.0)?;
+        let opened = self.arguments.open(&self.file)?;
+        opened.import_warnings.iter().for_each(warn);
+        // A refusal comes before the output file is made, so that it leaves an earlier one as it is.
+        match &opened.source {
+            Source::Files(request) => {
+                request.validate()?;
+                self.write_output(|out| {
+                    format.write(request, &file_name(&self.file), out)?.iter().for_each(warn);
+                    Ok(())
+                })
+            }
+            Source::Server(remote) => {
+                let mut file = remote.client.download(&remote.path("export", "to", format.name()))?;
+                self.write_output(|out| Ok(io::copy(&mut file, out).map(drop)?))
+            }
+        }
+    }
+
+    fn write_output(&self, write: impl FnOnce(&mut dyn Write) -> Outcome<()>) -> Outcome {
+        let write_buffered = |out: &mut dyn Write| {
             let mut out = BufWriter::with_capacity(1 << 16, out);
-            format.write(&view, &file_name(&self.file), &mut out).and_then(|()| out.flush())
+            write(&mut out)?;
+            Ok(out.flush()?)
         };
         match self.output.as_ref().filter(|path| !is_standard(path)) {
             Some(path) => {
-                File::create(path).and_then(|mut file| write(&mut file)).map_err(|error| about_file(path, error))?
+                let mut file = File::create(path).map_err(|error| about_file(path, error))?;
+                write_buffered(&mut file).map_err(|failure| match failure {
+                    Failure::Error(problem) => about_file(path, problem),
+                    failure => failure,
+                })?;
             }
-            None => write(&mut io::stdout().lock())?,
+            None => terminal::write_file(write_buffered)?,
         }
         Ok(ExitCode::SUCCESS)
     }

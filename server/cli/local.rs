@@ -1,29 +1,9 @@
-//! Views of files, without a server.
+//! Files that the user names. `-` is standard input or output.
 
 use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
-use std::sync::Arc;
 
-use clap::Args;
-
-use super::view_flags::ViewFlags;
-use super::{Failure, Outcome, fail, warn};
-use crate::filter::built_in;
-use crate::import::import;
-use crate::limits::{ImportLimits, ViewLimits};
-use crate::view::{self, Open, Params, Request};
-
-#[derive(Args)]
-#[command(mut_arg("base", |flag| flag.help("A second file to compare against")))]
-pub struct Local {
-    #[command(flatten)]
-    pub view: ViewFlags,
-    #[command(flatten)]
-    import_limits: ImportLimits,
-    #[command(flatten)]
-    view_limits: ViewLimits,
-}
+use super::{Failure, Outcome, fail};
 
 pub fn is_standard(path: &Path) -> bool {
     path == "-"
@@ -48,24 +28,4 @@ pub fn open_file(path: &Path) -> Outcome<File> {
         return Err(about_file(path, "this is a directory; name the profile in it, or a tar archive of several"));
     }
     File::open(path).map_err(|error| about_file(path, format_args!("{error}; check the path")))
-}
-
-impl Local {
-    pub fn request(&self, path: &Path) -> Outcome<Request> {
-        let params = Params::parse(self.view.0.iter().cloned())?;
-        let (catalog, limits) = (built_in().to_vec(), self.view_limits);
-        view::rules(&params, &catalog, limits)?;
-        let base = params.base.as_ref().map(|base| self.load(Path::new(base))).transpose()?;
-        Ok(Request { main: self.load(path)?, base, params, catalog, limits })
-    }
-
-    fn load(&self, path: &Path) -> Outcome<Arc<Open>> {
-        let raw: Box<dyn Read + Send> =
-            if is_standard(path) { Box::new(io::stdin()) } else { Box::new(open_file(path)?) };
-        let profile = import(raw, self.import_limits).map_err(|error| about_file(path, error))?;
-        for warning in &profile.about.warnings {
-            warn(format_args!("{}: {warning}", file_label(path)));
-        }
-        Ok(Arc::new(Open::new(profile)))
-    }
 }

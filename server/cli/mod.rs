@@ -1,6 +1,7 @@
 //! The command line.
 
 mod backup;
+mod check;
 mod client;
 mod completions;
 mod demangle;
@@ -11,6 +12,9 @@ mod open;
 mod outcome;
 mod report;
 mod serve;
+mod signals;
+mod source;
+mod terminal;
 mod token;
 mod top;
 mod transfer;
@@ -22,7 +26,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use outcome::{Failure, Outcome, fail, printable, tell, warn};
+use outcome::{Failure, Outcome, fail, tell, warn};
+use terminal::printable;
 
 const EXAMPLES: &str = "Examples:
   emberview open perf.txt                       From a file to the browser
@@ -58,6 +63,8 @@ enum Command {
     Token(token::Token),
     /// Copy the data, while the server runs
     Backup(backup::Backup),
+    /// Verify every stored profile
+    Check(check::Check),
     /// Copy the SQLite data in --data to --database and --blobs, with ids and links unchanged
     Transfer(transfer::Transfer),
     /// Print a shell's completion script
@@ -87,6 +94,7 @@ pub fn run() -> ExitCode {
         Command::Demangle(command) => command.run(),
         Command::Token(command) => command.run(),
         Command::Backup(command) => command.run(),
+        Command::Check(command) => command.run(),
         Command::Transfer(command) => command.run(),
         Command::Completions(command) => command.run(),
         Command::ImportWorker(command) => command.run(),

@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use clap::builder::styling::AnsiColor;
 
+use super::terminal::printable;
+use crate::export::ExportError;
 use crate::store::StoreError;
 use crate::view::ViewError;
 
@@ -34,6 +36,15 @@ impl From<ViewError> for Failure {
     }
 }
 
+impl From<ExportError> for Failure {
+    fn from(error: ExportError) -> Self {
+        match error {
+            ExportError::View(error) => error.into(),
+            ExportError::Write(error) => error.into(),
+        }
+    }
+}
+
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         fail(error)
@@ -41,7 +52,7 @@ impl From<StoreError> for Failure {
 }
 
 impl Failure {
-    /// Exit 1 is kept for a regression that `diff` finds.
+    /// Exit 1 is kept for findings: a regression in `diff`, and damage in `check`.
     pub fn report(self) -> ExitCode {
         let Self::Error(message) = self else { return ExitCode::SUCCESS };
         tell(AnsiColor::Red, "error", message);
@@ -57,9 +68,4 @@ pub fn tell(color: AnsiColor, kind: &str, message: impl Display) {
     let style = color.on_default().bold();
     let lines: Vec<String> = message.to_string().lines().map(printable).collect();
     let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {}", lines.join("\n"));
-}
-
-/// A name from a profile must not steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }

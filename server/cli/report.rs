@@ -6,6 +6,7 @@ use clap::builder::styling::Style;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::terminal::printable_json;
 use super::{Outcome, fail, printable, warn};
 use crate::profile::Unit;
 use crate::view::Amount;
@@ -34,7 +35,7 @@ pub struct Row {
     pub binary: Option<String>,
     pub file: Option<String>,
     #[serde(rename = "self")]
-    pub own: f64,
+    pub self_weight: f64,
     pub total: f64,
     #[serde(default)]
     pub base_self: f64,
@@ -65,7 +66,7 @@ impl Row {
 }
 
 pub fn print_json(value: &Value) -> io::Result<()> {
-    writeln!(io::stdout().lock(), "{value}")
+    writeln!(io::stdout().lock(), "{}", printable_json(&value.to_string()))
 }
 
 /// Numbers to the right of their columns, then a name. The first row is the header.

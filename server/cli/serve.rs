@@ -12,8 +12,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use super::signals::{stop_signal, survive_file_size_limit};
 use super::{Outcome, block_on, fail};
-use crate::limits::parse_size;
+use crate::limits::{default_memory, parse_size};
 use crate::store::importer::ImporterOptions;
 use crate::store::{Location, Retention, Store};
 use crate::web;
@@ -28,8 +29,8 @@ pub struct Serve {
     /// How much goes to standard error: off, error, warn, or info for a line a request
     #[arg(long, env = "EMBERVIEW_LOG", value_name = "LEVEL", help_heading = "Server")]
     log: Option<LevelFilter>,
-    /// Memory for open profiles
-    #[arg(long, env = "EMBERVIEW_CACHE", value_name = "SIZE", default_value = "2GiB", value_parser = parse_size, help_heading = "Server")]
+    /// Memory for loaded profiles
+    #[arg(long, env = "EMBERVIEW_CACHE", value_name = "SIZE", default_value = default_memory(2 << 30, 4), value_parser = parse_size, help_heading = "Server")]
     cache: u64,
     #[command(flatten)]
     location: Location,
@@ -67,12 +68,13 @@ impl Serve {
         // Every connection and import takes file descriptors, of which the usual soft limit has few.
         #[cfg(unix)]
         let _ = rlimit::increase_nofile_limit(65_536);
+        survive_file_size_limit()?;
         let listen = &self.web.listen;
         let store = Store::open(&self.location, self.importer, self.cache).await?;
         let unusable =
             |error| fail(format_args!("cannot listen on {listen}: {error}; choose another HOST:PORT with --listen"));
         let addresses: Vec<SocketAddr> = tokio::net::lookup_host(listen).await.map_err(unusable)?.collect();
-        let is_guarded = self.web.no_auth || self.web.user_header.is_some() || store.database.has_tokens().await?;
+        let is_guarded = self.web.no_auth || self.web.user_header.is_some() || store.has_tokens().await?;
         if !is_guarded && addresses.iter().any(|address| !address.ip().is_loopback()) {
             return Err(fail(format_args!(
                 "{listen} would let anyone on the network read and delete profiles. \
@@ -81,7 +83,8 @@ impl Serve {
         }
         let listener = TcpListener::bind(&addresses[..]).await.map_err(unusable)?;
         let address = listener.local_addr()?;
-        tokio::spawn(tidy(store.clone(), self.retention));
+        tokio::spawn(clean_up(store.clone(), self.retention));
+        tokio::spawn(upgrade_models(store.clone()));
         let serving = tokio::spawn(web::serve(listener, store.clone(), self.web, stop_signal()?));
         Ok(Server { address, store, serving })
     }
@@ -90,31 +93,23 @@ impl Serve {
 impl Server {
     pub async fn finished(self) -> Outcome<()> {
         self.serving.await.map_err(fail)?;
-        self.store.database.close().await;
+        self.store.close().await;
         Ok(())
     }
 }
 
-async fn tidy(store: Arc<Store>, retention: Retention) {
+async fn clean_up(store: Arc<Store>, retention: Retention) {
     loop {
-        if let Err(error) = store.tidy(retention).await {
+        if let Err(error) = store.clean_up(retention).await {
             tracing::warn!(%error, "old data is not deleted yet");
         }
         tokio::time::sleep(Duration::from_secs(60)).await;
     }
 }
 
-/// Ends at Ctrl-C or SIGTERM. A second Ctrl-C ends the process without waiting.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-    #[cfg(windows)]
-    let mut terminate = tokio::signal::windows::ctrl_shutdown()?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = tokio::signal::ctrl_c() => {}
-        }
-        tokio::spawn(async { tokio::signal::ctrl_c().await.map(|()| std::process::exit(130)) });
-    })
+async fn upgrade_models(store: Arc<Store>) {
+    while let Err(error) = store.upgrade_models().await {
+        tracing::warn!(%error, "the profiles of an earlier release are not all imported again yet");
+        tokio::time::sleep(Duration::from_secs(10)).await;
+    }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::{Outcome, block_on, fail};
+use super::{Outcome, block_on, fail, printable};
 use crate::limits::parse_duration;
 use crate::store::tokens::Scope;
 use crate::store::{Database, Location, now, timestamp};
@@ -86,7 +86,7 @@ impl Action {
                     writeln!(
                         io::stdout(),
                         "{}\t{}\tcreated {}\t{end}",
-                        token.name,
+                        printable(&token.name),
                         token.scope,
                         timestamp(token.created_at)
                     )?;

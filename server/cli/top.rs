@@ -3,12 +3,10 @@ use std::process::ExitCode;
 
 use clap::Args;
 use clap::builder::styling::Style;
-use serde_json::json;
 
-use super::local::Local;
 use super::report::{Report, print_json, print_table};
+use super::source::ViewArguments;
 use super::{Outcome, diff};
-use crate::view::table::Window;
 
 const EXAMPLES: &str = "Examples:
   emberview top cpu.pb.gz --sort total --limit 10
@@ -17,7 +15,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Top {
-    /// A profile, or - for standard input
+    /// A profile: a file, - for standard input, or the link that `upload` printed
     file: PathBuf,
     /// Print the reply of the API's /top
     #[arg(long)]
@@ -26,16 +24,16 @@ pub struct Top {
     #[arg(long, value_name = "N", default_value_t = 30)]
     limit: usize,
     #[command(flatten)]
-    local: Local,
+    arguments: ViewArguments,
 }
 
 impl Top {
     pub fn run(self) -> Outcome {
-        let table = json!(self.local.request(&self.file)?.table(&Window { limit: self.limit, ..Window::default() })?);
+        let table = self.arguments.open(&self.file)?.function_table(self.limit)?;
         let report = Report::read(&table)?;
         match report.base_matched {
             _ if self.json => print_json(&table)?,
-            Some(_) => diff::print(&report, &self.local.view)?,
+            Some(_) => diff::print(&report, &self.arguments.view)?,
             None => print(&report)?,
         }
         Ok(ExitCode::SUCCESS)
@@ -49,7 +47,13 @@ fn print(report: &Report) -> std::io::Result<()> {
     let mut rows = vec![(["self", "", "total", "", "name"].map(String::from).to_vec(), Style::new().bold())];
     rows.extend(report.rows.iter().map(|row| {
         (
-            vec![report.amount(row.own), share(row.own), report.amount(row.total), share(row.total), row.label()],
+            vec![
+                report.amount(row.self_weight),
+                share(row.self_weight),
+                report.amount(row.total),
+                share(row.total),
+                row.label(),
+            ],
             Style::new(),
         )
     }));

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::Outcome;
-use super::client::{Client, split_link};
+use super::client::{Client, ProfileLink};
 use super::local::file_name;
 use super::view_flags::ViewFlags;
 use crate::view::Params;
@@ -51,7 +51,7 @@ impl Upload {
 impl Files {
     /// Prints each link, and hands it to `then`. One file's failure does not stop the others.
     pub fn upload(mut self, client: &Client, mut then: impl FnMut(&str)) -> Outcome {
-        if let Some(id) = self.view.get("base").and_then(split_link).map(|(_, id)| id.to_owned()) {
+        if let Some(id) = ProfileLink::parse(self.view.get("base").unwrap_or(""))?.map(|link| link.id.to_owned()) {
             self.view.set("base", &id);
         }
         Params::parse(self.view.0.iter().cloned())?;

@@ -3,9 +3,10 @@
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::view::params::{PARAMETERS, Shape};
+use crate::view::query::params::{PARAMETERS, Shape};
 
 /// Names and values, as in a query string.
+#[derive(Clone)]
 pub struct ViewFlags(pub Vec<(String, String)>);
 
 impl Args for ViewFlags {

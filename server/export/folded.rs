@@ -1,39 +1,49 @@
-use std::io::{self, Write};
+use std::collections::hash_map::Entry;
+use std::io::Write;
 
 use foldhash::HashMap;
 
-use super::NARROW;
-use crate::view::graph::{Graph, Pair};
-use crate::view::{Amount, ShownId, View};
+use super::stacks::{ExportError, Exported, exported_name};
+use crate::profile::Amount;
+use crate::view::engine::display::DisplayId;
 
-/// Calls `each` with the frames of every stack, as `spell` has them and joined by semicolons.
-pub fn each_line(
-    view: &View,
-    graph: &Graph,
-    spell: fn(&str) -> String,
-    mut each: impl FnMut(&str, Pair) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut names: HashMap<ShownId, String> = HashMap::default();
-    // Consecutive stacks share most of their frames, so only the end of the line is written anew.
-    let (mut line, mut written): (String, Vec<(ShownId, usize)>) = (String::new(), Vec::new());
-    graph.each_stack(|frames, weight| {
-        written.truncate(written.iter().zip(frames).take_while(|((old, _), new)| old == *new).count());
-        line.truncate(written.last().map_or(0, |&(_, end)| end));
-        for &frame in &frames[written.len()..] {
-            line.push_str(if written.is_empty() { "" } else { ";" });
-            line.push_str(names.entry(frame).or_insert_with(|| spell(&view.name(frame))));
-            written.push((frame, line.len()));
-        }
-        each(if frames.is_empty() { NARROW } else { &line }, weight)
-    })
+struct WrittenFrame {
+    frame: DisplayId,
+    /// Where it ends in the line.
+    end: usize,
 }
 
 /// A comparison has the base's count first, as differential flame graphs do.
-pub fn write(view: &View, graph: &Graph, out: &mut dyn Write) -> io::Result<()> {
-    // The format has no escapes.
-    let spell = |name: &str| name.replace(';', ":").replace(char::is_control, " ");
-    each_line(view, graph, spell, |line, [weight, base]| match view.is_comparison() {
-        true => writeln!(out, "{line} {} {}", Amount(base), Amount(weight)),
-        false => writeln!(out, "{line} {}", Amount(weight)),
+pub fn write(exported: &mut Exported, out: &mut dyn Write) -> Result<(), ExportError> {
+    let (frames, samples) = (exported.frames, &exported.frames.samples);
+    let mut names: HashMap<DisplayId, String> = HashMap::default();
+    // Consecutive stacks share most of their frames, so only the end of the line is written anew.
+    let (mut line, mut written) = (String::new(), Vec::<WrittenFrame>::new());
+    exported.each_stack(|stack, weight| {
+        let shared = written.iter().zip(stack).take_while(|(old, new)| old.frame == **new).count();
+        let (old_length, kept_length) = (line.len(), written[..shared].last().map_or(0, |frame| frame.end));
+        written.truncate(shared);
+        line.truncate(kept_length);
+        samples.budget.release(old_length - kept_length);
+        for &frame in &stack[shared..] {
+            let name = match names.entry(frame) {
+                Entry::Occupied(known) => known.into_mut(),
+                // The format has no escapes.
+                Entry::Vacant(new) => {
+                    let name = exported_name(frames, frame)?.replace(';', ":").replace(char::is_control, " ");
+                    new.insert(samples.budget.copy(&name)?)
+                }
+            };
+            let separator = if written.is_empty() { "" } else { ";" };
+            samples.budget.hold(separator.len() + name.len())?;
+            line.extend([separator, name]);
+            written.push(WrittenFrame { frame, end: line.len() });
+        }
+        samples.budget.read(&line)?;
+        match samples.base {
+            Some(_) => writeln!(out, "{line} {} {}", Amount(weight.base), Amount(weight.main))?,
+            None => writeln!(out, "{line} {}", Amount(weight.main))?,
+        }
+        Ok(())
     })
 }

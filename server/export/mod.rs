@@ -3,12 +3,18 @@
 mod folded;
 mod pprof;
 mod speedscope;
+mod stacks;
 mod svg;
 
-use std::io::{self, Write};
+use std::io::Write;
 
-use crate::view::params::{DEFAULT_MIN_WIDTH, choices};
-use crate::view::{View, ViewError};
+pub use stacks::ExportError;
+use stacks::Exported;
+
+use crate::choices::choices;
+use crate::view::engine::display::DisplayFrames;
+use crate::view::reports::summary::warnings;
+use crate::view::{Request, ViewError};
 
 choices!(Format { Svg = "svg", Folded = "folded", Pprof = "pprof", Speedscope = "speedscope", });
 
@@ -20,6 +26,10 @@ impl Format {
         let missing = || ViewError::unknown("missing_parameter", "to: the file's format is missing", Self::NAMES);
         let (_, format) = formats.last().ok_or_else(missing)?;
         format.parse().map_err(|problem| ViewError::new("invalid_value", format_args!("to: {problem}")))
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
     }
 
     pub fn extension(self) -> &'static str {
@@ -40,17 +50,19 @@ impl Format {
         }
     }
 
-    pub fn write(self, view: &View, title: &str, out: &mut dyn Write) -> io::Result<()> {
-        let min_width = view.params.min_width.unwrap_or(if self == Self::Svg { DEFAULT_MIN_WIDTH } else { 0.0 });
-        let graph = view.graph(min_width, usize::MAX);
-        match self {
-            Self::Svg => svg::write(view, &graph, title, out),
-            Self::Folded => folded::write(view, &graph, out),
-            Self::Pprof => pprof::write(view, &graph, out),
-            Self::Speedscope => speedscope::write(view, &graph, title, out),
+    /// Returns the view's warnings. A view that is not valid fails before anything is written.
+    pub fn write(self, request: &Request, title: &str, out: &mut dyn Write) -> Result<Vec<String>, ExportError> {
+        let frames = DisplayFrames::for_graph(request)?;
+        let mut exported = Exported::new(&frames)?;
+        if self != Self::Svg {
+            exported.check_node_limit()?;
         }
+        match self {
+            Self::Svg => svg::write(&mut exported, title, out),
+            Self::Folded => folded::write(&mut exported, out),
+            Self::Pprof => pprof::write(&mut exported, out),
+            Self::Speedscope => speedscope::write(&mut exported, title, out),
+        }?;
+        Ok(warnings(&frames.samples)?)
     }
 }
-
-/// What stands for the root's children when `min_width` leaves some out.
-const NARROW: &str = "(narrow frames)";

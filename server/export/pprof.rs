@@ -1,4 +1,8 @@
+//! pprof's protobuf. Its samples come from the profile's own stacks and not from the graph, so that each frame keeps
+//! its line, which `pprof -list` needs.
+
 use std::io::{self, BufWriter, Write};
+use std::ops::ControlFlow;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -8,20 +12,59 @@ use indexmap::IndexSet;
 use prost::Message;
 use prost::encoding::{message, string, uint64};
 
-use super::NARROW;
+use super::stacks::{ExportError, Exported, exported_name};
+use crate::budget::Overrun;
 use crate::import::pprof_messages::{Function, Line, Location, Mapping, Sample, ValueType, field};
-use crate::view::graph::Graph;
-use crate::view::{ShownId, View};
+use crate::profile::StackId;
+use crate::view::engine::display::{DisplayFrames, DisplayId};
+use crate::view::engine::samples::Side;
+use crate::view::engine::sides::SideId;
+
+/// A frame at one of its lines. The line is 0 if the file gives none.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct FrameLine {
+    frame: DisplayId,
+    line: u32,
+}
 
 struct Writer<W> {
     out: W,
     buffer: Vec<u8>,
     strings: IndexSet<String, RandomState>,
+    locations: IndexSet<FrameLine, RandomState>,
+}
+
+pub fn write(exported: &mut Exported, out: &mut dyn Write) -> Result<(), ExportError> {
+    let (frames, samples) = (exported.frames, &exported.frames.samples);
+    let mut writer = Writer {
+        out: BufWriter::new(GzEncoder::new(out, Compression::fast())),
+        buffer: Vec::new(),
+        strings: IndexSet::from_iter([String::new()]),
+        locations: IndexSet::default(),
+    };
+    let metric = samples.main.metric();
+    for side in samples.sides() {
+        let prefix = if side.id() == SideId::Base { "base_" } else { "" };
+        let value_type =
+            ValueType { name: writer.text(&format!("{prefix}{}", metric.name)), unit: writer.text(metric.unit.name()) };
+        writer.field(field::SAMPLE_TYPE, &value_type)?;
+    }
+    let outline = Outline::new(exported)?;
+    for side in samples.sides() {
+        writer.write_samples(frames, side, &outline)?;
+    }
+    writer.write_locations(frames)?;
+    let mut rest = Vec::new();
+    uint64::encode(field::DEFAULT_SAMPLE_TYPE as u32, &writer.text(&metric.name), &mut rest);
+    writer.strings.iter().for_each(|text| string::encode(field::STRING as u32, text, &mut rest));
+    writer.out.write_all(&rest)?;
+    writer.out.into_inner().map_err(io::Error::from)?.finish()?;
+    Ok(())
 }
 
 impl<W: Write> Writer<W> {
     fn text(&mut self, text: &str) -> u64 {
-        self.strings.insert_full(text.into()).0 as u64
+        self.strings.get_index_of(text).unwrap_or_else(|| self.strings.insert_full(text.into()).0) as u64
     }
 
     fn field(&mut self, number: u64, value: &impl Message) -> io::Result<()> {
@@ -29,56 +72,132 @@ impl<W: Write> Writer<W> {
         message::encode(number as u32, value, &mut self.buffer);
         self.out.write_all(&self.buffer)
     }
-}
 
-/// pprof's values are whole. Carrying each rounding error to the next value keeps the total right.
-fn round(value: f64, carry: &mut f64) -> i64 {
-    let rounded = (value + *carry).round();
-    *carry += value - rounded;
-    rounded as i64
-}
-
-pub fn write(view: &View, graph: &Graph, out: &mut dyn Write) -> io::Result<()> {
-    let out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
-    let mut writer = Writer { out, buffer: Vec::new(), strings: IndexSet::from_iter([String::new()]) };
-    let metric = view.metric();
-    let names = [metric.name.clone(), format!("base_{}", metric.name)];
-    let sides = 1 + usize::from(view.is_comparison());
-    for name in &names[..sides] {
-        let value_type = ValueType { name: writer.text(name), unit: writer.text(metric.unit.name()) };
-        writer.field(field::SAMPLE_TYPE, &value_type)?;
-    }
-    let mut frames: IndexSet<ShownId, RandomState> = IndexSet::default();
-    let mut carries = [0.0; 2];
-    graph.each_stack(|stack, weights| {
-        let stack = if stack.is_empty() { &[ShownId::ROOT] } else { stack };
-        let locations = stack.iter().rev().map(|&frame| frames.insert_full(frame).0 as u64 + 1).collect();
-        let values = (0..sides).map(|side| round(weights[side], &mut carries[side])).collect();
-        writer.field(field::SAMPLE, &Sample { locations, values, labels: Vec::new() })
-    })?;
-    let mut mappings: HashMap<&str, u64> = HashMap::default();
-    for (frame, id) in frames.into_iter().zip(1..) {
-        let (path, file) = view
-            .function(frame)
-            .map_or(("", ""), |(profile, function)| (profile.text(function.path), profile.text(function.file)));
-        if !path.is_empty() && !mappings.contains_key(path) {
-            let mapping = Mapping { id: mappings.len() as u64 + 1, filename: writer.text(path), has_functions: true };
-            mappings.insert(path, mapping.id);
-            writer.field(field::MAPPING, &mapping)?;
+    fn write_samples(&mut self, frames: &DisplayFrames, side: &Side, outline: &Outline) -> Result<(), ExportError> {
+        let mut stack = Vec::new();
+        // pprof's values are whole. Carrying each rounding error to the next value keeps the total right.
+        let mut rounding_error = 0.0;
+        for (node, weight) in
+            weights_by_shown_leaf(frames, side).into_iter().enumerate().filter(|&(_, weight)| weight != 0.0)
+        {
+            read_stack(frames, side, StackId::at(node), &mut stack)?;
+            let Some(kept) = outline.cut(&stack) else { continue };
+            let exact = weight * side.scale + rounding_error;
+            rounding_error = exact - exact.round();
+            let values =
+                frames.samples.sides().map(|other| if other.id() == side.id() { exact.round() as i64 } else { 0 });
+            let locations = kept.iter().rev().map(|&location| self.locations.insert_full(location).0 as u64 + 1);
+            let sample = Sample { locations: locations.collect(), values: values.collect(), labels: Vec::new() };
+            self.field(field::SAMPLE, &sample)?;
         }
-        let name = writer.text(&if frame == ShownId::ROOT { NARROW.into() } else { view.name(frame) });
-        // pprof shortens a name once more if the system's name is the same, so that stays empty.
-        let function = Function { id, name, system_name: 0, filename: writer.text(file) };
-        writer.field(field::FUNCTION, &function)?;
-        let mapping = mappings.get(path).copied().unwrap_or(0);
-        writer.field(
-            field::LOCATION,
-            &Location { id, mapping, address: 0, lines: vec![Line { function: id, line: 0 }] },
-        )?;
+        Ok(())
     }
-    let mut rest = Vec::new();
-    uint64::encode(field::DEFAULT_SAMPLE_TYPE as u32, &writer.text(&metric.name), &mut rest);
-    writer.strings.iter().for_each(|text| string::encode(field::STRING as u32, text, &mut rest));
-    writer.out.write_all(&rest)?;
-    writer.out.into_inner()?.finish().map(drop)
+
+    fn write_locations(&mut self, frames: &DisplayFrames) -> Result<(), ExportError> {
+        let mut mappings: HashMap<&str, u64> = HashMap::default();
+        let mut functions: IndexSet<DisplayId, RandomState> = IndexSet::default();
+        for (id, FrameLine { frame, line }) in (1..).zip(std::mem::take(&mut self.locations)) {
+            let place = frames
+                .function(frame)
+                .map(|(profile, function)| (profile.text(function.path), profile.text(function.file)));
+            let (path, file) = place.unwrap_or_default();
+            frames.samples.budget.spend(path.len() + file.len())?;
+            if !path.is_empty() && !mappings.contains_key(path) {
+                let mapping = Mapping { id: mappings.len() as u64 + 1, filename: self.text(path), has_functions: true };
+                mappings.insert(path, mapping.id);
+                self.field(field::MAPPING, &mapping)?;
+            }
+            let (index, is_new) = functions.insert_full(frame);
+            let function = index as u64 + 1;
+            if is_new {
+                let name = frames.samples.budget.copy(&exported_name(frames, frame)?)?;
+                // pprof shortens a name once more if the system's name is the same, so that stays empty.
+                let message =
+                    Function { id: function, name: self.text(&name), system_name: 0, filename: self.text(file) };
+                self.field(field::FUNCTION, &message)?;
+            }
+            let (mapping, lines) =
+                (mappings.get(path).copied().unwrap_or(0), vec![Line { function, line: line.into() }]);
+            self.field(field::LOCATION, &Location { id, mapping, address: 0, lines })?;
+        }
+        Ok(())
+    }
+}
+
+/// Each node's self weight, with that of hidden frames given to the nearest shown frame above them.
+fn weights_by_shown_leaf(frames: &DisplayFrames, side: &Side) -> Vec<f64> {
+    let mut weights = side.weights.self_weight.clone();
+    for node in (1..weights.len()).rev().filter(|&node| frames.display_at(side, node) == DisplayId::HIDDEN) {
+        let weight = std::mem::take(&mut weights[node]);
+        weights[side.stacks().parent[node].index()] += weight;
+    }
+    weights
+}
+
+/// The stack that ends at `leaf`, as the graph has it from its root on.
+fn read_stack(frames: &DisplayFrames, side: &Side, leaf: StackId, stack: &mut Vec<FrameLine>) -> Result<(), Overrun> {
+    let mut groups = Vec::new();
+    stack.clear();
+    for node in side.stacks().ancestry(leaf) {
+        frames.samples.budget.spend(4)?;
+        let original = side.stacks().frame[node.index()];
+        let frame = frames.display_of(side, original);
+        let repeats = stack.last().is_some_and(|callee| callee.frame == frame) && frames.collapses(frame);
+        if side.is_group(original) {
+            groups.push(FrameLine { frame, line: 0 });
+        } else if frame != DisplayId::HIDDEN && !repeats {
+            stack.push(FrameLine { frame, line: side.profile().frames[original.index()].line });
+        }
+    }
+    if stack.is_empty() {
+        stack.push(FrameLine { frame: DisplayId::ALL_HIDDEN, line: 0 });
+    }
+    if !frames.samples.params.invert {
+        stack.reverse();
+    }
+    stack.splice(..0, groups.into_iter().rev());
+    Ok(())
+}
+
+/// What the zoom and `min_width` leave of the graph.
+struct Outline {
+    focus: Vec<DisplayId>,
+    /// With a `min_width`: the number of each node that is wide enough, by its parent's number and its frame.
+    wide_nodes: Option<HashMap<(usize, DisplayId), usize>>,
+}
+
+impl Outline {
+    fn new(exported: &mut Exported) -> Result<Self, Overrun> {
+        let (start, min_width, budget) = (&exported.start, exported.min_width(), exported.frames.samples.budget);
+        let focus = start.path.iter().chain([&start.top.node]).skip(1).map(|node| node.frame).collect();
+        if min_width == 0.0 {
+            return Ok(Self { focus, wide_nodes: None });
+        }
+        let (mut wide_nodes, mut ancestors) = (HashMap::default(), vec![0]);
+        let _ = exported.grower.walk(start, min_width, |node| {
+            if node.depth > 0 {
+                ancestors.truncate(node.depth as usize);
+                let number = wide_nodes.len() + 1;
+                wide_nodes.insert((ancestors[ancestors.len() - 1], node.frame), number);
+                ancestors.push(number);
+            }
+            budget.hold(4 * size_of::<usize>()).map(ControlFlow::Continue)
+        })?;
+        Ok(Self { focus, wide_nodes: Some(wide_nodes) })
+    }
+
+    /// A stack without its narrow end, or `None` if it does not go through the zoomed frame.
+    fn cut<'a>(&self, stack: &'a [FrameLine]) -> Option<&'a [FrameLine]> {
+        const NARROW: &[FrameLine] = &[FrameLine { frame: DisplayId::ROOT, line: 0 }];
+        if !stack.iter().map(|step| step.frame).take(self.focus.len()).eq(self.focus.iter().copied()) {
+            return None;
+        }
+        let Some(wide_nodes) = &self.wide_nodes else { return Some(stack) };
+        let mut node = 0;
+        let is_wide = |step: &&FrameLine| wide_nodes.get(&(node, step.frame)).map(|&child| node = child).is_some();
+        match stack.iter().take_while(is_wide).count() {
+            0 => Some(NARROW),
+            length => Some(&stack[..length]),
+        }
+    }
 }

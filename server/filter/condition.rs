@@ -2,16 +2,16 @@
 
 use std::str::FromStr;
 
-use memchr::memmem::Finder;
-use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::profile::{FrameId, Key, Kind, Profile, StringId};
+use super::pattern::{FilterError, Pattern};
+use crate::budget::Budget;
+use crate::profile::places::{Place, without_version};
+use crate::profile::{Key, Kind, Origin};
 use crate::symbol::Level;
 
-/// Matching takes time in proportion to the compiled expression's size, so this bounds it.
-const MAX_REGEX_BYTES: usize = 1 << 20;
-const FIELDS: &str = "function, name, symbol, binary, path, file, line, address, kind, key1 to key5 or keyraw";
+const FIELDS: &str = "function, name, symbol, binary, library, path, file, line, address, kind, origin, \
+                      name1 to name5, nameraw, key1 to key5 or keyraw";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
@@ -19,56 +19,35 @@ pub enum Scope {
     Stack,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Field {
-    Function,
-    Name,
-    Symbol,
-    Binary,
-    Path,
-    File,
-    Line,
-    Address,
-    Kind,
-}
-
-/// Text to look for, without regard to case.
-#[derive(Clone, Debug)]
-pub struct Needle(Box<Finder<'static>>);
-
-impl Needle {
-    pub fn new(text: &str) -> Self {
-        Self(Box::new(Finder::new(&text.to_lowercase()).into_owned()))
-    }
-
-    pub fn is_in(&self, text: &str) -> bool {
-        self.0.find(text.to_lowercase().as_bytes()).is_some()
-    }
-}
-
-#[derive(Clone, Debug)]
-enum Pattern {
-    Equal(String),
-    StartsWith(String),
-    Contains(Needle),
-    Matches(Regex),
-}
-
-impl Pattern {
-    fn fits(&self, text: &str) -> bool {
-        let lowered = || text.chars().flat_map(char::to_lowercase);
+impl Scope {
+    pub fn name(self) -> &'static str {
         match self {
-            _ if text.is_empty() => false,
-            Self::Equal(value) => lowered().eq(value.chars()),
-            Self::StartsWith(value) => lowered().take(value.chars().count()).eq(value.chars()),
-            Self::Contains(needle) => needle.is_in(text),
-            Self::Matches(regex) => regex.is_match(text),
+            Self::Frame => "frame",
+            Self::Stack => "stack",
         }
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Field {
+    Function,
+    Name,
+    /// The name as a view shows it at a level.
+    ShownName(Level),
+    Symbol,
+    /// The source file, or the binary's base name.
+    Place(Place),
+    /// The binary's base name without its version.
+    Library,
+    Path,
+    Line,
+    Address,
+    Kind,
+    Origin,
+}
+
 #[derive(Clone, Debug)]
-enum Test {
+pub enum Test {
     Text(Field, Pattern),
     Keys(Level, Vec<Key>),
 }
@@ -79,44 +58,27 @@ pub struct Filter {
     pub text: String,
     pub scope: Scope,
     pub negated: bool,
-    test: Test,
+    pub test: Test,
 }
 
-/// Says for each frame of the profile whether it reads like one of the keys at a level. In a
-/// comparison a key may come from the other profile, which only the view can tell.
-pub type KeyResolver<'a> = &'a (dyn Fn(Level, &[Key]) -> Vec<bool> + Sync);
-
 impl Filter {
-    pub fn has_keys(&self) -> bool {
-        matches!(self.test, Test::Keys(..))
+    /// The VALUE, as it was written.
+    pub fn value(&self) -> &str {
+        self.text.splitn(4, ':').last().unwrap_or_default()
     }
 
-    /// Tells whether a frame matches, leaving `not_` aside. Each distinct text is tested once.
-    pub fn matcher<'a>(&'a self, profile: &'a Profile, keys: KeyResolver) -> Box<dyn FnMut(FrameId) -> bool + 'a> {
-        let (field, pattern) = match &self.test {
-            Test::Text(field, pattern) => (*field, pattern),
-            Test::Keys(level, wanted) => {
-                let found = keys(*level, wanted);
-                return Box::new(move |frame| found[frame.index()]);
-            }
-        };
-        let mut known: Vec<Option<bool>> = vec![None; profile.strings.len()];
-        Box::new(move |id| {
-            let (frame, function) = (profile.frames[id.index()], profile.function(id));
-            let text = match field {
-                Field::Function | Field::Name if !function.is_named() => StringId::EMPTY,
-                Field::Function => function.demangled,
-                Field::Name => function.name,
-                Field::Symbol => function.symbol,
-                Field::Binary => function.binary,
-                Field::Path => function.path,
-                Field::File => function.file,
-                Field::Line => return frame.line != 0 && pattern.fits(&frame.line.to_string()),
-                Field::Address => return frame.address != 0 && pattern.fits(&format!("{:#x}", frame.address)),
-                Field::Kind => return pattern.fits(function.kind.name()),
-            };
-            *known[text.index()].get_or_insert_with(|| pattern.fits(profile.text(text)))
-        })
+    /// Whether, in a comparison, what it matches in one profile depends on the other.
+    pub fn looks_at_counterparts(&self) -> bool {
+        matches!(self.test, Test::Keys(..) | Test::Text(Field::Place(_), Pattern::Equal(_)))
+    }
+
+    /// Finds the faults that parsing leaves for later: those of a regular expression.
+    pub fn compile(&self, budget: &Budget) -> Result<(), FilterError> {
+        budget.check()?;
+        match &self.test {
+            Test::Text(_, pattern) => pattern.compile(),
+            Test::Keys(..) => Ok(()),
+        }
     }
 }
 
@@ -138,48 +100,47 @@ impl FromStr for Filter {
                 Test::Keys(level, value.split(',').map(str::parse).collect::<Result<_, _>>()?)
             }
             Some(_) => return Err(format!("the field {field} takes equal or not_equal")),
-            None => Test::Text(parse_field(field)?, parse_pattern(positive, value)?),
+            None => parse_text_test(parse_field(field)?, positive, value)?,
         };
-        if let Test::Text(Field::Kind, Pattern::Equal(kind)) = &test
-            && Kind::ALL.iter().all(|known| known.name() != kind)
-        {
-            return Err(format!("{value:?} is not a kind; use {}", Kind::ALL.map(Kind::name).join(", ")));
-        }
         Ok(Self { text: text.into(), scope, negated: positive != comparison, test })
     }
 }
 
 fn parse_field(name: &str) -> Result<Field, String> {
+    if let Some(level) = name.strip_prefix("name").and_then(|level| level.parse().ok()) {
+        return Ok(Field::ShownName(level));
+    }
     Ok(match name {
         "function" => Field::Function,
         "name" => Field::Name,
         "symbol" => Field::Symbol,
-        "binary" => Field::Binary,
+        "binary" => Field::Place(Place::Binary),
+        "library" => Field::Library,
         "path" => Field::Path,
-        "file" => Field::File,
+        "file" => Field::Place(Place::File),
         "line" => Field::Line,
         "address" => Field::Address,
         "kind" => Field::Kind,
+        "origin" => Field::Origin,
         _ => return Err(format!("{name:?} is not a filter's field; use {FIELDS}")),
     })
 }
 
-fn parse_pattern(comparison: &str, value: &str) -> Result<Pattern, String> {
-    let lowered = || value.chars().flat_map(char::to_lowercase).collect();
-    Ok(match comparison {
-        "equal" => Pattern::Equal(lowered()),
-        "starts_with" => Pattern::StartsWith(lowered()),
-        "contains" => Pattern::Contains(Needle::new(value)),
-        "matches" => {
-            let regex = RegexBuilder::new(value).case_insensitive(true).size_limit(MAX_REGEX_BYTES).build();
-            Pattern::Matches(regex.map_err(|error| format!("{value:?} is not a usable regular expression: {error}"))?)
+fn parse_text_test(field: Field, comparison: &str, value: &str) -> Result<Test, String> {
+    let require_one_of = |what: &str, valid: &[&str]| {
+        if valid.iter().any(|name| name.eq_ignore_ascii_case(value)) {
+            Ok(value)
+        } else {
+            Err(format!("{value:?} is not {what}; use {}", valid.join(", ")))
         }
-        _ => {
-            return Err(format!(
-                "{comparison:?} is not a filter's match; use equal, contains, starts_with or matches, or one of them after not_"
-            ));
-        }
-    })
+    };
+    let value = match (field, comparison) {
+        (Field::Kind, "equal") => require_one_of("a kind", &Kind::ALL.map(Kind::name))?.into(),
+        (Field::Origin, "equal") => require_one_of("an origin", &Origin::ALL.map(Origin::name))?.into(),
+        (Field::Library, "equal") => without_version(value),
+        _ => value.into(),
+    };
+    Ok(Test::Text(field, Pattern::parse(comparison, &value)?))
 }
 
 impl TryFrom<String> for Filter {

@@ -6,8 +6,7 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Filter, KeyResolver, Scope};
-use crate::profile::{FrameId, Kind, Profile};
+use super::{Filter, Scope};
 
 /// A filter, or a list of frame filters of which a frame must meet one.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -62,15 +61,6 @@ pub struct Preset {
     pub filters: Vec<Entry>,
 }
 
-/// What a list of filters makes of each frame of a profile.
-#[derive(Default)]
-pub struct Verdict {
-    /// Frames to take out of every stack. Empty without frame filters.
-    pub hidden: Vec<bool>,
-    /// For each stack filter: whether it is negated, and the frames that match it.
-    pub stack_tests: Vec<(bool, Vec<bool>)>,
-}
-
 impl Preset {
     /// A user's own filter, in the shape of a preset so that both are applied alike.
     pub fn of(filter: Filter) -> Self {
@@ -78,34 +68,13 @@ impl Preset {
         Self { key, name, description, host_only: false, filters: vec![Entry::One(filter)] }
     }
 
-    pub fn has_keys(&self) -> bool {
-        self.filters.iter().flat_map(Entry::filters).any(Filter::has_keys)
+    pub fn all_filters(&self) -> impl Iterator<Item = &Filter> {
+        self.filters.iter().flat_map(Entry::filters)
     }
 
     /// Equal for presets that judge every frame alike.
     pub fn fingerprint(&self) -> String {
         serde_json::json!([self.host_only, self.filters]).to_string()
-    }
-
-    pub fn judge(&self, profile: &Profile, keys: KeyResolver) -> Verdict {
-        let frames = || (0..profile.frames.len()).map(FrameId::at);
-        let mut verdict = Verdict::default();
-        for entry in &self.filters {
-            let mut tests: Vec<_> =
-                entry.filters().iter().map(|filter| (filter.negated, filter.matcher(profile, keys))).collect();
-            if entry.filters()[0].scope == Scope::Stack {
-                verdict
-                    .stack_tests
-                    .extend(tests.into_iter().map(|(negated, matches)| (negated, frames().map(matches).collect())));
-                continue;
-            }
-            verdict.hidden.resize(profile.frames.len(), false);
-            for (frame, hidden) in frames().zip(&mut verdict.hidden).filter(|(_, hidden)| !**hidden) {
-                let is_spared = self.host_only && profile.function(frame).kind == Kind::Gpu;
-                *hidden = !is_spared && !tests.iter_mut().any(|(negated, matches)| matches(frame) != *negated);
-            }
-        }
-        verdict
     }
 }
 

@@ -25,7 +25,7 @@ fn damaged(error: impl std::fmt::Display) -> ImportError {
 }
 
 fn from_io(error: io::Error) -> ImportError {
-    error.downcast().unwrap_or_else(damaged)
+    ImportError::from_io(error, damaged)
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
@@ -90,7 +90,7 @@ impl Parts {
         file.rewind()?;
         let mut part = match import_within(Box::new(file), builder.limits, self.within.clone()) {
             Ok(part) => part,
-            Err(error @ ImportError::TooLarge(_)) => return Err(error.within(name)),
+            Err(error @ (ImportError::TooLarge(_) | ImportError::System(_))) => return Err(error.within(name)),
             Err(error) => {
                 self.refused.push((name.into(), error));
                 return Ok(());

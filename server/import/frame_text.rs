@@ -122,7 +122,7 @@ fn take_place(spec: &mut FrameSpec) {
         }
     } else if let Some((rest, Ok(line))) = spec.symbol.rsplit_once(':').map(|(rest, line)| (rest, line.parse::<i32>()))
         && let Some((file, name)) = rest.rsplit_once(':')
-        && (source_kind(file) == Some(Kind::Python) || file == "<string>")
+        && source_kind(file) == Some(Kind::Python)
     {
         (spec.symbol, spec.file, spec.line, spec.kind) = (name, file, line.try_into().unwrap_or(0), Kind::Python);
     } else if let Some((module, name)) = spec.symbol.split_once('`')
@@ -196,7 +196,7 @@ fn is_stand_in(binary: &str) -> bool {
 }
 
 fn source_kind(file: &str) -> Option<Kind> {
-    if file.starts_with("<frozen ") {
+    if file.starts_with("<frozen ") || file == "<string>" {
         return Some(Kind::Python);
     }
     if file.starts_with("node:") {

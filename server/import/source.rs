@@ -54,7 +54,7 @@ impl Source {
         let (sender, chunks) = sync_channel(4);
         let cut_short = Arc::new(AtomicBool::new(false));
         let chunks_of = Chunks { text, unpacked: within.unpacked.clone(), max_unpacked, cut_short: cut_short.clone() };
-        thread::spawn(move || chunks_of.into_iter().try_for_each(|chunk| sender.send(chunk)));
+        thread::Builder::new().spawn(move || chunks_of.into_iter().try_for_each(|chunk| sender.send(chunk)))?;
         Ok(Self { chunks, chunk: Cursor::default(), cut_short, within })
     }
 

@@ -35,6 +35,8 @@ struct Profile {
     end: f64,
     samples: Vec<StackId>,
     weights: Vec<f64>,
+    /// speedscope refuses negative weights, so our own export writes their magnitudes and sets this.
+    is_negative: bool,
     events: Vec<Event>,
 }
 
@@ -99,10 +101,14 @@ impl Profile {
             "samples" => json.array(|json| {
                 json.value().map(|frames: Vec<FrameId>| profile.samples.push(tree.extend(StackId::ROOT, frames)))
             }),
+            "isNegative" => json.value().map(|is_negative| profile.is_negative = is_negative),
             "weights" => json.large().map(|weights| profile.weights = weights),
             "events" => json.array(|json| json.value().map(|event| profile.events.push(event))),
             _ => json.skip(),
         })?;
+        if profile.is_negative {
+            profile.weights.iter_mut().for_each(|weight| *weight = -*weight);
+        }
         Ok(profile)
     }
 

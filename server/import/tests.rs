@@ -2,6 +2,7 @@ mod damage;
 mod formats;
 mod gpu;
 mod saved_again;
+mod version;
 mod writers;
 
 use crate::testing::fixture;

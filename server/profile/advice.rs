@@ -29,18 +29,7 @@ struct Shares<'a> {
 
 impl<'a> Shares<'a> {
     fn new(profile: &'a Profile) -> Self {
-        let mut totals = vec![0.0; profile.stacks.len()];
-        for series in &profile.series {
-            if let Some(column) = series.column(profile.default_metric) {
-                series
-                    .rows(None)
-                    .for_each(|row| totals[series.stacks[row].index()] += series.weight(column, row, None).abs());
-            }
-        }
-        for node in (1..totals.len()).rev() {
-            totals[profile.stacks.parent[node].index()] += totals[node];
-        }
-        Self { profile, totals }
+        Self { profile, totals: profile.default_magnitudes() }
     }
 
     fn marks(&self, test: impl Fn(&Function) -> bool) -> Vec<bool> {
@@ -101,7 +90,7 @@ pub fn advise(profile: &Profile) -> Vec<String> {
             || profile.text(function.binary).trim_start_matches("lib").starts_with("python3")
     };
     if shares.of_stacks(is_interpreter) > 0.5 && shares.of_stacks(|function| function.kind == Kind::Python) == 0.0 {
-        advice.push("The stacks show Python's interpreter but no Python function. Record with `py-spy record --native -f raw`, or run Python 3.13 with `-X perf_jit` under perf.".into());
+        advice.push("The stacks show Python's interpreter but no Python function. Record with `py-spy record --native --full-filenames -f raw`, or run Python 3.13 with `-X perf_jit` under perf.".into());
     }
     // Stacks that somebody typed have names and nothing else, and are no recording.
     let is_recorded = profile

@@ -5,6 +5,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::functions::{RawFunction, name_all};
+use super::merge::MergedParts;
 use super::strings::Interner;
 use super::{
     About, Column, Frame, FrameId, FrameSpec, FunctionId, ImportError, Kind, Labels, LaunchConfig, Metric, MetricId,
@@ -20,6 +21,7 @@ pub struct Builder {
     /// The last metric that is not all zero stands in, if this one is or if there is none.
     pub default_metric: Option<MetricId>,
     pub series: Vec<Series>,
+    pub(super) merged_parts: MergedParts,
     interner: Interner,
     functions: IndexSet<RawFunction, RandomState>,
     frames: IndexSet<Frame, RandomState>,
@@ -38,6 +40,7 @@ impl Builder {
             metrics: Vec::new(),
             default_metric: None,
             series: Vec::new(),
+            merged_parts: MergedParts::default(),
             interner: Interner::default(),
             functions: IndexSet::default(),
             frames: IndexSet::default(),
@@ -87,9 +90,13 @@ impl Builder {
         FrameId::at(self.frames.insert_full(Frame { function, line: spec.line, address: spec.address }).0)
     }
 
+    pub(super) fn function_of(&self, frame: FrameId) -> RawFunction {
+        self.functions[self.frames[frame.index()].function.index()]
+    }
+
     pub fn describe(&self, frame: FrameId) -> FrameSpec<'_> {
-        let Frame { function, line, address } = self.frames[frame.index()];
-        let RawFunction { symbol, path, file, kind } = self.functions[function.index()];
+        let Frame { line, address, .. } = self.frames[frame.index()];
+        let RawFunction { symbol, path, file, kind } = self.function_of(frame);
         let [symbol, path, file] = [symbol, path, file].map(|id| self.interner.strings.get(id));
         FrameSpec { symbol, path, file, line, address, kind }
     }
@@ -212,7 +219,8 @@ impl Builder {
 
         let mut frames = keep_used(&self.frames, stacks.frame.iter_mut().skip(1).map(|frame| &mut frame.0));
         let raw = keep_used(&self.functions, frames.iter_mut().map(|frame| &mut frame.function.0));
-        let (functions, failed) = name_all(&raw, &mut self.interner);
+        let (mut functions, failed) = name_all(&raw, &mut self.interner);
+        self.merged_parts.apply(&raw, &mut functions, &mut self.interner);
         if failed > 0 {
             self.about.warnings.retain(|warning| !warning.contains("Mangled names that"));
             self.about.warnings.push(format!(

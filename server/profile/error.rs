@@ -11,6 +11,9 @@ pub enum ImportError {
     /// The file is past a limit. The text names the limit and its flag.
     #[error("{0}")]
     TooLarge(String),
+    /// The computer failed and not the file, as when a temporary file cannot be written.
+    #[error("{0}")]
+    System(io::Error),
 }
 
 impl ImportError {
@@ -30,13 +33,29 @@ impl ImportError {
         match self {
             Self::Unreadable(message) => Self::Unreadable(format!("{place}: {message}")),
             Self::TooLarge(message) => Self::TooLarge(format!("{place}: {message}")),
+            Self::System(error) => Self::System(error),
         }
+    }
+
+    /// `damaged` describes the errors that come from the file's content. A reader reports a limit by wrapping an
+    /// `ImportError`, which comes out again here.
+    pub fn from_io(error: io::Error, damaged: impl FnOnce(io::Error) -> Self) -> Self {
+        use io::ErrorKind::{NotFound, OutOfMemory, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+        error.downcast().unwrap_or_else(|error| {
+            // The errors of temporary files keep their kind, but not their number.
+            let system_kinds =
+                [NotFound, OutOfMemory, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull];
+            if error.raw_os_error().is_some() || system_kinds.contains(&error.kind()) {
+                Self::System(error)
+            } else {
+                damaged(error)
+            }
+        })
     }
 }
 
-/// A reader reports a limit by wrapping an `ImportError`, which comes out again here.
 impl From<io::Error> for ImportError {
     fn from(error: io::Error) -> Self {
-        error.downcast().unwrap_or_else(|error| Self::Unreadable(format!("the file cannot be read: {error}")))
+        Self::from_io(error, |error| Self::Unreadable(format!("the file cannot be read: {error}")))
     }
 }

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::origin::{self, Evidence};
+use super::places::Place;
 use super::strings::Interner;
-use super::{FunctionId, StringId, Strings};
+use super::{FunctionId, Origin, StringId, Strings};
 use crate::symbol::{self, Demangled, Level, Signature};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -84,6 +86,22 @@ pub struct Frame {
     pub address: u64,
 }
 
+impl Frame {
+    /// What `lines=true` tells the frames of a function apart by: the line, or else the address.
+    pub fn position(&self) -> u64 {
+        if self.line != 0 { self.line.into() } else { self.address }
+    }
+
+    /// What follows the function's name where frames are told apart by position.
+    pub fn position_suffix(&self) -> String {
+        match (self.line, self.address) {
+            (0, 0) => String::new(),
+            (0, address) => format!(" {address:#x}"),
+            (line, _) => format!(":{line}"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct RawFunction {
     pub symbol: StringId,
@@ -104,16 +122,35 @@ pub struct Function {
     /// The base name of `path`.
     pub binary: StringId,
     pub file: StringId,
+    /// `binary` and `file`, except in a merge whose parts were installed in different places. There they are what
+    /// the first part calls them.
+    pub aligned_binary: StringId,
+    pub aligned_file: StringId,
     pub kind: Kind,
+    pub origin: Origin,
     #[serde(with = "postcard::fixint::le")]
     pub key: u64,
     /// A hash of the name at each level, so that a view merges frames without shortening any name.
-    hashes: [[u8; 8]; Level::ALL.len()],
+    pub(super) hashes: [[u8; 8]; Level::ALL.len()],
 }
 
 impl Function {
     pub fn is_named(&self) -> bool {
         self.symbol != StringId::EMPTY
+    }
+
+    pub fn place(&self, place: Place) -> StringId {
+        match place {
+            Place::File => self.file,
+            Place::Binary => self.binary,
+        }
+    }
+
+    pub fn aligned_place(&self, place: Place) -> StringId {
+        match place {
+            Place::File => self.aligned_file,
+            Place::Binary => self.aligned_binary,
+        }
     }
 
     pub fn name_hash(&self, level: Level) -> u64 {
@@ -210,7 +247,7 @@ impl Names {
     }
 }
 
-/// Gives each function its readable names. Also counts the mangled names that stay raw.
+/// Gives each function its readable names and its origin. Also counts the mangled names that stay raw.
 pub(super) fn name_all(raw: &[RawFunction], interner: &mut Interner) -> (Vec<Function>, usize) {
     let strings = &interner.strings;
     let demangled = symbol::demangle_all(raw.iter().map(|function| strings.get(function.symbol)));
@@ -223,7 +260,34 @@ pub(super) fn name_all(raw: &[RawFunction], interner: &mut Interner) -> (Vec<Fun
         let demangled = names.demangled.map_or(symbol, |text| interner.intern(&text));
         let name = names.short.map_or(demangled, |text| interner.intern(&text));
         let binary = interner.intern(&binary);
-        Function { symbol, demangled, name, path, binary, file, kind, key, hashes: names.hashes }
+        Function {
+            symbol,
+            demangled,
+            name,
+            path,
+            binary,
+            file,
+            aligned_binary: binary,
+            aligned_file: file,
+            kind,
+            origin: Origin::Own,
+            key,
+            hashes: names.hashes,
+        }
     });
-    (functions.collect(), failed)
+    let mut functions: Vec<Function> = functions.collect();
+    set_origins(&mut functions, &interner.strings);
+    (functions, failed)
+}
+
+pub(super) fn set_origins(functions: &mut [Function], strings: &Strings) {
+    let origins = origin::decide(functions.iter().map(|function| Evidence {
+        name: if function.is_named() { strings.get(function.name) } else { "" },
+        path: strings.get(function.path),
+        file: strings.get(function.file),
+        kind: function.kind,
+    }));
+    for (function, origin) in functions.iter_mut().zip(origins) {
+        function.origin = origin;
+    }
 }

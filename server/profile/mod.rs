@@ -6,8 +6,11 @@ mod builder;
 pub mod encoding;
 mod error;
 mod functions;
+mod legacy;
 mod linked;
 pub mod merge;
+mod origin;
+pub mod places;
 mod series;
 pub mod spans;
 mod stacks;
@@ -22,6 +25,7 @@ pub use amount::Amount;
 pub use builder::Builder;
 pub use error::ImportError;
 pub use functions::{Frame, FrameSpec, Function, Key, Kind, base_name};
+pub use origin::Origin;
 pub use series::{Activity, Column, Labels, Launch, LaunchConfig, Series, Spread, TimeRange};
 pub use stacks::{StackTree, Stacks};
 pub use strings::Strings;
@@ -126,6 +130,18 @@ impl Profile {
         self.metrics.iter().position(|metric| metric.name == name).map(MetricId::at)
     }
 
+    /// Each stack's total under the default metric, with negative values counted as positive.
+    pub fn default_magnitudes(&self) -> Vec<f64> {
+        let mut weights = vec![0.0; self.stacks.len()];
+        for series in &self.series {
+            let Some(column) = series.column(self.default_metric) else { continue };
+            for (row, stack) in series.stacks.iter().enumerate() {
+                weights[stack.index()] += series.weight(column, row, None).abs();
+            }
+        }
+        self.stacks.sum_up(weights)
+    }
+
     pub fn label<'a>(&'a self, series: &'a Series, key: &'a str) -> impl Iterator<Item = &'a str> {
         series.labels.iter().filter(move |(k, _)| self.text(*k) == key).map(|(_, value)| self.text(*value))
     }
@@ -136,7 +152,12 @@ impl Profile {
 
     /// Roughly what the profile takes in memory, for bounding a cache.
     pub fn bytes(&self) -> usize {
-        self.strings.bytes()
+        let About { devices, metadata, warnings, .. } = &self.about;
+        let texts = devices.iter().chain(warnings).chain(metadata.keys()).chain(metadata.values());
+        let texts = texts.chain(self.metrics.iter().map(|metric| &metric.name));
+        texts.map(|text| size_of::<Metric>() + text.len()).sum::<usize>()
+            + size_of_val(&*self.launch_configs)
+            + self.strings.bytes()
             + size_of_val(&*self.functions)
             + size_of_val(&*self.frames)
             + self.stacks.len() * 3 * size_of::<StackId>()

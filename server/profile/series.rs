@@ -145,6 +145,9 @@ impl Series {
             + size_of_val(&*self.starts)
             + size_of_val(&*self.durations)
             + size_of_val(&*self.activities)
+            + size_of_val(&*self.spreads)
+            + size_of_val(&*self.labels)
+            + size_of_val(&*self.columns)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Stacks as a prefix tree. Node 0 is the empty stack, and a parent precedes its children.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -18,16 +20,6 @@ pub struct Stacks {
 }
 
 impl Stacks {
-    /// `parent` must already be in depth-first order.
-    pub fn new(parent: Vec<StackId>, frame: Vec<FrameId>) -> Self {
-        let mut end: Vec<StackId> = (1..=parent.len()).map(StackId::at).collect();
-        for node in (1..parent.len()).rev() {
-            let above = parent[node].index();
-            end[above] = end[above].max(end[node]);
-        }
-        Self { parent, frame, end }
-    }
-
     pub fn len(&self) -> usize {
         self.parent.len()
     }
@@ -36,6 +28,19 @@ impl Stacks {
     pub fn ancestry(&self, leaf: StackId) -> impl Iterator<Item = StackId> {
         std::iter::successors(Some(leaf), |node| Some(self.parent[node.index()]))
             .take_while(|&node| node != StackId::ROOT)
+    }
+
+    /// A node and its descendants.
+    pub fn subtree(&self, node: StackId) -> Range<usize> {
+        node.index()..self.end[node.index()].index()
+    }
+
+    /// Turns each node's self weight into its total.
+    pub fn sum_up(&self, mut weights: Vec<f64>) -> Vec<f64> {
+        for node in (1..self.len()).rev() {
+            weights[self.parent[node].index()] += weights[node];
+        }
+        weights
     }
 
     pub fn depths(&self) -> Vec<u32> {

@@ -6,9 +6,13 @@ use sqlx::FromRow;
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::bucket::Bucket;
+use super::error::missing_chunk;
 use super::{Database, Location, StoreError, now, random_text};
 
-const CHUNK_BYTES: usize = 4 << 20;
+/// Small enough that one chunk never fills the room that a deletion needs in SQLite's log.
+const CHUNK_BYTES: usize = 1 << 20;
+/// Earlier releases wrote chunks of this size.
+const MAX_CHUNK_BYTES: usize = 4 << 20;
 /// A blob without a profile is kept this long after its last write, since its upload may be running
 /// on another server.
 const GRACE_SECONDS: i64 = 6 * 3600;
@@ -52,6 +56,7 @@ impl Blobs {
 
     /// The blob's row comes first, so that the sweep knows of every chunk.
     pub(super) async fn put(&self, id: &str, number: i64, packed: Vec<u8>) -> Result<(), StoreError> {
+        self.database.check_room().await?;
         let mut transaction = self.database.write.begin().await?;
         sqlx::query(
             "INSERT INTO blobs (id, in_use, touched_at, chunks, stored_size, in_bucket) VALUES ($1, 0, $2, 1, $3, $4)
@@ -82,7 +87,7 @@ impl Blobs {
             return bucket.get(id, number).await;
         }
         let select = sqlx::query_scalar("SELECT bytes FROM chunks WHERE blob = $1 AND number = $2");
-        select.bind(id).bind(number).fetch_optional(&self.database.read).await?.ok_or_else(gone)
+        select.bind(id).bind(number).fetch_optional(&self.database.read).await?.ok_or_else(missing_chunk)
     }
 
     pub(super) async fn place(&self, id: &str) -> Result<Option<Place>, StoreError> {
@@ -95,12 +100,12 @@ impl Blobs {
     pub fn read(&self, id: &str) -> impl Stream<Item = Result<Bytes, StoreError>> + Send + use<> {
         let (blobs, id) = (self.clone(), id.to_owned());
         let chunks = async move {
-            let place = blobs.place(&id).await?.ok_or_else(gone)?;
+            let place = blobs.place(&id).await?.ok_or_else(missing_chunk)?;
             let chunk = move |number| {
                 let (blobs, id) = (blobs.clone(), id.clone());
                 async move {
                     let packed = blobs.get(&id, place, number).await?;
-                    Ok(Bytes::from(spawn_blocking(move || zstd::bulk::decompress(&packed, CHUNK_BYTES)).await??))
+                    spawn_blocking(move || unpack(number, &packed)).await?
                 }
             };
             Ok::<_, StoreError>(stream::iter(0..place.chunks).map(chunk).buffered(2))
@@ -110,14 +115,15 @@ impl Blobs {
 
     pub async fn delete(&self, id: &str) -> Result<(), StoreError> {
         let Some(place) = self.place(id).await? else { return Ok(()) };
-        for number in 0..place.chunks {
+        // From the last to the first, a new blob leaves the end of the file, and no other page has to move.
+        for number in (0..place.chunks).rev() {
             if let Some(bucket) = self.bucket_of(place)? {
                 bucket.delete(id, number).await?;
                 continue;
             }
             let delete = sqlx::query("DELETE FROM chunks WHERE blob = $1 AND number = $2");
             delete.bind(id).bind(number).execute(&self.database.write).await?;
-            self.database.shrink().await?;
+            self.database.shrink().await;
         }
         sqlx::query("DELETE FROM blobs WHERE id = $1").bind(id).execute(&self.database.write).await?;
         Ok(())
@@ -133,10 +139,26 @@ impl Blobs {
         }
         Ok(())
     }
+
+    /// What cannot be deleted now is left to a later sweep.
+    pub async fn sweep_or_warn(&self) {
+        if let Err(error) = self.sweep(false).await {
+            tracing::warn!(%error, "the space of deleted data is not freed yet");
+        }
+    }
 }
 
-pub(super) fn gone() -> StoreError {
-    StoreError::NotFound("the profile has been deleted".into())
+/// One zstd frame with a checksum of its content.
+fn pack(plain: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut compressor = zstd::bulk::Compressor::new(1)?;
+    compressor.include_checksum(true)?;
+    compressor.compress(plain)
+}
+
+/// zstd verifies the checksum of a frame that has one. Those of earlier releases have none.
+fn unpack(number: i64, packed: &[u8]) -> Result<Bytes, StoreError> {
+    let plain = zstd::bulk::decompress(packed, MAX_CHUNK_BYTES);
+    plain.map(Bytes::from).map_err(|error| StoreError::Damaged(format!("chunk {number}: {error}")))
 }
 
 impl BlobWriter {
@@ -160,7 +182,7 @@ impl BlobWriter {
             (self.blobs.clone(), self.id.clone(), self.chunks, std::mem::take(&mut self.buffer));
         self.chunks += 1;
         self.storing = Some(tokio::spawn(async move {
-            let packed = spawn_blocking(move || zstd::bulk::compress(&plain, 1)).await??;
+            let packed = spawn_blocking(move || pack(&plain)).await??;
             blobs.put(&id, number, packed).await
         }));
         Ok(())

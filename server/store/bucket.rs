@@ -16,6 +16,10 @@ mod s3 {
     use object_store::{Error, ObjectStoreExt, RetryConfig};
 
     use super::StoreError;
+    use crate::store::error::missing_chunk;
+
+    /// Counted from the first try. A request times out after 30 s, so this leaves room for two more.
+    const RETRY_TIMEOUT: Duration = Duration::from_secs(75);
 
     #[derive(Clone)]
     pub struct Bucket {
@@ -36,12 +40,12 @@ mod s3 {
                 .strip_prefix("s3://")
                 .ok_or_else(|| StoreError::Failed("--blobs takes s3://BUCKET or s3://BUCKET/PREFIX".into()))?;
             let (name, prefix) = place.split_once('/').unwrap_or((place, ""));
-            let retry =
-                RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
-            let bucket = Self {
-                objects: AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retry).build()?,
-                prefix: prefix.into(),
-            };
+            // This fails only if a provider is installed already.
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            let retry = RetryConfig { max_retries: 3, retry_timeout: RETRY_TIMEOUT, ..RetryConfig::default() };
+            // Google's and Alibaba's S3 interfaces lack the call that deletes in bulk.
+            let builder = AmazonS3Builder::from_env().with_bucket_name(name).with_disable_bulk_delete(true);
+            let bucket = Self { objects: builder.with_retry(retry).build()?, prefix: prefix.into() };
             bucket.put("probe", 0, Vec::new()).await?;
             bucket.delete("probe", 0).await.map(|()| bucket)
         }
@@ -55,7 +59,10 @@ mod s3 {
         }
 
         pub async fn get(&self, blob: &str, number: i64) -> Result<Vec<u8>, StoreError> {
-            Ok(self.objects.get(&self.path(blob, number)).await?.bytes().await?.into())
+            match self.objects.get(&self.path(blob, number)).await {
+                Err(Error::NotFound { .. }) => Err(missing_chunk()),
+                outcome => Ok(outcome?.bytes().await?.into()),
+            }
         }
 
         pub async fn delete(&self, blob: &str, number: i64) -> Result<(), StoreError> {

@@ -1,20 +1,22 @@
 //! Opens and migrates the database.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::{MigrateError, Migrator};
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{Any, AnyPool, ConnectOptions, Executor, Transaction};
+use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor, Transaction};
 
 use super::StoreError;
 
 static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
 pub const SQLITE_FILE: &str = "emberview.db";
+/// The folder in which a backup is written, until it is whole.
+pub const UNFINISHED_BACKUP: &str = "unfinished-backup";
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Storage")]
@@ -49,7 +51,10 @@ impl From<sqlx::Error> for StoreError {
         let is_away = code.len() == 5 && ["08", "53", "57"].contains(&&code[..2]);
         match error {
             // SQLite reports a quota as a failed write.
-            _ if ["13", "778", "53100"].contains(&&*code) => Self::DiskFull,
+            _ if ["13", "778", "4874", "53100"].contains(&&*code) => Self::DiskFull,
+            _ if ["11", "26", "267", "779"].contains(&&*code) => {
+                Self::Damaged(format!("the database is damaged ({error}); restore a backup"))
+            }
             sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => {
                 Self::Unavailable(error.to_string())
             }
@@ -62,6 +67,7 @@ impl From<sqlx::Error> for StoreError {
 impl From<MigrateError> for StoreError {
     fn from(error: MigrateError) -> Self {
         Self::Failed(match error {
+            MigrateError::Execute(error) => return error.into(),
             MigrateError::VersionMissing(_) => {
                 "the data is from a newer release of emberview, and is left as it is; upgrade to open it".into()
             }
@@ -79,6 +85,47 @@ pub(super) fn create_private_dir(path: &Path) -> Result<(), StoreError> {
     created.map_err(|error| {
         StoreError::Failed(format!("{} cannot be created: {error}; choose another with --data", path.display()))
     })
+}
+
+/// Where a data directory's database is, or is to be.
+fn sqlite_file(data: &Path) -> Result<PathBuf, StoreError> {
+    let file = std::path::absolute(data.join(SQLITE_FILE))?;
+    // Earlier releases read the path as part of a URL, and so put the data of `x%41y` into `xAy`.
+    let decoded = file.to_str().and_then(|path| percent_decode_str(path).decode_utf8().ok());
+    match decoded.map(|path| PathBuf::from(&*path)) {
+        Some(misplaced) if !file.exists() && misplaced.exists() => {
+            tracing::warn!(
+                ?misplaced,
+                "the database is in a wrongly named folder; stop the server and move it to --data"
+            );
+            Ok(misplaced)
+        }
+        _ => Ok(file),
+    }
+}
+
+pub(super) fn existing_sqlite_file(data: &Path) -> Result<PathBuf, StoreError> {
+    let file = sqlite_file(data)?;
+    if !file.exists() {
+        let problem = format!("{} holds no data; name the server's directory with --data", data.display());
+        return Err(StoreError::Failed(problem));
+    }
+    Ok(file)
+}
+
+/// A commit is on disk before it is acknowledged, and the log shrinks after a large upload.
+const SQLITE_SETTINGS: &str =
+    "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304";
+
+async fn migrate_sqlite(connection: &mut AnyConnection) -> Result<(), StoreError> {
+    connection.execute(SQLITE_SETTINGS).await?;
+    if sqlx::query_scalar::<_, i64>("PRAGMA page_count").fetch_one(&mut *connection).await? == 0 {
+        connection.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL").await?;
+    }
+    // This comes before anything is written, so that a newer release's data is left as it is.
+    SQLITE_MIGRATIONS.run(&mut *connection).await?;
+    connection.execute("PRAGMA journal_mode = WAL").await?;
+    Ok(())
 }
 
 impl Database {
@@ -111,35 +158,33 @@ impl Database {
     pub async fn sqlite(data: &Path) -> Result<Self, StoreError> {
         sqlx::any::install_default_drivers();
         create_private_dir(data)?;
-        let file = std::path::absolute(data.join(SQLITE_FILE))?;
-        let url = SqliteConnectOptions::new().filename(file).create_if_missing(true).to_url_lossy();
-        let pool = |connections| {
-            let options = AnyPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(60));
-            let options = options.test_before_acquire(false).after_connect(|connection, _| {
-                // A commit is on disk before it is acknowledged, and the log shrinks after a large upload.
-                let settings =
-                    "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304";
-                Box::pin(async move { connection.execute(settings).await.map(drop) })
-            });
-            Ok::<_, sqlx::Error>(
-                options.connect_lazy_with(AnyConnectOptions::from_url(&url)?.disable_statement_logging()),
-            )
-        };
-        let database = Self { read: pool(4)?, write: pool(1)?, is_sqlite: true };
-        let migrated = async {
-            if sqlx::query_scalar::<_, i64>("PRAGMA page_count").fetch_one(&database.write).await? == 0 {
-                database.write.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL").await?;
-            }
-            // This comes before anything is written, so that a newer release's data is left as it is.
-            SQLITE_MIGRATIONS.run(&database.write).await?;
-            database.write.execute("PRAGMA journal_mode = WAL").await?;
-            Ok(())
-        };
-        if let Err(error) = migrated.await {
-            database.close().await;
-            return Err(error);
+        let file = sqlite_file(data)?;
+        if !file.exists() && data.join(UNFINISHED_BACKUP).exists() {
+            let problem = format!("{} holds a backup that was not finished; make the backup again", data.display());
+            return Err(StoreError::Failed(problem));
         }
-        Ok(database)
+        let url = format!("sqlite:{}?mode=rwc", percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
+        let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
+        // sqlx takes no lock on SQLite, so two first starts would both create the tables.
+        let lock = File::create(data.join("migration.lock"))?;
+        let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+        // A pool would only say that it timed out, and not why.
+        let mut connection = options.connect().await?;
+        let migrated = migrate_sqlite(&mut connection).await;
+        connection.close().await?;
+        migrated.map_err(|error| match error {
+            StoreError::Damaged(problem) => StoreError::Damaged(format!("{}: {problem}", file.display())),
+            error => error,
+        })?;
+        let pool = |connections| {
+            let pool = AnyPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(60));
+            pool.test_before_acquire(false)
+                .after_connect(|connection, _| {
+                    Box::pin(async move { connection.execute(SQLITE_SETTINGS).await.map(drop) })
+                })
+                .connect_lazy_with(options.clone())
+        };
+        Ok(Self { read: pool(4), write: pool(1), is_sqlite: true })
     }
 
     /// A transaction that no other of its kind overlaps, on any server. So events commit in order.
@@ -152,12 +197,21 @@ impl Database {
         Ok(transaction)
     }
 
-    /// Gives the pages of deleted rows back to the file system. PostgreSQL reuses them by itself.
-    pub(super) async fn shrink(&self) -> Result<(), StoreError> {
+    /// Fails if SQLite's file has no room for what its log holds. Further chunks would then fill the log too, and
+    /// leave no room for a deletion.
+    pub(super) async fn check_room(&self) -> Result<(), StoreError> {
         if self.is_sqlite {
-            self.write.execute("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)").await?;
+            self.write.execute("PRAGMA wal_checkpoint(PASSIVE)").await?;
         }
         Ok(())
+    }
+
+    /// Gives the pages of deleted rows back to the file system. PostgreSQL reuses them by itself.
+    pub(super) async fn shrink(&self) {
+        // On a full disk this fails until enough has been deleted, and the free pages are reused meanwhile.
+        if self.is_sqlite {
+            let _ = self.write.execute("PRAGMA incremental_vacuum(512); PRAGMA wal_checkpoint(PASSIVE)").await;
+        }
     }
 
     pub async fn close(&self) {

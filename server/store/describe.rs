@@ -6,13 +6,19 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::limits::ViewLimits;
-use crate::profile::{Metric, StringId};
-use crate::view::table::Window;
-use crate::view::{Amount, Detail, Open, Params, Request, ViewError, labels};
+use crate::profile::{Amount, Metric, Profile, StringId};
+use crate::view::query::params::Window;
+use crate::view::reports::top::top;
+use crate::view::{Detail, LoadedProfile, Params, Request, ViewError};
 
-const MAX_LISTED: usize = 100;
 const TOP_FUNCTIONS: usize = 10;
+const MAX_LABEL_VALUES: usize = 100;
+/// A model holds a text once however often it is used, but a description spells out each use. So every list in a
+/// description is cut to this many entries, and every text to this many characters.
+const MAX_ENTRIES: usize = 1000;
+const MAX_CHARACTERS: usize = 1000;
+/// All values of all labels together.
+const MAX_LABEL_BYTES: usize = 256 << 10;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Outline {
@@ -34,33 +40,62 @@ pub struct Details {
 pub struct TopFunction {
     pub name: String,
     #[serde(rename = "self")]
-    pub own: Amount,
+    pub self_weight: Amount,
     pub total: Amount,
 }
 
-pub fn describe(open: &Arc<Open>) -> Result<(Outline, Details), ViewError> {
-    let profile = &open.profile;
+pub fn describe(loaded: &Arc<LoadedProfile>) -> Result<(Outline, Details), ViewError> {
+    let Profile { about, metrics, default_metric, .. } = &loaded.profile;
+    let cut_all = |texts: &[String]| texts.iter().take(MAX_ENTRIES).map(|text| cut(text)).collect();
     let outline = Outline {
-        metrics: profile.metrics.clone(),
-        default_metric: profile.metrics[profile.default_metric.index()].name.clone(),
-        warnings: profile.about.warnings.clone(),
-        devices: profile.about.devices.clone(),
+        metrics: metrics.iter().take(MAX_ENTRIES).map(|metric| Metric { name: cut(&metric.name), ..*metric }).collect(),
+        default_metric: cut(&metrics[default_metric.index()].name),
+        warnings: cut_all(&about.warnings),
+        devices: cut_all(&about.devices),
     };
-    let params = Params { detail: Detail::Basic, ..Params::default() };
-    let request =
-        Request { main: open.clone(), base: None, params, catalog: Vec::new(), limits: ViewLimits::default() };
-    let rows = request.table(&Window { limit: TOP_FUNCTIONS, ..Window::default() })?.rows;
-    let paths: BTreeSet<StringId> = profile.functions.iter().map(|function| function.path).collect();
-    let mut binaries: Vec<String> = paths.range(StringId(1)..).map(|&path| profile.text(path).into()).collect();
-    binaries.sort_unstable();
+    let request = Request::plain(loaded.clone(), Params { detail: Detail::Basic, ..Params::default() });
+    let rows = top(&request, &Window { limit: TOP_FUNCTIONS, ..Window::default() })?.rows.into_iter();
     let details = Details {
-        labels: labels::values(profile)
-            .into_iter()
-            .map(|(key, values)| (key, values.into_iter().take(MAX_LISTED).collect()))
+        labels: labels(loaded),
+        binaries: binaries(&loaded.profile),
+        metadata: about.metadata.iter().take(MAX_ENTRIES).map(|(key, value)| (cut(key), cut(value))).collect(),
+        top: rows
+            .map(|row| TopFunction { name: cut(&row.frame.name), self_weight: row.self_weight, total: row.total })
             .collect(),
-        binaries,
-        metadata: profile.about.metadata.clone(),
-        top: rows.into_iter().map(|row| TopFunction { name: row.frame.name, own: row.own, total: row.total }).collect(),
     };
     Ok((outline, details))
+}
+
+fn cut(text: &str) -> String {
+    text.char_indices().nth(MAX_CHARACTERS).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// The first of the texts, in alphabetical order.
+fn first_sorted(profile: &Profile, ids: impl Iterator<Item = StringId>, count: usize) -> Vec<StringId> {
+    let mut ids: Vec<StringId> = ids.collect();
+    // Comparing only the starts keeps long texts from costing their whole length.
+    ids.sort_by_key(|&id| profile.text(id).as_bytes().chunks(4 * MAX_CHARACTERS).next());
+    ids.truncate(count);
+    ids
+}
+
+fn binaries(profile: &Profile) -> Vec<String> {
+    let paths: BTreeSet<StringId> = profile.functions.iter().map(|function| function.path).collect();
+    let paths = first_sorted(profile, paths.into_iter().filter(|&path| path != StringId::EMPTY), MAX_ENTRIES);
+    paths.into_iter().map(|path| cut(profile.text(path))).collect()
+}
+
+fn labels(loaded: &LoadedProfile) -> BTreeMap<String, Vec<String>> {
+    let (profile, index) = (&loaded.profile, loaded.labels());
+    let (mut labels, mut bytes) = (BTreeMap::new(), 0);
+    for key in first_sorted(profile, index.keys(), MAX_ENTRIES) {
+        let values = first_sorted(profile, index.values(key), MAX_LABEL_VALUES);
+        let values: Vec<String> = values.into_iter().map(|value| cut(profile.text(value))).collect();
+        bytes += values.iter().map(String::len).sum::<usize>();
+        labels.insert(cut(profile.text(key)), values);
+        if bytes > MAX_LABEL_BYTES {
+            break;
+        }
+    }
+    labels
 }

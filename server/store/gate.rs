@@ -24,4 +24,15 @@ impl Gate {
         let running = self.running.clone().acquire_owned().await.map_err(|_| StoreError::Busy(self.jobs))?;
         Ok(Pass([admitted, running]))
     }
+
+    /// Enters only if that takes no waiting.
+    pub fn try_enter(&self) -> Option<Pass> {
+        let admitted = self.admitted.clone().try_acquire_owned().ok()?;
+        Some(Pass([admitted, self.running.clone().try_acquire_owned().ok()?]))
+    }
+
+    /// Fails if [`Self::enter`] would turn a job away now.
+    pub fn check_room(&self) -> Result<(), StoreError> {
+        if self.admitted.available_permits() > 0 { Ok(()) } else { Err(StoreError::Busy(self.jobs)) }
+    }
 }

@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
+use std::process::{ExitStatus, Output, Stdio};
 use std::time::Duration;
 
 use clap::Args;
@@ -13,14 +13,22 @@ use tokio::process::{ChildStdin, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
-use super::gate::Pass;
-use super::{Gate, StoreError};
-use crate::limits::{ImportLimits, parse_duration, parse_size};
+use super::{Gate, Pass, StoreError};
+use crate::limits::{ImportLimits, default_memory, parse_duration, parse_size};
 use crate::profile::ImportError;
 
-/// How the child says why it failed. Its message is on standard error.
-pub const EXIT_UNREADABLE: u8 = 2;
-pub const EXIT_TOO_LARGE: u8 = 3;
+const DEFAULT_MEMORY: u64 = 8 << 30;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// How the child says why it failed. Its message is on standard error, and may quote the file.
+#[derive(Clone, Copy)]
+pub enum WorkerExit {
+    Unreadable = 2,
+    TooLarge = 3,
+    DiskFull = 4,
+    OutOfMemory = 5,
+    SystemFailed = 6,
+}
 
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Limits")]
@@ -34,6 +42,12 @@ pub struct ImporterOptions {
     /// Longest time for one import, not counting the wait for its upload
     #[arg(long, env = "EMBERVIEW_IMPORT_TIMEOUT", value_name = "TIME", default_value = "10m", value_parser = parse_duration)]
     pub import_timeout: Duration,
+    /// Most memory for one profile once it is loaded
+    #[arg(long, env = "EMBERVIEW_MAX_MODEL", value_name = "SIZE", default_value = default_memory(16 << 30, 4), value_parser = parse_size)]
+    pub max_model: u64,
+    /// Most uploads that arrive at a time; more get 503
+    #[arg(long, env = "EMBERVIEW_MAX_UPLOADS", value_name = "N", default_value_t = 128)]
+    pub max_uploads: usize,
     /// Most imports at a time
     #[arg(long, env = "EMBERVIEW_MAX_IMPORTS", value_name = "N", default_value_t = 4)]
     pub max_imports: usize,
@@ -44,10 +58,25 @@ pub struct ImporterOptions {
     pub limits: ImportLimits,
 }
 
+impl ImporterOptions {
+    /// For a file that was accepted once, and so must open whatever the limits on new uploads are now.
+    pub fn for_stored_file(self) -> Self {
+        Self {
+            import_memory: self.import_memory.max(DEFAULT_MEMORY),
+            import_timeout: self.import_timeout.max(DEFAULT_TIMEOUT),
+            limits: ImportLimits::NONE,
+            ..self
+        }
+    }
+}
+
 pub struct Importer {
     pub options: ImporterOptions,
-    gate: Gate,
-    scratch: PathBuf,
+    pub uploads: Gate,
+    pub imports: Gate,
+    pub scratch: PathBuf,
+    /// Whether no other server was using the data directory.
+    pub started_alone: bool,
     /// Tells a server that starts later that the scratch files and unfinished blobs are in use.
     _lock: File,
 }
@@ -62,8 +91,7 @@ pub struct Job {
 }
 
 impl Importer {
-    /// Also says whether no other server uses the data directory.
-    pub fn new(data: &Path, options: ImporterOptions) -> Result<(Self, bool), StoreError> {
+    pub fn new(data: &Path, options: ImporterOptions) -> Result<Self, StoreError> {
         let (lock, scratch) = (File::create(data.join("server.lock"))?, std::path::absolute(data.join("scratch"))?);
         let is_alone = lock.try_lock().is_ok();
         if is_alone {
@@ -74,20 +102,28 @@ impl Importer {
         }
         lock.lock_shared()?;
         fs::create_dir_all(&scratch)?;
-        let gate = Gate::new("uploads", options.max_imports, options.import_queue);
-        Ok((Self { options, gate, scratch, _lock: lock }, is_alone))
+        Ok(Self {
+            options,
+            uploads: Gate::new("uploads", options.max_uploads, 0),
+            imports: Gate::new("uploads", options.max_imports, options.import_queue),
+            scratch,
+            started_alone: is_alone,
+            _lock: lock,
+        })
     }
 
-    pub async fn start(&self) -> Result<Job, StoreError> {
-        let pass = self.gate.enter().await?;
+    /// `pass` is from [`Self::imports`].
+    pub fn start(&self, pass: Pass, options: ImporterOptions) -> Result<Job, StoreError> {
+        fs::create_dir_all(&self.scratch)?;
         let scratch = tempfile::tempdir_in(&self.scratch)?;
         // The file at the program's path may have been replaced by a release with another encoding.
         let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let mut command = Command::new(program);
         command
             .arg("import-worker")
-            .arg(format!("--memory={}", self.options.import_memory))
-            .args(self.options.limits.flags());
+            .arg(format!("--memory={}", options.import_memory))
+            .arg(format!("--max-model={}", options.max_model))
+            .args(options.limits.flags());
         command.env("TMPDIR", scratch.path()).env("TMP", scratch.path()).env("RUST_BACKTRACE", "0");
         // Ctrl-C goes to the terminal's whole process group, but uploads in flight are to finish.
         #[cfg(unix)]
@@ -95,14 +131,7 @@ impl Importer {
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
         let (input, output) = (child.stdin.take(), tokio::spawn(child.wait_with_output()));
-        Ok(Job {
-            input,
-            output,
-            time_left: self.options.import_timeout,
-            options: self.options,
-            _scratch: scratch,
-            _pass: pass,
-        })
+        Ok(Job { input, output, time_left: options.import_timeout, options, _scratch: scratch, _pass: pass })
     }
 }
 
@@ -120,30 +149,32 @@ impl Job {
     pub async fn finish(&mut self) -> Result<Vec<u8>, StoreError> {
         self.input = None;
         let output = timeout(self.time_left, &mut self.output).await.map_err(|_| self.too_slow())???;
-        let message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        let code = output.status.code().and_then(|code| u8::try_from(code).ok());
-        let lacks_memory = ["memory allocation", "allocate memory", "out of memory", "temporarily unavailable"];
-        Err(match code {
-            Some(0) => return Ok(output.stdout),
-            _ if message.contains("No space left on device") => StoreError::DiskFull,
-            Some(EXIT_UNREADABLE) => ImportError::Unreadable(message).into(),
-            Some(EXIT_TOO_LARGE) => ImportError::TooLarge(message).into(),
-            _ if message.is_empty() || lacks_memory.iter().any(|sign| message.contains(sign)) => {
-                ImportError::past_size(
-                    "the memory that the import needs",
-                    self.options.import_memory,
-                    "--import-memory",
-                )
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        Err(self.failure(output.status, String::from_utf8_lossy(&output.stderr).trim().to_owned()))
+    }
+
+    fn failure(&self, status: ExitStatus, message: String) -> StoreError {
+        let exited_with = |exit: WorkerExit| status.code() == Some(exit as i32);
+        if exited_with(WorkerExit::Unreadable) {
+            ImportError::Unreadable(message).into()
+        } else if exited_with(WorkerExit::TooLarge) {
+            ImportError::TooLarge(message).into()
+        } else if exited_with(WorkerExit::DiskFull) {
+            StoreError::DiskFull
+        } else if exited_with(WorkerExit::SystemFailed) {
+            StoreError::Unavailable(format!("an import cannot use its temporary files: {message}"))
+        } else if exited_with(WorkerExit::OutOfMemory) || status.code().is_none() {
+            // A failed allocation aborts the child, and the system kills one that takes too much.
+            tracing::warn!(%status, report = message, "an import ran out of memory");
+            ImportError::past_size("the memory that the import needs", self.options.import_memory, "--import-memory")
                 .into()
-            }
-            _ => {
-                tracing::error!(status = %output.status, message, "an import crashed");
-                ImportError::unreadable(
-                    "the importer crashed on this file, which is a fault in emberview; the server's log has more",
-                )
-                .into()
-            }
-        })
+        } else {
+            tracing::error!(%status, report = message, "an import crashed");
+            let message = "the importer crashed on this file, which is a fault in emberview; the server's log has more";
+            ImportError::unreadable(message).into()
+        }
     }
 
     fn too_slow(&self) -> ImportError {

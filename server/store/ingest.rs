@@ -1,19 +1,26 @@
-//! From an upload to a stored profile, and from a stored profile to an open one.
+//! From an upload to a stored profile.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use futures_util::{Stream, TryStreamExt};
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use super::blobs::BlobWriter;
 use super::describe::describe;
-use super::profiles::Stored;
+use super::importer::{ImporterOptions, Job};
 use super::{Details, Outline, Store, StoreError};
 use crate::profile::{ImportError, encoding};
-use crate::view::Open;
+use crate::view::LoadedProfile;
+
+/// An import runs while its upload arrives, for as long as the upload is no slower than this after a first pause.
+/// A slower one is stored first, so that it holds none of the few turns to import.
+const STREAMING_BYTES_PER_SECOND: f64 = (4 << 20) as f64;
+const STREAMING_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct NewProfile {
@@ -23,77 +30,121 @@ pub struct NewProfile {
     pub view: String,
 }
 
-/// A profile whose blobs are written, but which nobody can see yet.
-pub struct Imported {
-    pub open: Arc<Open>,
-    pub(super) outline: Outline,
-    pub(super) details: Details,
+/// A model whose blob is written, but which no profile has yet.
+pub(super) struct Imported {
+    pub loaded: Arc<LoadedProfile>,
+    pub outline: Outline,
+    pub details: Details,
 }
 
-pub(super) struct Written<'a> {
-    pub imported: &'a Imported,
-    pub original: &'a BlobWriter,
-    pub model: &'a BlobWriter,
+/// The import of an upload that is still arriving.
+enum Streaming {
+    Running {
+        job: Box<Job>,
+        waited: Duration,
+    },
+    /// The importer needed only the start of the file.
+    Finished(Vec<u8>),
+    NotRunning,
 }
 
 impl Store {
     /// Imports and stores a file, and returns the profile's id. `accept` may still refuse the result.
     /// On any error nothing is left behind.
-    pub async fn add<E: From<StoreError>>(
+    pub async fn add<E: From<StoreError>, Accepted: Future<Output = Result<(), E>>>(
         &self,
         new: &NewProfile,
         upload: impl Stream<Item = Result<Bytes, StoreError>>,
-        accept: impl FnOnce(&Arc<Open>) -> Result<(), E>,
+        accept: impl FnOnce(Arc<LoadedProfile>) -> Accepted,
     ) -> Result<String, E> {
         let (mut original, mut model) = (self.blobs.writer(), self.blobs.writer());
         let outcome = async {
-            let imported = self.import(upload, Some(&mut original), &mut model).await?;
-            accept(&imported.open)?;
+            let encoded = self.receive(upload, &mut original).await?;
+            let imported = self.store_model(encoded, Some(&mut model)).await?;
+            accept(imported.loaded.clone()).await?;
             Ok(imported)
         };
         let imported = match outcome.await {
             Ok(imported) => imported,
             Err(error) => {
-                original.discard().await;
                 model.discard().await;
+                original.discard().await;
                 return Err(error);
             }
         };
-        self.open.insert(model.id.clone(), imported.open.clone());
+        self.cache.insert(&model.id, &imported.loaded);
         // A commit that reports an error may still have happened, so the sweep decides about these blobs.
-        Ok(self.publish(new, Written { imported: &imported, original: &original, model: &model }).await?)
+        Ok(self.publish(new, &imported, &original, &model).await?)
     }
 
-    async fn import(
+    /// Stores the upload as `original`, and gives its encoded model.
+    async fn receive(
         &self,
         upload: impl Stream<Item = Result<Bytes, StoreError>>,
-        mut original: Option<&mut BlobWriter>,
-        model: &mut BlobWriter,
-    ) -> Result<Imported, StoreError> {
-        let mut job = self.importer.start().await?;
-        let (mut upload, mut early) = (pin!(upload), None);
-        while let Some(bytes) = upload.try_next().await? {
-            if let Some(original) = &mut original {
-                self.check_size(original.size + bytes.len() as u64)?;
-                original.write(&bytes).await?;
+        original: &mut BlobWriter,
+    ) -> Result<Vec<u8>, StoreError> {
+        let importer = &self.importer;
+        importer.imports.check_room()?;
+        let _arriving = importer.uploads.enter().await?;
+        let mut streaming = match importer.imports.try_enter() {
+            Some(pass) => {
+                Streaming::Running { job: Box::new(importer.start(pass, importer.options)?), waited: Duration::ZERO }
             }
-            if early.is_none() && !job.feed(&bytes).await? {
-                early = Some(job.finish().await?);
+            None => Streaming::NotRunning,
+        };
+        let mut upload = pin!(upload);
+        while let Some(bytes) = streaming.wait_for(upload.try_next(), original.size).await? {
+            self.check_size(original.size + bytes.len() as u64)?;
+            original.write(&bytes).await?;
+            streaming.feed(&bytes).await?;
+        }
+        match streaming {
+            Streaming::Running { mut job, .. } => {
+                let (encoded, stored) = tokio::join!(job.finish(), original.finish());
+                stored.and(encoded)
+            }
+            Streaming::Finished(encoded) => original.finish().await.map(|()| encoded),
+            Streaming::NotRunning => {
+                original.finish().await?;
+                self.import(self.blobs.read(&original.id), importer.options).await
             }
         }
-        let encoded =
-            async { Ok::<_, StoreError>(if let Some(encoded) = early { encoded } else { job.finish().await? }) };
-        let kept = async { if let Some(original) = original { original.finish().await } else { Ok(()) } };
-        let (encoded, kept) = tokio::join!(encoded, kept);
-        let encoded = Bytes::from(kept.and(encoded)?);
+    }
+
+    /// Waits for a turn, and gives the file's encoded model.
+    pub(super) async fn import(
+        &self,
+        file: impl Stream<Item = Result<Bytes, StoreError>>,
+        options: ImporterOptions,
+    ) -> Result<Vec<u8>, StoreError> {
+        let mut job = self.importer.start(self.importer.imports.enter().await?, options)?;
+        let mut file = pin!(file);
+        while let Some(bytes) = file.try_next().await?
+            && job.feed(&bytes).await?
+        {}
+        job.finish().await
+    }
+
+    /// Loads and describes an encoded model, and meanwhile writes it to `blob`.
+    pub(super) async fn store_model(
+        &self,
+        encoded: Vec<u8>,
+        blob: Option<&mut BlobWriter>,
+    ) -> Result<Imported, StoreError> {
+        let loading = self.loads.enter().await?;
+        self.cache.make_room(encoding::stated_memory(&encoded).unwrap_or(0))?;
+        let encoded = Bytes::from(encoded);
         let bytes = encoded.clone();
         let imported = spawn_blocking(move || {
-            let open = Arc::new(Open::new(encoding::decode(&bytes)?));
-            let (outline, details) = describe(&open).map_err(|error| StoreError::Failed(error.message))?;
-            Ok(Imported { open, outline, details })
+            let _loading = loading;
+            let loaded = Arc::new(LoadedProfile::new(encoding::decode(&bytes)?));
+            let (outline, details) = describe(&loaded).map_err(|error| StoreError::Failed(error.to_string()))?;
+            Ok(Imported { loaded, outline, details })
         });
-        model.write(&encoded).await?;
-        model.finish().await?;
+        if let Some(blob) = blob {
+            blob.write(&encoded).await?;
+            blob.finish().await?;
+        }
         imported.await?
     }
 
@@ -101,64 +152,30 @@ impl Store {
         let limit = self.importer.options.max_upload;
         if size > limit { Err(ImportError::past_size("the upload", limit, "--max-upload").into()) } else { Ok(()) }
     }
+}
 
-    /// Reads the database every time, so that a deletion on another server counts at once.
-    pub async fn load(&self, id: &str) -> Result<Arc<Open>, StoreError> {
-        let stored = self.stored(id).await?;
-        let load = async {
-            if stored.model_version != encoding::VERSION {
-                return self.import_again(id, &stored).await;
+impl Streaming {
+    /// Waits for the upload's next bytes, and gives up the import if they come too slowly.
+    async fn wait_for<T>(&mut self, next_bytes: impl Future<Output = T>, received: u64) -> T {
+        let mut next_bytes = pin!(next_bytes);
+        if let Self::Running { waited, .. } = self {
+            let allowed = STREAMING_PAUSE + Duration::from_secs_f64(received as f64 / STREAMING_BYTES_PER_SECOND);
+            let started = Instant::now();
+            if let Ok(bytes) = timeout(allowed.saturating_sub(*waited), &mut next_bytes).await {
+                *waited += started.elapsed();
+                return bytes;
             }
-            let chunks: Vec<Bytes> = self.blobs.read(&stored.model).try_collect().await?;
-            Ok(Arc::new(Open::new(spawn_blocking(move || encoding::decode(&chunks.concat())).await??)))
-        };
-        self.open.get_or_insert_async(&stored.model, load).await
-    }
-
-    async fn import_again(&self, id: &str, stored: &Stored) -> Result<Arc<Open>, StoreError> {
-        let mut model = self.blobs.writer();
-        let imported = self.import(self.blobs.read(&stored.original), None, &mut model).await?;
-        if self.replace_model(id, &stored.model, &model.id, &imported).await? {
-            self.open.insert(model.id, imported.open.clone());
-            self.blobs.delete(&stored.model).await?;
-        } else {
-            model.discard().await;
+            *self = Self::NotRunning;
         }
-        Ok(imported.open)
+        next_bytes.await
     }
 
-    /// The uploaded bytes and their number.
-    pub async fn original(
-        &self,
-        id: &str,
-    ) -> Result<(impl Stream<Item = Result<Bytes, StoreError>> + use<>, u64), StoreError> {
-        let stored = self.stored(id).await?;
-        Ok((self.blobs.read(&stored.original), stored.original_size as u64))
-    }
-
-    /// The originals of `parts`, given by id and name, as a tar archive.
-    pub async fn archive(
-        &self,
-        parts: &[(String, String)],
-    ) -> Result<impl Stream<Item = Result<Bytes, StoreError>> + use<>, StoreError> {
-        let zeros = |count: u64| stream::iter([Ok(Bytes::from(vec![0; count as usize]))]);
-        let mut entries = Vec::new();
-        for (id, name) in parts {
-            let (content, size) = self.original(id).await?;
-            let mut header = tar::Header::new_gnu();
-            header.set_size(size);
-            header.set_mode(0o644);
-            // With no data, the builder writes just the headers, however long the name is.
-            let mut headers = tar::Builder::new(Vec::new());
-            let name = name.replace(['/', '\\'], "_");
-            headers.append_data(
-                &mut header,
-                if name.starts_with('.') { format!("_{name}") } else { name },
-                std::io::empty(),
-            )?;
-            let headers = stream::iter([Ok(Bytes::from(headers.get_ref().clone()))]);
-            entries.push(headers.chain(content).chain(zeros(size.next_multiple_of(512) - size)));
+    async fn feed(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
+        if let Self::Running { job, .. } = self
+            && !job.feed(bytes).await?
+        {
+            *self = Self::Finished(job.finish().await?);
         }
-        Ok(stream::iter(entries).flatten().chain(zeros(1024)))
+        Ok(())
     }
 }

@@ -14,6 +14,7 @@ pub struct Listing {
     pub text: String,
     /// A key, with its value if that matters.
     pub tags: Vec<(String, Option<String>)>,
+    pub pinned: Option<bool>,
     /// Only profiles older than the one with this `seq`.
     pub before: Option<i64>,
     pub limit: usize,
@@ -64,6 +65,9 @@ impl Store {
             let (key, value) =
                 (bind(key), value.as_ref().map(|value| format!(" AND value = {}", bind(value))).unwrap_or_default());
             let _ = write!(tables, " AND EXISTS (SELECT 1 FROM tags WHERE profile = p.seq AND key = {key}{value})");
+        }
+        if let Some(pinned) = listing.pinned {
+            let _ = write!(tables, " AND p.pinned = {}", i64::from(pinned));
         }
         let select =
             format!("SELECT {} FROM {tables} AND {order} < $1 ORDER BY {order} DESC LIMIT $2", columns(detail));

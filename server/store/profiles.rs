@@ -6,8 +6,9 @@ use serde::Deserialize;
 use sqlx::{AnyConnection, AssertSqlSafe, FromRow};
 use utoipa::ToSchema;
 
+use super::blobs::BlobWriter;
 use super::events::{self, Change};
-use super::ingest::{Imported, Written};
+use super::ingest::Imported;
 use super::{NewProfile, Store, StoreError, now, random_text};
 use crate::profile::encoding;
 use crate::view::Detail;
@@ -27,8 +28,20 @@ pub struct Record {
     pub details: String,
 }
 
+impl Record {
+    /// Changes whenever something that a user can edit does. The record must have its tags.
+    pub fn revision(&self) -> String {
+        let editable = serde_json::json!([self.name, self.tags, self.view, self.pinned]).to_string();
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(editable.as_bytes()))
+    }
+}
+
+pub(super) const STORED_COLUMNS: &str = "id, original, original_size, model, model_version";
+
+/// Where a profile's blobs are.
 #[derive(FromRow)]
 pub(super) struct Stored {
+    pub id: String,
     pub original: String,
     pub original_size: i64,
     pub model: String,
@@ -58,7 +71,7 @@ pub(super) fn columns(detail: Detail) -> String {
     format!("p.seq, p.id, p.name, p.format, p.created_at, p.view, p.pinned, {rest}")
 }
 
-fn not_found(id: &str) -> StoreError {
+pub(super) fn not_found(id: &str) -> StoreError {
     StoreError::NotFound(format!("there is no profile {id:?}; it may have been deleted"))
 }
 
@@ -98,16 +111,30 @@ impl Store {
     }
 
     pub(super) async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
-        let select = sqlx::query_as("SELECT original, original_size, model, model_version FROM profiles WHERE id = $1");
+        let select = sqlx::query_as(AssertSqlSafe(format!("SELECT {STORED_COLUMNS} FROM profiles WHERE id = $1")));
         select.bind(id).fetch_optional(&self.database.read).await?.ok_or_else(|| not_found(id))
     }
 
+    /// The `seq` and id of the newest profile before `before` whose model is of an earlier version.
+    pub(super) async fn newest_outdated(&self, before: i64) -> Result<Option<(i64, String)>, StoreError> {
+        let select = sqlx::query_as(
+            "SELECT seq, id FROM profiles WHERE seq < $1 AND model_version < $2 ORDER BY seq DESC LIMIT 1",
+        );
+        Ok(select.bind(before).bind(encoding::VERSION).fetch_optional(&self.database.read).await?)
+    }
+
     /// One small commit makes a profile exist.
-    pub(super) async fn publish(&self, new: &NewProfile, written: Written<'_>) -> Result<String, StoreError> {
-        let (id, format) = (random_text(12), &written.imported.open.profile.about.format);
+    pub(super) async fn publish(
+        &self,
+        new: &NewProfile,
+        imported: &Imported,
+        original: &BlobWriter,
+        model: &BlobWriter,
+    ) -> Result<String, StoreError> {
+        let (id, format) = (random_text(12), &imported.loaded.profile.about.format);
         let mut transaction = self.database.begin().await?;
-        claim_blob(&mut transaction, &written.original.id).await?;
-        claim_blob(&mut transaction, &written.model.id).await?;
+        claim_blob(&mut transaction, &original.id).await?;
+        claim_blob(&mut transaction, &model.id).await?;
         let seq = sqlx::query_scalar(
             "INSERT INTO profiles (id, name, format, created_at, view, tags, pinned, search, original, original_size, model, model_version, outline, details)
              VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, $13) RETURNING seq",
@@ -119,12 +146,12 @@ impl Store {
         .bind(&new.view)
         .bind(serde_json::to_string(&new.tags)?)
         .bind(search_text(&new.name, format, &new.tags))
-        .bind(&written.original.id)
-        .bind(written.original.size as i64)
-        .bind(&written.model.id)
+        .bind(&original.id)
+        .bind(original.size as i64)
+        .bind(&model.id)
         .bind(encoding::VERSION)
-        .bind(serde_json::to_string(&written.imported.outline)?)
-        .bind(serde_json::to_string(&written.imported.details)?)
+        .bind(serde_json::to_string(&imported.outline)?)
+        .bind(serde_json::to_string(&imported.details)?)
         .fetch_one(&mut *transaction)
         .await?;
         write_tags(&mut transaction, seq, &new.tags).await?;
@@ -134,35 +161,35 @@ impl Store {
         Ok(id)
     }
 
-    /// Returns false if the profile no longer has the model `old`.
-    pub(super) async fn replace_model(
-        &self,
-        id: &str,
-        old: &str,
-        new: &str,
-        imported: &Imported,
-    ) -> Result<bool, StoreError> {
+    /// Returns false if the profile no longer has the model that `old` names.
+    pub(super) async fn replace_model(&self, old: &Stored, new: &str, imported: &Imported) -> Result<bool, StoreError> {
         let mut transaction = self.database.begin().await?;
         let update = sqlx::query(
             "UPDATE profiles SET model = $3, model_version = $4, outline = $5, details = $6 WHERE id = $1 AND model = $2",
         );
-        let update = update.bind(id).bind(old).bind(new).bind(encoding::VERSION);
+        let update = update.bind(&old.id).bind(&old.model).bind(new).bind(encoding::VERSION);
         let update =
             update.bind(serde_json::to_string(&imported.outline)?).bind(serde_json::to_string(&imported.details)?);
         if update.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Ok(false);
         }
         claim_blob(&mut transaction, new).await?;
-        release_blob(&mut transaction, old).await?;
+        release_blob(&mut transaction, &old.model).await?;
+        events::record(&mut transaction, Change::Updated, &old.id).await?;
         transaction.commit().await?;
+        self.changed.send_replace(());
         Ok(true)
     }
 
-    pub async fn edit(&self, id: &str, edit: Edit) -> Result<(), StoreError> {
+    /// If there is an `expected_revision`, the edit is made only while the profile has it.
+    pub async fn edit(&self, id: &str, edit: Edit, expected_revision: Option<&str>) -> Result<(), StoreError> {
         let mut transaction = self.database.begin().await?;
         let select = AssertSqlSafe(format!("SELECT {} FROM profiles p WHERE id = $1", columns(Detail::Normal)));
         let old: Record =
             sqlx::query_as(select).bind(id).fetch_optional(&mut *transaction).await?.ok_or_else(|| not_found(id))?;
+        if expected_revision.is_some_and(|expected| expected != old.revision()) {
+            return Err(StoreError::Changed("someone else has changed the profile since it was read".into()));
+        }
         let (name, tags) =
             (edit.name.unwrap_or(old.name), edit.tags.map_or_else(|| serde_json::from_str(&old.tags), Ok)?);
         sqlx::query("UPDATE profiles SET name = $2, tags = $3, view = $4, pinned = $5, search = $6 WHERE id = $1")
@@ -182,19 +209,40 @@ impl Store {
     }
 
     pub async fn delete(&self, id: &str) -> Result<(), StoreError> {
-        let mut transaction = self.database.begin().await?;
-        events::record(&mut transaction, Change::Deleted, id).await?;
-        let delete = sqlx::query_as("DELETE FROM profiles WHERE id = $1 RETURNING original, model");
-        let (original, model): (String, String) =
-            delete.bind(id).fetch_optional(&mut *transaction).await?.ok_or_else(|| not_found(id))?;
-        release_blob(&mut transaction, &original).await?;
-        release_blob(&mut transaction, &model).await?;
-        transaction.commit().await?;
-        self.changed.send_replace(());
-        self.open.remove(&model);
-        if let Err(error) = self.blobs.sweep(false).await {
-            tracing::warn!(%error, "the space of a deleted profile is not freed yet");
+        if self.delete_where(id, "1 = 1").await? { Ok(()) } else { Err(not_found(id)) }
+    }
+
+    /// Deletes the profile if its row, called `p`, meets `condition` at that moment. Returns whether it did.
+    pub(super) async fn delete_where(&self, id: &str, condition: &str) -> Result<bool, StoreError> {
+        let mut outcome = self.delete_row(id, condition).await;
+        if let Err(StoreError::DiskFull) = outcome {
+            self.reserve.release().await;
+            outcome = self.delete_row(id, condition).await;
         }
-        Ok(())
+        let Some(model) = outcome? else { return Ok(false) };
+        self.changed.send_replace(());
+        self.cache.remove(&model);
+        if let Err(StoreError::DiskFull) = self.blobs.sweep(false).await {
+            self.reserve.release().await;
+        }
+        self.blobs.sweep_or_warn().await;
+        self.reserve.restore().await;
+        Ok(true)
+    }
+
+    /// Gives the id of the deleted profile's model.
+    async fn delete_row(&self, id: &str, condition: &str) -> Result<Option<String>, StoreError> {
+        let mut transaction = self.database.begin().await?;
+        let select = AssertSqlSafe(format!("SELECT {STORED_COLUMNS} FROM profiles p WHERE id = $1 AND {condition}"));
+        let Some(stored): Option<Stored> = sqlx::query_as(select).bind(id).fetch_optional(&mut *transaction).await?
+        else {
+            return Ok(None);
+        };
+        events::record(&mut transaction, Change::Deleted, id).await?;
+        sqlx::query("DELETE FROM profiles WHERE id = $1").bind(id).execute(&mut *transaction).await?;
+        release_blob(&mut transaction, &stored.original).await?;
+        release_blob(&mut transaction, &stored.model).await?;
+        transaction.commit().await?;
+        Ok(Some(stored.model))
     }
 }

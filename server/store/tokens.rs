@@ -3,8 +3,8 @@
 use sha2::{Digest, Sha256};
 use sqlx::FromRow;
 
-use super::{Database, StoreError, now, random_text};
-use crate::view::params::choices;
+use super::{Database, Store, StoreError, now, random_text};
+use crate::choices::choices;
 
 choices!(Scope { Full = "full", Read = "read", Upload = "upload", });
 
@@ -46,17 +46,19 @@ impl Database {
         let update = sqlx::query("UPDATE tokens SET revoked = 1 WHERE name = $1 AND revoked = 0").bind(name);
         Ok(update.execute(&self.write).await?.rows_affected() > 0)
     }
+}
 
+impl Store {
     /// Revoked tokens count: revoking the last one must not open the server to everyone.
     pub async fn has_tokens(&self) -> Result<bool, StoreError> {
-        Ok(sqlx::query("SELECT name FROM tokens LIMIT 1").fetch_optional(&self.read).await?.is_some())
+        Ok(sqlx::query("SELECT name FROM tokens LIMIT 1").fetch_optional(&self.database.read).await?.is_some())
     }
 
     pub async fn scope_of(&self, secret: &str) -> Result<Option<Scope>, StoreError> {
         let select = sqlx::query_scalar(
             "SELECT scope FROM tokens WHERE hash = $1 AND revoked = 0 AND (expires_at = 0 OR expires_at > $2)",
         );
-        let scope: Option<String> = select.bind(hash(secret)).bind(now()).fetch_optional(&self.read).await?;
+        let scope: Option<String> = select.bind(hash(secret)).bind(now()).fetch_optional(&self.database.read).await?;
         Ok(scope.and_then(|scope| scope.parse().ok()))
     }
 }

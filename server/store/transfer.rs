@@ -5,14 +5,15 @@ use std::fs::File;
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Column, Executor, Row};
 
-use super::blobs::{Blobs, gone};
-use super::database::SQLITE_FILE;
+use super::blobs::Blobs;
+use super::database::existing_sqlite_file;
+use super::error::missing_chunk;
 use super::{Database, Location, StoreError};
 
 /// Returns the number of profiles. The target gets all of them or none, so it can be run again.
 pub async fn transfer(location: &Location) -> Result<i64, StoreError> {
     let refuse = |message: &str| Err(StoreError::Failed(message.into()));
-    if location.database.is_none() || !location.data.join(SQLITE_FILE).exists() {
+    if location.database.is_none() || existing_sqlite_file(&location.data).is_err() {
         return refuse("name the SQLite store with --data, and its new place with --database");
     }
     let lock = File::create(location.data.join("server.lock"))?;
@@ -28,7 +29,7 @@ pub async fn transfer(location: &Location) -> Result<i64, StoreError> {
     }
     let (from, to) = (Blobs::open(source.clone(), location).await?, Blobs::open(target.clone(), location).await?);
     for id in sqlx::query_scalar::<_, String>("SELECT id FROM blobs WHERE in_use = 1").fetch_all(&source.read).await? {
-        let place = from.place(&id).await?.ok_or_else(gone)?;
+        let place = from.place(&id).await?.ok_or_else(missing_chunk)?;
         // An earlier try may have left some of it. Objects in the bucket are simply written again.
         for table in ["DELETE FROM chunks WHERE blob = $1", "DELETE FROM blobs WHERE id = $1"] {
             sqlx::query(table).bind(&id).execute(&target.write).await?;

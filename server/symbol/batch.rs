@@ -58,7 +58,10 @@ impl Batch {
                 batch.work(&shared);
                 finished.send(())
             };
-            thread::Builder::new().stack_size(STACK_BYTES).spawn(work).expect("a thread can be started");
+            // With no room for the thread's stack, the process ends as it does for any other allocation.
+            if thread::Builder::new().stack_size(STACK_BYTES).spawn(work).is_err() {
+                std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; STACK_BYTES]>());
+            }
             Worker { current, last_seen: usize::MAX }
         };
         let count = rayon::current_num_threads().min(8).min(self.symbols.len().div_ceil(64));

@@ -94,8 +94,9 @@ fn names_that_would_stall_or_overflow_a_demangler_stay_raw() {
 }
 
 #[test]
+#[cfg_attr(not(has_corpus), ignore = "reads the corpus, which is absent")]
 fn corpus_kernel_names_are_balanced_and_grow_with_the_level() {
-    let Some(path) = corpus("names/kernels.tsv") else { return };
+    let path = corpus("names/kernels.tsv");
     let table = std::fs::read_to_string(path).unwrap();
     let words = |name: &str| {
         name.split(|c: char| !c.is_alphanumeric() && c != '_')

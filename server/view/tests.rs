@@ -1,2 +1,7 @@
+mod agreement;
+mod comparisons;
 mod examples;
+mod exports;
+mod oracle;
 mod properties;
+mod selection;

@@ -81,14 +81,14 @@ impl Caller {
 
 impl App {
     pub(super) async fn is_closed(&self) -> Result<bool> {
-        Ok(self.options.user_header.is_some() || self.store.database.has_tokens().await?)
+        Ok(self.options.user_header.is_some() || self.store.has_tokens().await?)
     }
 
     /// For a stream that outlives the check at its start.
     pub(super) async fn still_admits(&self, caller: &Caller) -> Result<bool> {
         Ok(match caller {
             Caller::Anyone => !self.is_closed().await?,
-            Caller::Token { secret, .. } => self.store.database.scope_of(secret).await?.is_some(),
+            Caller::Token { secret, .. } => self.store.scope_of(secret).await?.is_some(),
             _ => true,
         })
     }
@@ -99,7 +99,7 @@ impl App {
         let bearer =
             authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim());
         if let Some(code) = bearer.filter(|code| code.len() == CODE_LENGTH)
-            && let Some(link) = self.store.database.link(code).await?
+            && let Some(link) = self.store.link(code).await?
         {
             return Ok(Caller::Link(links::still_open(link)?));
         }
@@ -109,7 +109,7 @@ impl App {
         }
         let cookies = CookieJar::from_headers(&request.headers);
         if let Some(secret) = bearer.or_else(|| Some(cookies.get(session::COOKIE)?.value()))
-            && let Some(scope) = self.store.database.scope_of(secret).await?
+            && let Some(scope) = self.store.scope_of(secret).await?
         {
             return Ok(Caller::Token { scope, secret: secret.into() });
         }

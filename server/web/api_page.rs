@@ -14,7 +14,7 @@ use super::error::Result;
 use super::openapi::{errors, operations};
 use super::page::Chrome;
 use super::site::Site;
-use crate::view::params::{Shape, is_parameter};
+use crate::view::query::params::{Shape, is_parameter};
 
 struct Route {
     method: String,
@@ -84,7 +84,8 @@ pub async fn page(
     let routes = operations(&mut description)
         .map(|(method, path, operation)| Route::new(method, path, operation, &site, token))
         .collect();
-    let all = errors("post", "/profiles", true).chain(errors("put", "/presets/{key}", true));
+    let all = [("post", "/api/v1/profiles"), ("put", "/api/v1/presets/{key}"), ("get", "/api/v1/profiles/{id}/top")];
+    let all = all.into_iter().flat_map(|(method, path)| errors(method, path, true));
     let errors = all.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
     Ok(Html(ApiPage { chrome: Chrome::new(&app, &caller), routes, errors }.render()?))
 }

@@ -1,17 +1,20 @@
 //! The one shape of an error, and extractors whose refusals have it.
 
 use std::fmt::Display;
+use std::io;
 
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 
+use crate::budget::Overrun;
+use crate::export::ExportError;
 use crate::profile::ImportError;
 use crate::store::StoreError;
 use crate::view::ViewError;
@@ -79,8 +82,38 @@ impl IntoResponse for ApiError {
 
 impl From<ViewError> for ApiError {
     fn from(error: ViewError) -> Self {
-        let status = if error.code == "unknown_frame" { StatusCode::NOT_FOUND } else { StatusCode::BAD_REQUEST };
-        Self::new(status, error.code, error.message)
+        match error {
+            ViewError::Invalid { code: code @ "unknown_frame", message } => {
+                Self::new(StatusCode::NOT_FOUND, code, message)
+            }
+            ViewError::Invalid { code, message } => Self::new(StatusCode::BAD_REQUEST, code, message),
+            ViewError::Overrun(overrun) => overrun.into(),
+        }
+    }
+}
+
+impl From<Overrun> for ApiError {
+    fn from(overrun: Overrun) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", overrun)
+    }
+}
+
+impl From<ExportError> for ApiError {
+    fn from(error: ExportError) -> Self {
+        match error {
+            ExportError::View(error) => error.into(),
+            ExportError::Write(error) => error.into(),
+        }
+    }
+}
+
+/// Writing a reply fails for its budget, or for the disk that it is spooled to.
+impl From<io::Error> for ApiError {
+    fn from(error: io::Error) -> Self {
+        match error.downcast::<Overrun>() {
+            Ok(overrun) => overrun.into(),
+            Err(error) => StoreError::from(error).into(),
+        }
     }
 }
 
@@ -90,6 +123,12 @@ impl From<StoreError> for ApiError {
             StoreError::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
             StoreError::Import(ImportError::Unreadable(_)) => (StatusCode::UNPROCESSABLE_ENTITY, "unreadable"),
             StoreError::Import(ImportError::TooLarge(_)) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+            StoreError::Import(ImportError::System(cause)) => return Self::internal(cause),
+            StoreError::Changed(_) => (StatusCode::PRECONDITION_FAILED, "changed"),
+            StoreError::Damaged(problem) => {
+                tracing::error!(problem, "stored data is damaged");
+                (StatusCode::INTERNAL_SERVER_ERROR, "damaged")
+            }
             StoreError::Interrupted(_) => (StatusCode::BAD_REQUEST, "interrupted"),
             StoreError::Busy(_) => (StatusCode::SERVICE_UNAVAILABLE, "busy"),
             StoreError::DiskFull => (StatusCode::SERVICE_UNAVAILABLE, "disk_full"),
@@ -114,7 +153,7 @@ macro_rules! internal_errors {
     )*};
 }
 
-internal_errors!(tokio::task::JoinError, serde_json::Error, askama::Error, std::io::Error);
+internal_errors!(tokio::task::JoinError, serde_json::Error, askama::Error);
 
 /// The parameters in a route's path.
 pub struct Segments<T>(pub T);
@@ -134,7 +173,7 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Segment
 /// A JSON object, whatever content type the client gives it.
 pub struct JsonBody<T>(pub T);
 
-impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+impl<S: Send + Sync, T: DeserializeOwned + Send + 'static> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
@@ -149,8 +188,20 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
         if !bytes.trim_ascii_start().starts_with(b"{") {
             return Err(invalid(StatusCode::BAD_REQUEST, "the body must be a JSON object".into()));
         }
-        let json =
-            Json::from_bytes(&bytes).map_err(|rejection| invalid(StatusCode::BAD_REQUEST, rejection.body_text()))?;
-        Ok(Self(json.0))
+        let json = tokio::task::spawn_blocking(move || Json::from_bytes(&bytes)).await?;
+        Ok(Self(json.map_err(|rejection| invalid(StatusCode::BAD_REQUEST, reason(&rejection.body_text())))?.0))
     }
+}
+
+/// What a JSON parser says is wrong, without its words about itself and about where in the bytes it was.
+fn reason(report: &str) -> String {
+    let reason = report.split_once(": ").map_or(report, |(_, reason)| reason);
+    reason.rsplit_once(" at line ").map_or(reason, |(reason, _)| reason).into()
+}
+
+/// The value of an `If-Match` header, without its quotes.
+pub fn if_match(headers: &HeaderMap) -> Option<&str> {
+    // A proxy that compresses a reply marks its tag as weak.
+    let tag = headers.get(header::IF_MATCH)?.to_str().unwrap_or("").trim_start_matches("W/").trim_matches('"');
+    (tag != "*").then_some(tag)
 }

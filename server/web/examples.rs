@@ -1,11 +1,13 @@
 //! The profiles that the home page offers.
 
+use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::response::Redirect;
 use futures_util::stream;
 
 use super::Shared;
+use super::access::Caller;
 use super::error::{ApiError, Result, Segments};
 use super::site::profile_path;
 use crate::store::{Listing, NewProfile};
@@ -44,7 +46,11 @@ pub const EXAMPLES: &[Example] = &[
 ];
 
 /// Imports the example, unless the server has it already.
-pub async fn open(State(app): State<Shared>, Segments(key): Segments<String>) -> Result<Redirect> {
+pub async fn open(
+    State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    Segments(key): Segments<String>,
+) -> Result<Redirect> {
     let example = EXAMPLES
         .iter()
         .find(|example| example.key == key)
@@ -59,8 +65,10 @@ pub async fn open(State(app): State<Shared>, Segments(key): Segments<String>) ->
                 view: example.view.into(),
             };
             let app = app.clone();
-            tokio::spawn(async move { app.add(&new, stream::iter([Ok(Bytes::from_static(example.bytes))])).await })
-                .await??
+            tokio::spawn(
+                async move { app.add(&caller, &new, stream::iter([Ok(Bytes::from_static(example.bytes))])).await },
+            )
+            .await??
         }
     };
     Ok(Redirect::to(&format!("{}{}", app.options.prefix(), profile_path(&id, example.view))))

@@ -1,23 +1,20 @@
 //! Downloads: a view as a file, and the file that was uploaded.
 
-use std::io::{self, BufWriter, Write};
-use std::time::Duration;
+use std::path::Path;
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderName, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use tokio::runtime::Handle;
-use tokio::sync::mpsc;
 
 use super::Shared;
 use super::access::Caller;
-use super::error::{ApiError, Result, Segments};
+use super::error::{Result, Segments};
 use super::openapi::{Binary, ExportParameters};
 use super::query::Query;
-use super::views::Viewing;
+use super::viewing::Viewing;
 use crate::export::Format;
 use crate::view::Detail;
 
@@ -44,29 +41,39 @@ pub fn download_headers(name: &str, media_type: &str) -> [(HeaderName, String); 
     responses((status = 200, description = "The file", body = Binary, content_type = "application/octet-stream")))]
 pub async fn original(State(app): State<Shared>, Segments(id): Segments<String>, query: Query) -> Result<Response> {
     query.finish()?;
-    let name = app.store.record(&id, Detail::Basic).await?.name;
-    let (mut bytes, size) = app.store.original(&id).await.map(|(bytes, size)| (Box::pin(bytes), size))?;
+    let (record, original) = (app.store.record(&id, Detail::Basic).await?, app.store.original(&id).await?);
+    let mut bytes = Box::pin(original.bytes);
     // A store that is away should give 503, not a download that breaks off.
-    let first = bytes.next().await.transpose()?;
-    let body = Body::from_stream(stream::iter(first.map(Ok)).chain(bytes));
-    Ok((download_headers(&name, "application/octet-stream"), [(header::CONTENT_LENGTH, size)], body).into_response())
+    let first = bytes.next().await.transpose()?.unwrap_or_default();
+    let name = with_extension(record.name, &record.format, &first);
+    let body = Body::from_stream(stream::iter([Ok(first)]).chain(bytes));
+    let length = [(header::CONTENT_LENGTH, original.size)];
+    Ok((download_headers(&name, "application/octet-stream"), length, body).into_response())
 }
 
-/// Hands bytes from a blocking thread to the reply.
-struct Pipe {
-    sender: mpsc::Sender<Bytes>,
-    patience: Duration,
-}
-
-impl Write for Pipe {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let sent = self.sender.send_timeout(Bytes::copy_from_slice(bytes), self.patience);
-        Handle::current().block_on(sent).map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+/// A profile may have any name, but other programs open a file by its extension.
+fn with_extension(name: String, format: &str, start: &[u8]) -> String {
+    let own = Path::new(&name).extension().and_then(|extension| extension.to_str()).unwrap_or("");
+    if own.starts_with(|c: char| c.is_ascii_alphabetic()) && own.chars().all(|c| c.is_ascii_alphanumeric()) {
+        return name;
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    let of_format = match format {
+        "merge" if start.starts_with(b"PK") => "zip",
+        "merge" => "tar",
+        "folded" | "jfr" | "pstats" => format,
+        "pprof" => "pb",
+        "kineto" | "trace-event" | "speedscope" | "firefox" => "json",
+        _ if start.starts_with(b"SQLite format") => "sqlite",
+        _ if start.trim_ascii_start().starts_with(b"{") => "json",
+        "otlp" | "jax" => "pb",
+        _ => "txt",
+    };
+    let compression = match start {
+        [0x1f, 0x8b, ..] => ".gz",
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => ".zst",
+        _ => "",
+    };
+    format!("{name}.{of_format}{compression}")
 }
 
 /// Download the view as a file
@@ -75,23 +82,11 @@ impl Write for Pipe {
         content((String = "image/svg+xml"), (String = "text/plain"), (Binary = "application/gzip"), (Object = "application/json")))))]
 pub async fn export(mut viewing: Viewing) -> Result<Response> {
     let format = Format::take(&mut viewing.query.pairs)?;
-    let (request, app) = (viewing.request().await?, &viewing.app);
-    let title = app.store.record(&viewing.id, Detail::Basic).await?.name;
+    viewing.caller.may_view(&viewing.id)?;
+    let title = viewing.app.store.record(&viewing.id, Detail::Basic).await?.name;
     let headers = download_headers(&format!("{title}.{}", format.extension()), format.media_type());
-    let (pass, (sender, mut receiver)) = (app.exports.enter().await?, mpsc::channel(4));
-    let mut out = BufWriter::with_capacity(1 << 16, Pipe { sender, patience: app.options.stall_timeout });
-    let writing = tokio::task::spawn_blocking(move || {
-        let written = format.write(&request.view()?, &title, &mut out).and_then(|()| out.flush());
-        drop((pass, out.into_parts()));
-        written.map_err(ApiError::invalid)
-    });
-    // A failure before the first byte still gets its own status. One after it breaks the reply off.
-    let Some(first) = receiver.recv().await else { return writing.await?.map(|()| headers.into_response()) };
-    let end = stream::once(async { writing.await?.map(|()| Bytes::new()) });
-    let bytes =
-        stream::iter([first]).chain(stream::poll_fn(move |context| receiver.poll_recv(context))).map(Ok).chain(end);
-    Ok((headers, Body::from_stream(bytes.map(|bytes| bytes.map_err(|error| io::Error::other(error.message)))))
-        .into_response())
+    let file = viewing.reply(move |request, out| Ok(format.write(request, &title, out).map(drop)?)).await?;
+    Ok((headers, file).into_response())
 }
 
 /// The picture for a reader who has a link and no JavaScript.

@@ -26,8 +26,9 @@ struct HomePage {
     rows: Vec<Row>,
     search: String,
     tags: Vec<String>,
-    is_first_page: bool,
-    /// The query string of the next page.
+    is_pinned_only: bool,
+    /// The query strings of the first page if this is a later one, and of the next page.
+    newest: Option<String>,
     older: Option<String>,
     examples: &'static [Example],
 }
@@ -71,7 +72,7 @@ fn age(created_at: i64) -> String {
 
 impl HomePage {
     fn is_searching(&self) -> bool {
-        !self.search.is_empty() || !self.tags.is_empty() || !self.is_first_page
+        !self.search.is_empty() || !self.tags.is_empty() || self.is_pinned_only || self.newest.is_some()
     }
 
     fn modules(&self) -> Vec<String> {
@@ -84,19 +85,20 @@ pub async fn page(
     Extension(caller): Extension<Caller>,
     mut query: Query,
 ) -> Result<Html<String>> {
-    let (mut asked, mut older) = (query.clone(), query.clone());
+    let (mut asked, mut search) = (query.clone(), query.clone());
     let (records, next) = app.list(&mut query, Detail::Normal).await?;
-    older.take("cursor");
+    let newest = search.take("cursor").map(|_| search.text());
     let older = next.map(|cursor| {
-        older.pairs.push(("cursor".into(), cursor));
-        older.text()
+        search.pairs.push(("cursor".into(), cursor));
+        search.text()
     });
     let page = HomePage {
         chrome: Chrome::new(&app, &caller),
         rows: records.into_iter().map(Row::new).collect::<Result<_>>()?,
         search: asked.take("q").unwrap_or_default(),
         tags: asked.take_all("tag"),
-        is_first_page: asked.take("cursor").is_none(),
+        is_pinned_only: asked.flag("pinned")? == Some(true),
+        newest,
         older,
         examples: EXAMPLES,
     };

@@ -1,11 +1,12 @@
 //! Short links: making, listing, revoking and following them.
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::access::Caller;
 use super::error::{ApiError, JsonBody, Result, Segments};
 use super::query::Query;
 use super::site::Site;
@@ -24,6 +25,24 @@ pub struct NewLink {
     /// Seconds until the link stops working. Without it, it works until it is revoked.
     #[schema(minimum = 1, maximum = 4294967295_u32)]
     expires_in: Option<u32>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewExpiry {
+    /// Seconds from now until the link stops working, or null for never.
+    #[schema(minimum = 1, maximum = 4294967295_u32, required = true)]
+    #[serde(deserialize_with = "Option::deserialize")]
+    expires_in: Option<u32>,
+}
+
+/// As a link stores it: 0 is never.
+fn expiry_time(expires_in: Option<u32>) -> Result<i64> {
+    match expires_in {
+        Some(0) => Err(ApiError::invalid("expires_in: give at least 1 second, or null")),
+        Some(seconds) => Ok(now() + i64::from(seconds)),
+        None => Ok(0),
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,7 +91,7 @@ pub fn still_open(link: Link) -> Result<Link> {
 
 impl App {
     pub(super) async fn open_link(&self, code: &str) -> Result<Link> {
-        let link = still_open(self.store.database.link(code).await?.ok_or_else(unknown)?)?;
+        let link = still_open(self.store.link(code).await?.ok_or_else(unknown)?)?;
         match self.store.record(&link.profile, Detail::Basic).await {
             Err(StoreError::NotFound(_)) => Err(gone("the link's profile has been deleted")),
             found => Ok(found.map(|_| link)?),
@@ -86,23 +105,37 @@ impl App {
     responses((status = 201, description = "The link", body = LinkInfo)))]
 pub async fn create(
     State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
     site: Site,
     query: Query,
     JsonBody(new): JsonBody<NewLink>,
 ) -> Result<(StatusCode, Json<LinkInfo>)> {
     query.finish()?;
-    if new.expires_in == Some(0) {
-        return Err(ApiError::invalid("expires_in: give at least 1 second, or leave it out"));
-    }
-    let database = &app.store.database;
-    let mut view = app.checked_view(&new.profile, &new.view.unwrap_or_default()).await?;
+    let expires_at = expiry_time(new.expires_in)?;
+    let mut view = app.checked_view(&caller, &new.profile, &new.view.unwrap_or_default()).await?;
     for (_, key) in view.pairs.iter_mut().filter(|(name, _)| name == "preset") {
-        *key = database.pin_preset(key).await?;
+        *key = app.store.pin_preset(key).await?;
     }
-    let (base, expires_at) =
-        (view.view()?.base.unwrap_or_default(), new.expires_in.map_or(0, |seconds| now() + i64::from(seconds)));
-    let link = database.add_link(&new.profile, &base, &view.text(), expires_at).await?;
+    let base = view.clone().take("base").unwrap_or_default();
+    let link = app.store.add_link(&new.profile, &base, &view.text(), expires_at).await?;
     Ok((StatusCode::CREATED, Json(LinkInfo::new(link, &site))))
+}
+
+/// Change when a link expires
+#[utoipa::path(patch, path = "/links/{code}", operation_id = "edit_link", tag = "Links",
+    request_body(content = NewExpiry, example = json!({"expires_in": 86400})),
+    responses((status = 200, description = "The link, with the same code", body = LinkInfo)))]
+pub async fn edit(
+    State(app): State<Shared>,
+    Segments(code): Segments<String>,
+    site: Site,
+    query: Query,
+    JsonBody(new): JsonBody<NewExpiry>,
+) -> Result<Json<LinkInfo>> {
+    query.finish()?;
+    app.open_link(&code).await?;
+    let link = app.store.set_link_expiry(&code, expiry_time(new.expires_in)?).await?;
+    Ok(Json(LinkInfo::new(link.ok_or_else(|| gone("the link has ended"))?, &site)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -121,7 +154,7 @@ pub async fn list(
 ) -> Result<Json<LinkList>> {
     query.finish()?;
     app.store.record(&id, Detail::Basic).await?;
-    let links = app.store.database.links_to(&id).await?;
+    let links = app.store.links_to(&id).await?;
     Ok(Json(LinkList { links: links.into_iter().map(|link| LinkInfo::new(link, &site)).collect() }))
 }
 
@@ -130,5 +163,5 @@ pub async fn list(
     responses((status = 204, description = "The link answers 410 from now on")))]
 pub async fn revoke(State(app): State<Shared>, Segments(code): Segments<String>, query: Query) -> Result<StatusCode> {
     query.finish()?;
-    app.store.database.revoke_link(&code).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(unknown)
+    app.store.revoke_link(&code).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(unknown)
 }

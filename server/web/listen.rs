@@ -10,6 +10,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
 
 use super::{App, Options, router};
 use crate::store::Store;
@@ -34,12 +35,15 @@ pub async fn serve(listener: TcpListener, store: Arc<Store>, options: Options, s
             continue;
         };
         let _ = socket.set_nodelay(true);
+        // A client that stops reading would keep its reply, and keep the server from stopping.
+        let mut socket = TimeoutWriter::new(socket);
+        socket.set_timeout(Some(app.options.stall_timeout));
         let routes = routes.clone();
         let service = service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(peer);
             routes.call(request)
         });
-        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(socket), service)));
+        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(Box::pin(socket)), service)));
     }
     drop(listener);
     tracing::info!("stopping once the requests in flight have finished");

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
@@ -9,6 +10,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::Shared;
+use super::access::Caller;
 use super::error::{ApiError, JsonBody, Result};
 use super::openapi::DetailParameter;
 use super::profiles::ProfileInfo;
@@ -37,6 +39,7 @@ pub struct Merge {
     responses((status = 201, description = "The merged profile", body = ProfileInfo)))]
 pub async fn merge(
     State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
     site: Site,
     mut query: Query,
     JsonBody(merge): JsonBody<Merge>,
@@ -64,6 +67,6 @@ pub async fn merge(
     let name = merge.name.unwrap_or_else(|| format!("{:.200} + {} more", parts[0].1, parts.len() - 1));
     let new = NewProfile { name, tags: merge.tags.unwrap_or_default(), view: String::new() };
     let (archive, task_app) = (app.store.archive(&parts).await?, app.clone());
-    let id = tokio::spawn(async move { task_app.add(&new, archive).await }).await??;
-    created(&app, &id, detail, &site).await
+    let id = tokio::spawn(async move { task_app.add(&caller, &new, archive).await }).await??;
+    Ok(created(&app, app.profile(&id, detail, &site).await?))
 }

@@ -20,9 +20,12 @@ mod profile_page;
 mod profiles;
 mod query;
 mod router;
+mod runner;
 mod session;
 mod site;
+mod spool;
 mod upload;
+mod viewing;
 mod views;
 
 use std::sync::Arc;
@@ -34,10 +37,11 @@ use ipnet::IpNet;
 use tokio::sync::watch;
 
 pub use listen::serve;
+use runner::{Runner, ViewAllowance};
 use site::PublicUrl;
 
 use crate::limits::{ViewLimits, parse_duration};
-use crate::store::{Gate, Store};
+use crate::store::Store;
 
 #[derive(Args, Clone)]
 #[group(id = "web")]
@@ -70,22 +74,19 @@ pub struct Options {
         help_heading = "Access"
     )]
     pub trusted_proxy: Vec<IpNet>,
-    /// Most views that wait for their turn; more get 503
-    #[arg(long, env = "EMBERVIEW_VIEW_QUEUE", value_name = "N", default_value_t = 256, help_heading = "Limits")]
-    pub view_queue: usize,
     /// How long a client may send or read next to nothing
     #[arg(long, env = "EMBERVIEW_STALL_TIMEOUT", value_name = "TIME", default_value = "30s", value_parser = parse_duration, help_heading = "Limits")]
     pub stall_timeout: Duration,
     #[command(flatten)]
     pub limits: ViewLimits,
+    #[command(flatten)]
+    pub allowance: ViewAllowance,
 }
 
 pub struct App {
     store: Arc<Store>,
     options: Options,
-    views: Gate,
-    /// An export lasts as long as its download, so it must not take a view's turn.
-    exports: Gate,
+    runner: Runner,
     monitor: monitor::Monitor,
     built_events: events::Built,
     stopping: watch::Sender<bool>,
@@ -95,11 +96,9 @@ type Shared = Arc<App>;
 
 impl App {
     fn new(store: Arc<Store>, options: Options) -> Shared {
-        let cores = rayon::current_num_threads();
         Arc::new(Self {
             store,
-            views: Gate::new("views", cores + 1, options.view_queue),
-            exports: Gate::new("exports", cores.max(4), 16),
+            runner: Runner::new(options.allowance),
             options,
             monitor: monitor::Monitor::new(),
             built_events: events::Built::new(64),

@@ -13,9 +13,11 @@ use super::error::{ApiError, ErrorReply, Result};
 use super::query::Query;
 use super::router;
 use super::site::Site;
-use super::views::TableFormat;
+use crate::choices::choices;
 use crate::export::Format;
-use crate::view::params::{PARAMETERS, Shape};
+use crate::view::query::params::{PARAMETERS, Shape};
+
+choices!(TableFormat { Json = "json", Csv = "csv", });
 
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
@@ -54,7 +56,7 @@ parameter_lists! {
     ViewParameters = view_parameters(|_| true);
     DetailParameter = view_parameters(|name| name == "detail");
     TableParameters = [
-        parameter("q", Shape::Text, "Only rows whose name holds this"),
+        parameter("q", Shape::Text, "Only rows whose name, symbol, file or binary holds this"),
         parameter("offset", Shape::Integer, "Rows to skip"),
         parameter("limit", Shape::Integer, "Most rows; 0 gives all"),
         parameter("format", Shape::Choice(TableFormat::NAMES), "json by default"),
@@ -80,8 +82,14 @@ pub fn errors(method: &str, path: &str, has_body: bool) -> impl Iterator<Item = 
         (404, has_body || path.contains('{'), "`not_found` or `unknown_frame`"),
         (409, path.ends_with("/presets/{key}"), "`built_in`"),
         (410, true, "`link_gone`: the bearer token is a link that was revoked or has expired"),
-        (413, has_body, "`too_large`: the message names the limit and its flag"),
+        (
+            412,
+            matches!((method, path), ("put", "/api/v1/presets/{key}") | ("patch", "/api/v1/profiles/{id}")),
+            "`changed`: `If-Match` or `If-None-Match` does not hold",
+        ),
+        (413, has_body || path.contains("/profiles/{id}/"), "`too_large`: the message names the limit and its flag"),
         (422, imports, "`unreadable`: the message says what was found and what to do"),
+        (500, path.contains("/profiles/{id}/"), "`damaged`: what the server stored has changed or gone"),
         (503, true, "`busy`, `disk_full` or `unavailable`: try again as `Retry-After` says"),
     ];
     all.into_iter().filter(|(_, applies, _)| *applies).map(|(status, _, about)| (status, about))

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::error::{ApiError, JsonBody, Result, Segments};
+use super::access::Caller;
+use super::error::{ApiError, JsonBody, Result, Segments, if_match};
 use super::profiles::{check_name, check_text};
 use super::query::Query;
 use super::{App, Shared};
-use crate::filter::{Entry, Preset, built_in};
+use crate::filter::{Entry, FilterError, Preset};
+use crate::store::presets::{ListedPreset, Seen};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = ListedPreset)]
@@ -22,16 +24,15 @@ pub struct PresetInfo {
     pub preset: Arc<Preset>,
     /// A built-in preset cannot be changed or deleted.
     built_in: bool,
+    /// A team preset's number, which goes up with every change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revision: Option<i64>,
 }
 
-impl From<Arc<Preset>> for PresetInfo {
-    fn from(preset: Arc<Preset>) -> Self {
-        Self { built_in: is_built_in(&preset), preset }
+impl From<ListedPreset> for PresetInfo {
+    fn from(ListedPreset { preset, revision }: ListedPreset) -> Self {
+        Self { preset, built_in: revision.is_none(), revision }
     }
-}
-
-fn is_built_in(preset: &Arc<Preset>) -> bool {
-    built_in().iter().any(|known| Arc::ptr_eq(known, preset))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,11 +41,17 @@ pub struct PresetList {
 }
 
 /// List presets: the built-in ones, then the team's
+///
+/// A link's code gets only those of the team's that the link uses.
 #[utoipa::path(get, path = "/presets", operation_id = "list_presets", tag = "Presets",
     responses((status = 200, description = "The presets", body = PresetList)))]
-pub async fn list(State(app): State<Shared>, query: Query) -> Result<Json<PresetList>> {
+pub async fn list(
+    State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    query: Query,
+) -> Result<Json<PresetList>> {
     query.finish()?;
-    Ok(Json(PresetList { presets: app.store.database.presets().await?.into_iter().map(PresetInfo::from).collect() }))
+    Ok(Json(PresetList { presets: app.catalog(&caller, &[]).await?.into_iter().map(PresetInfo::from).collect() }))
 }
 
 /// Other fields are ignored, so that a preset from the list can be sent back.
@@ -63,14 +70,22 @@ async fn check_own(app: &App, key: &str) -> Result<()> {
     let refusal = || {
         ApiError::new(StatusCode::CONFLICT, "built_in", format_args!("{key} is built in; save yours under another key"))
     };
-    let presets = app.store.database.presets().await?;
-    if presets.iter().any(|preset| preset.key == key && is_built_in(preset)) { Err(refusal()) } else { Ok(()) }
+    let presets = app.store.presets().await?;
+    if presets.iter().any(|listed| listed.preset.key == key && listed.revision.is_none()) {
+        Err(refusal())
+    } else {
+        Ok(())
+    }
 }
 
 /// Save a team preset
 ///
 /// The key has up to 64 lower-case letters, digits, `_` and `-`. Short links keep the rules that they were made with.
 #[utoipa::path(put, path = "/presets/{key}", operation_id = "save_preset", tag = "Presets",
+    params(
+        ("If-Match" = Option<String>, Header, description = "Saves only while the preset has this `revision`"),
+        ("If-None-Match" = Option<String>, Header, description = "`*` saves only if there is no such preset"),
+    ),
     request_body(content = NewPreset, example = json!({"name": "Our logging", "filters": ["frame:file:not_contains:logging/"]})),
     responses(
         (status = 200, description = "It replaces one", body = PresetInfo),
@@ -79,6 +94,7 @@ async fn check_own(app: &App, key: &str) -> Result<()> {
 pub async fn put(
     State(app): State<Shared>,
     Segments(key): Segments<String>,
+    headers: HeaderMap,
     query: Query,
     JsonBody(new): JsonBody<NewPreset>,
 ) -> Result<(StatusCode, Json<PresetInfo>)> {
@@ -95,9 +111,25 @@ pub async fn put(
     }
     let (name, description) = (new.name.unwrap_or_else(|| key.clone()), new.description.unwrap_or_default());
     check_name(&name).and(check_text("a description", &description))?;
-    let preset = Preset { key, name, description, host_only: new.host_only.unwrap_or(false), filters: new.filters };
-    let status = if app.store.database.put_preset(&preset).await? { StatusCode::OK } else { StatusCode::CREATED };
-    Ok((status, Json(Arc::new(preset).into())))
+    let preset =
+        Arc::new(Preset { key, name, description, host_only: new.host_only.unwrap_or(false), filters: new.filters });
+    check_expressions(&app, preset.clone()).await?;
+    let expected = match if_match(&headers) {
+        Some(revision) => Some(Seen::Revision(revision.parse().unwrap_or(0))),
+        None => headers.contains_key(header::IF_NONE_MATCH).then_some(Seen::Absent),
+    };
+    let (before, revision) = app.store.put_preset(&preset, expected).await?;
+    let status = if before == Seen::Absent { StatusCode::CREATED } else { StatusCode::OK };
+    Ok((status, Json(ListedPreset { preset, revision: Some(revision) }.into())))
+}
+
+async fn check_expressions(app: &App, preset: Arc<Preset>) -> Result<()> {
+    let compile_all = move |budget: Arc<_>| match preset.all_filters().try_for_each(|filter| filter.compile(&budget)) {
+        Ok(()) => Ok(()),
+        Err(FilterError::Invalid(problem)) => Err(ApiError::new(StatusCode::BAD_REQUEST, "invalid_body", problem)),
+        Err(FilterError::Overrun(overrun)) => Err(overrun.into()),
+    };
+    app.runner.run(0, compile_all).await
 }
 
 /// Delete a team preset
@@ -106,7 +138,7 @@ pub async fn put(
 pub async fn delete(State(app): State<Shared>, Segments(key): Segments<String>, query: Query) -> Result<StatusCode> {
     query.finish()?;
     check_own(&app, &key).await?;
-    let is_deleted = app.store.database.delete_preset(&key).await?;
+    let is_deleted = app.store.delete_preset(&key).await?;
     is_deleted
         .then_some(StatusCode::NO_CONTENT)
         .ok_or_else(|| ApiError::not_found(format_args!("there is no preset {key:?}")))

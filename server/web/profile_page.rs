@@ -1,5 +1,7 @@
 //! A profile's page, by its id or by a short link.
 
+use std::sync::Arc;
+
 use askama::Template;
 use axum::Extension;
 use axum::extract::State;
@@ -15,8 +17,11 @@ use super::profiles::ProfileInfo;
 use super::query::Query;
 use super::site::Site;
 use super::{App, Shared, assets, router};
-use crate::view::params::is_parameter;
-use crate::view::{Detail, Params, Request};
+use crate::profile::StringId;
+use crate::view::query::params::is_parameter;
+use crate::view::{Detail, LoadedProfile, Params, Request, ViewError};
+
+const MAX_WARNINGS: usize = 100;
 
 /// What the page's script starts from.
 #[derive(Serialize)]
@@ -55,69 +60,95 @@ impl ProfilePage {
     }
 }
 
-/// Applies the parameters that fit, and takes the others out of `query`. Says why for each bad value.
-async fn sift(app: &App, caller: &Caller, id: &str, query: &mut Query) -> Result<(Request, Vec<String>)> {
-    query.pairs.retain(|(name, _)| name != "detail" && is_parameter(name));
-    let presets = query.clone().take_all("preset");
-    let mut request = app.request(id, Params { presets, ..Params::default() }).await?;
-    request.params = Params::default();
-    let mut notices = Vec::new();
-    if let Some(base) = query.take("base") {
-        let load = async {
-            caller.may_view(&base)?;
-            request.base = Some(app.store.load(&base).await?);
-            request.check(&request.params)?;
-            Ok::<_, super::error::ApiError>(())
-        };
-        match load.await {
-            Ok(()) => query.pairs.push(("base".into(), base)),
-            Err(error) if error.status == StatusCode::SERVICE_UNAVAILABLE => return Err(error),
-            Err(error) => {
-                request.base = None;
-                notices.push(format!("The comparison is left out. {}", sentence(&error.message)));
-            }
-        }
-    }
-    query.pairs.retain(|(name, value)| {
-        let mut params = request.params.clone();
-        let outcome = params.set(name, value).and_then(|()| request.check(&params));
-        match &outcome {
-            Ok(_) => request.params = params,
-            Err(error) => notices.push(format!("Part of the address is left out: {}.", error.message)),
-        }
-        outcome.is_ok()
-    });
-    Ok((request, notices))
+/// The part of an address that fits the profile, and what the page needs to know of the profile.
+struct UsableView {
+    query: Query,
+    params: Params,
+    /// Why each other part is left out.
+    notices: Vec<String>,
+    metric: String,
+    has_kernels: bool,
+    has_files: bool,
 }
 
-async fn render(app: &App, caller: &Caller, site: Site, id: &str, mut query: Query) -> Result<Html<String>> {
-    let (request, notices) = sift(app, caller, id, &mut query).await?;
-    let (chrome, view, profile) = (Chrome::new(app, caller), query.text(), &request.main.profile);
+/// Tries the parameters one by one, so that a bad value costs only itself.
+fn usable_view(request: &Request, mut query: Query) -> Result<UsableView> {
+    let (mut request, mut notices) = (request.with_params(Params::default()), Vec::new());
+    if let Err(error) = request.validate() {
+        request.base = None;
+        query.take("base");
+        notices.push(format!("The comparison is left out. {}", sentence(&error.to_string())));
+    }
+    for (name, value) in std::mem::take(&mut query.pairs) {
+        let mut tried = request.clone();
+        match tried.params.set(&name, &value).and_then(|()| tried.validate_fully()) {
+            Ok(_) => {
+                request = tried;
+                query.pairs.push((name, value));
+            }
+            Err(ViewError::Overrun(overrun)) => return Err(overrun.into()),
+            Err(error) => notices.push(format!("Part of the address is left out: {error}.")),
+        }
+    }
+    notices.dedup();
+    let profile = &request.main.profile;
+    Ok(UsableView {
+        query,
+        notices,
+        metric: profile.metrics[request.validate()?.metric.main.index()].name.clone(),
+        has_kernels: profile.has_activities(),
+        has_files: profile.functions.iter().any(|function| function.file != StringId::EMPTY),
+        params: request.params,
+    })
+}
+
+async fn read_address(app: &App, caller: &Caller, main: Arc<LoadedProfile>, mut query: Query) -> Result<UsableView> {
+    query.pairs.retain(|(name, _)| name != "detail" && is_parameter(name));
+    let (presets, base) = (query.clone().take_all("preset"), query.clone().take("base"));
+    let params = Params { presets, base, ..Params::default() };
+    let (request, base_notice) = match app.request(caller, main.clone(), params.clone()).await {
+        Ok(request) => (request, None),
+        Err(error) if error.status == StatusCode::SERVICE_UNAVAILABLE => return Err(error),
+        Err(error) => {
+            query.take("base");
+            let notice = format!("The comparison is left out. {}", sentence(&error.message));
+            (app.request(caller, main, Params { base: None, ..params }).await?, Some(notice))
+        }
+    };
+    let mut view = app.run(request, move |request| usable_view(request, query.clone())).await?;
+    view.notices.extend(base_notice);
+    Ok(view)
+}
+
+async fn render(app: &App, caller: &Caller, site: Site, id: &str, query: Query) -> Result<Html<String>> {
+    let main = app.store.load(id).await?;
+    let UsableView { mut query, params, notices, metric, has_kernels, has_files } =
+        read_address(app, caller, main.clone(), query).await?;
+    let (chrome, view) = (Chrome::new(app, caller), query.text());
     let bearer = if let Caller::Link(link) = caller { Some(link.code.clone()) } else { None };
     let picture = match &bearer {
         Some(code) => format!("{}/s/{code}/graph.svg?{view}", chrome.root),
         None => format!("{}{}/profiles/{id}/export?to=svg&{view}", chrome.root, router::API),
     };
-    let metric = profile.metrics[request.check(&request.params)?.1[0].index()].name.clone();
+    let (mut profile, _) = app.profile_for(caller, id, Detail::Normal, &site).await?;
+    // The stored description lacks the warning of a model that could not be made again.
+    profile.warnings.0 = Some(main.profile.about.warnings.iter().take(MAX_WARNINGS).cloned().collect());
     let boot = Boot {
-        profile: app.profile(id, Detail::Normal, &site).await?,
-        presets: request.catalog.into_iter().map(PresetInfo::from).collect(),
+        profile,
+        presets: app.catalog(caller, &params.presets).await?.into_iter().map(PresetInfo::from).collect(),
         view,
         notices,
         bearer,
         site: site.0,
         is_closed: !matches!(caller, Caller::Anyone),
         may_change: chrome.may_change,
-        has_kernels: profile.has_activities(),
-        has_files: profile.functions.iter().any(|function| !profile.text(function.file).is_empty()),
-        duration: profile.duration,
+        has_kernels,
+        has_files,
+        duration: main.profile.duration,
     };
     query.pairs.retain(|(name, _)| !["metric", "names", "preset", "invert", "collapse"].contains(&name.as_str()));
     let boot_json = serde_json::to_string(&boot)?;
-    Ok(Html(
-        ProfilePage { chrome, boot, boot_json, params: request.params, metric, hidden_fields: query.pairs, picture }
-            .render()?,
-    ))
+    Ok(Html(ProfilePage { chrome, boot, boot_json, params, metric, hidden_fields: query.pairs, picture }.render()?))
 }
 
 pub async fn by_id(

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{AppendHeaders, IntoResponse};
 use axum::{Extension, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::access::{Caller, Need};
-use super::error::{ApiError, JsonBody, Result, Segments};
+use super::error::{ApiError, JsonBody, Result, Segments, if_match};
 use super::openapi::DetailParameter;
 use super::query::Query;
 use super::site::{Site, profile_path};
@@ -43,7 +44,7 @@ leveled! {
             pinned: bool,
         }
         verbose {
-            /// Up to 100 values of each key.
+            /// Up to 100 values of each key. Long texts and lists are cut short; `/labels` has them whole.
             labels: BTreeMap<String, Vec<String>>,
             binaries: Vec<String>,
             /// What the recorder says about the recording.
@@ -99,7 +100,24 @@ impl App {
         ProfileInfo::new(self.store.record(id, detail).await?, detail, site)
     }
 
-    /// A page of the list, and the cursor of the next. Takes `q`, `tag`, `limit` and `cursor`.
+    /// The profile as a caller may see it, and its revision.
+    pub(super) async fn profile_for(
+        &self,
+        caller: &Caller,
+        id: &str,
+        detail: Detail,
+        site: &Site,
+    ) -> Result<(ProfileInfo, String)> {
+        let mut record = self.store.record(id, if detail == Detail::Verbose { detail } else { Detail::Normal }).await?;
+        let revision = record.revision();
+        // The opening view may name another profile, or a preset that the link does not use.
+        if !caller.may(Need::Read) {
+            record.view.clear();
+        }
+        Ok((ProfileInfo::new(record, detail, site)?, revision))
+    }
+
+    /// A page of the list, and the cursor of the next. Takes `q`, `tag`, `pinned`, `limit` and `cursor`.
     pub(super) async fn list(&self, query: &mut Query, detail: Detail) -> Result<(Vec<Record>, Option<String>)> {
         let tags = query.take_all("tag").into_iter().map(|tag| match tag.split_once('=') {
             Some((key, value)) => (key.into(), Some(value.into())),
@@ -112,12 +130,17 @@ impl App {
             )));
         }
         let limit = query.number("limit", 1..=1000)?.unwrap_or(50) as usize;
-        let listing = Listing { text, tags, before: query.number("cursor", 0..=i64::MAX)?, limit: limit + 1 };
+        let (pinned, before) = (query.flag("pinned")?, query.number("cursor", 0..=i64::MAX)?);
+        let listing = Listing { text, tags, pinned, before, limit: limit + 1 };
         let mut records = self.store.list(&listing, detail).await?;
         let next = (records.len() > limit).then(|| records[limit - 1].seq.to_string());
         records.truncate(limit);
         Ok((records, next))
     }
+}
+
+fn with_etag((profile, revision): (ProfileInfo, String)) -> impl IntoResponse {
+    (AppendHeaders([(header::ETAG, format!("\"{revision}\""))]), Json(profile))
 }
 
 pub fn check_text(what: &str, text: &str) -> Result<()> {
@@ -152,6 +175,7 @@ pub struct ProfileList {
     params(
         ("q" = Option<String>, Query, description = "Words that the name, format or tags must hold", max_length = 256),
         ("tag" = Option<Vec<String>>, Query, description = "KEY=VALUE, or KEY for any value"),
+        ("pinned" = Option<bool>, Query, description = "Only pinned profiles, or only the others"),
         ("limit" = Option<u32>, Query, description = "Profiles on a page; 50 by default", minimum = 1, maximum = 1000),
         ("cursor" = Option<String>, Query, description = "The `next` of the page before", pattern = "^[0-9]{1,18}$"),
         DetailParameter,
@@ -167,43 +191,46 @@ pub async fn list(State(app): State<Shared>, site: Site, mut query: Query) -> Re
 
 /// Read a profile
 #[utoipa::path(get, path = "/profiles/{id}", operation_id = "read_profile", tag = "Profiles", params(DetailParameter),
-    responses((status = 200, description = "The profile", body = ProfileInfo)))]
+    responses((status = 200, description = "The profile. Its ETag changes with every edit.", body = ProfileInfo)))]
 pub async fn read(
     State(app): State<Shared>,
     Extension(caller): Extension<Caller>,
     Segments(id): Segments<String>,
     site: Site,
     mut query: Query,
-) -> Result<Json<ProfileInfo>> {
+) -> Result<impl IntoResponse> {
     let detail = query.detail()?;
     query.finish()?;
     caller.may_view(&id)?;
     if detail == Detail::Verbose && !caller.may(Need::Read) {
         return Err(ApiError::forbidden("a link does not read the recorder's metadata; ask for detail=normal"));
     }
-    Ok(Json(app.profile(&id, detail, &site).await?))
+    Ok(with_etag(app.profile_for(&caller, &id, detail, &site).await?))
 }
 
 /// Change a profile's name, tags, opening view or pin
-#[utoipa::path(patch, path = "/profiles/{id}", operation_id = "edit_profile", tag = "Profiles", params(DetailParameter),
+#[utoipa::path(patch, path = "/profiles/{id}", operation_id = "edit_profile", tag = "Profiles",
+    params(DetailParameter, ("If-Match" = Option<String>, Header, description = "Edits only while the profile has this ETag")),
     request_body(content = Edit, example = json!({"name": "nightly", "tags": {"branch": "main"}})),
     responses((status = 200, description = "The changed profile", body = ProfileInfo)))]
 pub async fn edit(
     State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
     Segments(id): Segments<String>,
     site: Site,
+    headers: HeaderMap,
     mut query: Query,
     JsonBody(mut edit): JsonBody<Edit>,
-) -> Result<Json<ProfileInfo>> {
+) -> Result<impl IntoResponse> {
     let detail = query.detail()?;
     query.finish()?;
     edit.name.as_deref().map(check_name).transpose()?;
     edit.tags.as_ref().map(check_tags).transpose()?;
     if let Some(view) = &mut edit.view {
-        *view = app.checked_view(&id, view).await?.text();
+        *view = app.checked_view(&caller, &id, view).await?.text();
     }
-    app.store.edit(&id, edit).await?;
-    Ok(Json(app.profile(&id, detail, &site).await?))
+    app.store.edit(&id, edit, if_match(&headers)).await?;
+    Ok(with_etag(app.profile_for(&caller, &id, detail, &site).await?))
 }
 
 /// Delete a profile and its original

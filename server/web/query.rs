@@ -7,8 +7,9 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 
 use super::error::{ApiError, Result};
-use crate::view::params::PARAMETERS;
-use crate::view::table::Window;
+use crate::limits::ViewLimits;
+use crate::view::engine::request::check_filter_count;
+use crate::view::query::params::{PARAMETERS, Window};
 use crate::view::{Detail, Params, ViewError};
 
 const MAX_PARAMETERS: usize = 1000;
@@ -62,6 +63,14 @@ impl Query {
         value.map_err(|problem| ApiError::invalid(format_args!("{name}: {problem}")))
     }
 
+    pub fn flag(&mut self, name: &'static str) -> Result<Option<bool>> {
+        let Some(value) = self.take(name) else { return Ok(None) };
+        value
+            .parse()
+            .map(Some)
+            .map_err(|_| ApiError::invalid(format_args!("{name}: {value:?} is not valid; use true or false")))
+    }
+
     pub fn number(&mut self, name: &'static str, valid: RangeInclusive<i64>) -> Result<Option<i64>> {
         let Some(value) = self.take(name) else { return Ok(None) };
         value.parse().ok().filter(|number| valid.contains(number)).map(Some).ok_or_else(|| {
@@ -84,8 +93,12 @@ impl Query {
     }
 
     /// Reads what is left as a view.
-    pub fn view(&self) -> Result<Params> {
+    pub fn view(&self, limits: ViewLimits) -> Result<Params> {
         self.refuse_all_but(PARAMETERS.iter().map(|parameter| parameter.name).collect())?;
+        check_filter_count(
+            self.pairs.iter().filter(|(name, value)| name == "filter" && !value.is_empty()).count(),
+            limits,
+        )?;
         Ok(Params::parse(self.pairs.iter().map(|(name, value)| (name, value)))?)
     }
 

@@ -41,12 +41,14 @@ fn api() -> OpenApiRouter<Shared> {
         .routes(routes!(views::timeline))
         .routes(routes!(views::launches))
         .routes(routes!(views::effects))
+        .routes(routes!(views::matches))
+        .routes(routes!(views::rules))
         .routes(routes!(export::export))
         .routes(routes!(presets::list))
         .routes(routes!(presets::put, presets::delete))
         .routes(routes!(links::create))
         .routes(routes!(links::list))
-        .routes(routes!(links::revoke))
+        .routes(routes!(links::edit, links::revoke))
         .routes(routes!(events::subscribe))
         .routes(routes!(openapi::document))
 }
@@ -80,6 +82,8 @@ pub fn need(method: &Method, route: &str) -> Need {
             | "timeline"
             | "launches"
             | "presets"
+            | "matches"
+            | "rules"
             | "export"
     );
     match (method.is_safe(), route) {
@@ -134,7 +138,8 @@ async fn protect(mut response: Response) -> Response {
         (header::CONTENT_SECURITY_POLICY, policy),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "private, no-cache"),
+        // With anything less, Back shows a profile after its reader has lost the right to see it.
+        (header::CACHE_CONTROL, "no-store"),
     ];
     for (name, value) in defaults {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));

@@ -55,7 +55,7 @@ pub async fn page(State(app): State<Shared>, mut query: Query) -> Result<Respons
 pub async fn sign_in(State(app): State<Shared>, cookies: CookieJar, fields: String) -> Result<Response> {
     let mut fields = Query::parse(&fields)?;
     let (next, secret) = (destination(&mut fields), fields.take("token").unwrap_or_default().trim().to_owned());
-    let problem = match app.store.database.scope_of(&secret).await? {
+    let problem = match app.store.scope_of(&secret).await? {
         None => "This token is not valid. It may have expired or been revoked.",
         Some(Scope::Upload) => "This token can only upload. Sign in with one that can read.",
         Some(_) => {

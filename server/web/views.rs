@@ -1,197 +1,120 @@
 //! The routes that look at a profile. Each takes every view parameter.
 
-use std::sync::Arc;
-
-use axum::extract::FromRequestParts;
-use axum::http::header;
-use axum::http::request::Parts;
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
 
-use super::access::Caller;
 use super::error::{ApiError, Result, Segments};
 use super::export::download_headers;
-use super::openapi::{TableParameters, ViewParameters};
-use super::query::Query;
-use super::{App, Shared};
-use crate::filter::Preset;
+use super::openapi::{TableFormat, TableParameters, ViewParameters};
+use super::spool::ReplyWriter;
+use super::viewing::Viewing;
 use crate::profile::SeriesId;
-use crate::view::activity::Activity;
-use crate::view::connections::Connections;
-use crate::view::effects::Effects;
-use crate::view::flamegraph::{Flamegraph, Sandwich};
-use crate::view::kernels::Kernels;
-use crate::view::labels::Labels;
-use crate::view::params::choices;
-use crate::view::table::{Row, Table};
-use crate::view::timeline::Timeline;
-use crate::view::{Detail, Open, Params, Request};
+use crate::view::reports::activity::WeightOverTime;
+use crate::view::reports::flamegraph::Flamegraph;
+use crate::view::reports::kernels::KernelTable;
+use crate::view::reports::labels::LabelWeights;
+use crate::view::reports::launches::Connections;
+use crate::view::reports::matches::Matches;
+use crate::view::reports::presets::Effects;
+use crate::view::reports::rules::Rules;
+use crate::view::reports::sandwich::Sandwich;
+use crate::view::reports::timeline::Timeline;
+use crate::view::reports::top::{FunctionRow, FunctionTable};
+use crate::view::{Detail, Params, Request, reports};
 
-choices!(TableFormat { Json = "json", Csv = "csv", });
-
-impl App {
-    /// The base and the presets that `params` may need.
-    pub(super) async fn context(&self, params: &Params) -> Result<(Option<Arc<Open>>, Vec<Arc<Preset>>)> {
-        let base = match &params.base {
-            Some(id) => Some(self.store.load(id).await?),
-            None => None,
-        };
-        Ok((base, self.store.database.presets_with(&params.presets).await?))
-    }
-
-    pub(super) async fn request(&self, id: &str, params: Params) -> Result<Request> {
-        let (main, (base, catalog)) =
-            tokio::try_join!(async { Ok(self.store.load(id).await?) }, self.context(&params))?;
-        Ok(Request { main, base, params, catalog, limits: self.options.limits })
-    }
-
-    /// A query string that is to be stored, once it is known to fit the profile.
-    pub(super) async fn checked_view(&self, id: &str, view: &str) -> Result<Query> {
-        let query = Query::parse(view)?;
-        let request = self.request(id, query.view()?).await?;
-        request.check(&request.params)?;
-        Ok(query)
-    }
+fn at_detail(request: &Request, detail: Detail) -> Request {
+    request.with_params(Params { detail, ..request.params.clone() })
 }
 
-/// A request for a view of the profile in its path.
-pub struct Viewing {
-    pub app: Shared,
-    pub caller: Caller,
-    pub id: String,
-    pub query: Query,
+async fn csv(
+    viewing: &Viewing,
+    table: &str,
+    write: impl Fn(&Request, &mut ReplyWriter) -> Result<()> + Send + Sync + 'static,
+) -> Result<Response> {
+    let rows = viewing.reply(move |request, out| write(&at_detail(request, Detail::Normal), out)).await?;
+    let name = viewing.app.store.record(&viewing.id, Detail::Basic).await?.name;
+    Ok((download_headers(&format!("{name}.{table}.csv"), "text/csv; charset=utf-8"), rows).into_response())
 }
 
-impl FromRequestParts<Shared> for Viewing {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Path {
-            id: String,
-        }
-        let Segments(Path { id }) = Segments::from_request_parts(parts, app).await?;
-        let caller =
-            parts.extensions.get().cloned().ok_or_else(|| ApiError::internal("a view route is marked open"))?;
-        Ok(Self { app: app.clone(), caller, id, query: Query::from_request_parts(parts, app).await? })
-    }
+fn wants_csv(viewing: &mut Viewing) -> Result<bool> {
+    Ok(viewing.query.choice("format")? == Some(TableFormat::Csv))
 }
 
-impl Viewing {
-    pub async fn request(&self) -> Result<Request> {
-        let params = self.query.view()?;
-        [&self.id].into_iter().chain(&params.base).try_for_each(|id| self.caller.may_view(id))?;
-        self.app.request(&self.id, params).await
-    }
-
-    /// Runs `work` off the async threads, when its turn comes.
-    async fn run<T: Send + 'static>(&self, work: impl FnOnce(Request) -> Result<T> + Send + 'static) -> Result<T> {
-        let request = self.request().await?;
-        let pass = self.app.views.enter().await?;
-        tokio::task::spawn_blocking(move || {
-            let _pass = pass;
-            work(request)
-        })
-        .await?
-    }
-
-    async fn json<T: Serialize>(&self, work: impl FnOnce(Request) -> Result<T> + Send + 'static) -> Result<Response> {
-        let bytes = self.run(|request| Ok(serde_json::to_vec(&work(request)?)?)).await?;
-        Ok(([(header::CONTENT_TYPE, "application/json")], bytes).into_response())
-    }
-
-    async fn csv(
-        &self,
-        table: &str,
-        write: impl FnOnce(Request, &mut Vec<u8>) -> Result<()> + Send + 'static,
-    ) -> Result<Response> {
-        let rows = self.run(|mut request| {
-            request.params.detail = Detail::Normal;
-            let mut bytes = Vec::new();
-            write(request, &mut bytes).map(|()| bytes)
-        });
-        let (rows, name) = (rows.await?, self.app.store.record(&self.id, Detail::Basic).await?.name);
-        Ok((download_headers(&format!("{name}.{table}.csv"), "text/csv; charset=utf-8"), rows).into_response())
-    }
-
-    fn wants_csv(&mut self) -> Result<bool> {
-        Ok(self.query.choice("format")? == Some(TableFormat::Csv))
-    }
-
-    fn width(&mut self) -> Result<usize> {
-        Ok(self.query.number("width", 1..=10_000)?.unwrap_or(1000) as usize)
-    }
+fn width(viewing: &mut Viewing) -> Result<usize> {
+    Ok(viewing.query.number("width", 1..=10_000)?.unwrap_or(1000) as usize)
 }
 
 /// Get the flame graph
 #[utoipa::path(get, path = "/profiles/{id}/flamegraph", tag = "Views", params(ViewParameters),
     responses((status = 200, description = "The graph, in columns", body = Flamegraph)))]
 pub async fn flamegraph(viewing: Viewing) -> Result<Response> {
-    viewing.json(|request| Ok(request.view()?.flamegraph())).await
+    viewing.json(reports::flamegraph::flamegraph).await
 }
 
 /// Get the function table
 ///
 /// JSON has 100 rows unless `limit` says otherwise; CSV has all.
 #[utoipa::path(get, path = "/profiles/{id}/top", tag = "Views", params(TableParameters, ViewParameters),
-    responses((status = 200, description = "The rows", content((Table = "application/json"), (String = "text/csv")))))]
+    responses((status = 200, description = "The rows", content((FunctionTable = "application/json"), (String = "text/csv")))))]
 pub async fn top(mut viewing: Viewing) -> Result<Response> {
-    let is_csv = viewing.wants_csv()?;
+    let is_csv = wants_csv(&mut viewing)?;
     let window = viewing.query.window(if is_csv { 0 } else { 100 })?;
     match is_csv {
-        true => viewing.csv("functions", move |request, out| Ok(request.table(&window)?.write_csv(out)?)).await,
-        false => viewing.json(move |request| Ok(request.table(&window)?)).await,
+        true => {
+            csv(&viewing, "functions", move |request, out| Ok(reports::top::top(request, &window)?.write_csv(out)?))
+                .await
+        }
+        false => viewing.json(move |request| reports::top::top(request, &window)).await,
     }
 }
 
 /// Get one frame, at verbose detail
 #[utoipa::path(get, path = "/profiles/{id}/frames/{key}", tag = "Views", params(ViewParameters),
-    responses((status = 200, description = "The frame, with its weights and originals", body = Row)))]
+    responses((status = 200, description = "The frame, with its weights and originals", body = FunctionRow)))]
 pub async fn frame(viewing: Viewing, Segments((_, key)): Segments<(String, String)>) -> Result<Response> {
-    let key = key
-        .parse()
-        .map_err(|problem: String| ApiError::new(axum::http::StatusCode::NOT_FOUND, "unknown_frame", problem))?;
-    let row = move |mut request: Request| {
-        request.params.detail = Detail::Verbose;
-        Ok(request.row(key)?)
-    };
-    viewing.json(row).await
+    let key = key.parse().map_err(|problem: String| ApiError::new(StatusCode::NOT_FOUND, "unknown_frame", problem))?;
+    viewing.json(move |request| reports::top::row(&at_detail(request, Detail::Verbose), key)).await
 }
 
 /// Get the callers and callees of the frame that `frame` names
 #[utoipa::path(get, path = "/profiles/{id}/sandwich", tag = "Views", params(ViewParameters),
     responses((status = 200, description = "Two graphs", body = Sandwich)))]
 pub async fn sandwich(viewing: Viewing) -> Result<Response> {
-    viewing.json(|request| Ok(request.view()?.sandwich()?)).await
+    viewing.json(reports::sandwich::sandwich).await
 }
 
 /// Get the table of kernels, copies and memsets
 #[utoipa::path(get, path = "/profiles/{id}/kernels", tag = "Views", params(TableParameters, ViewParameters),
-    responses((status = 200, description = "The rows, in device time", content((Kernels = "application/json"), (String = "text/csv")))))]
+    responses((status = 200, description = "The rows, in device time", content((KernelTable = "application/json"), (String = "text/csv")))))]
 pub async fn kernels(mut viewing: Viewing) -> Result<Response> {
     let window = viewing.query.window(0)?;
-    match viewing.wants_csv()? {
-        true => viewing.csv("kernels", move |request, out| Ok(request.kernels(&window)?.write_csv(out)?)).await,
-        false => viewing.json(move |request| Ok(request.kernels(&window)?)).await,
+    match wants_csv(&mut viewing)? {
+        true => {
+            csv(&viewing, "kernels", move |request, out| {
+                Ok(reports::kernels::kernels(request, &window)?.write_csv(out)?)
+            })
+            .await
+        }
+        false => viewing.json(move |request| reports::kernels::kernels(request, &window)).await,
     }
 }
 
 /// Get each label's values and their weights
 #[utoipa::path(get, path = "/profiles/{id}/labels", tag = "Views",
     params(("limit" = Option<u64>, Query, description = "Values of each key; 100 by default, and 0 gives all"), ViewParameters),
-    responses((status = 200, description = "The labels", body = Labels)))]
+    responses((status = 200, description = "The labels", body = LabelWeights)))]
 pub async fn labels(mut viewing: Viewing) -> Result<Response> {
     let limit = viewing.query.count("limit", 100)?;
-    viewing.json(move |request| Ok(request.view()?.labels(limit))).await
+    viewing.json(move |request| reports::labels::labels(request, limit)).await
 }
 
 /// Get the weight over time
 #[utoipa::path(get, path = "/profiles/{id}/activity", tag = "Views",
     params(("width" = Option<u32>, Query, description = "How many slices; 1000 by default", minimum = 1, maximum = 10000), ViewParameters),
-    responses((status = 200, description = "A weight for each slice", body = Activity)))]
+    responses((status = 200, description = "A weight for each slice", body = WeightOverTime)))]
 pub async fn activity(mut viewing: Viewing) -> Result<Response> {
-    let width = viewing.width()?;
-    viewing.json(move |request| Ok(request.view()?.activity(width))).await
+    let width = width(&mut viewing)?;
+    viewing.json(move |request| reports::activity::activity(request, width)).await
 }
 
 /// Get the flame chart between `from` and `to`
@@ -199,8 +122,8 @@ pub async fn activity(mut viewing: Viewing) -> Result<Response> {
     params(("width" = Option<u32>, Query, description = "Pixels across; 1000 by default", minimum = 1, maximum = 10000), ViewParameters),
     responses((status = 200, description = "A track for each thread and stream", body = Timeline)))]
 pub async fn timeline(mut viewing: Viewing) -> Result<Response> {
-    let width = viewing.width()?;
-    viewing.json(move |request| Ok(request.view()?.timeline(width))).await
+    let width = width(&mut viewing)?;
+    viewing.json(move |request| reports::timeline::timeline(request, width)).await
 }
 
 /// Get the launch of a block on a device track, or all that a block on a host track launched
@@ -220,7 +143,7 @@ pub async fn launches(mut viewing: Viewing) -> Result<Response> {
         SeriesId(required("track", u32::MAX.into())? as u32),
         required("start", i64::MAX)?..required("end", i64::MAX)?,
     );
-    viewing.json(move |request| Ok(request.view()?.connections(track, &block))).await
+    viewing.json(move |request| reports::launches::launches(request, track, &block)).await
 }
 
 /// Get what each preset would do to the profile
@@ -229,14 +152,23 @@ pub async fn launches(mut viewing: Viewing) -> Result<Response> {
 #[utoipa::path(get, path = "/profiles/{id}/presets", tag = "Views", params(ViewParameters),
     responses((status = 200, description = "An effect for each preset", body = Effects)))]
 pub async fn effects(viewing: Viewing) -> Result<Response> {
-    let effects = |mut request: Request| {
-        let metric = request.check(&request.params)?.1[0];
-        let metric = Some(request.main.profile.metrics[metric.index()].name.clone());
-        let own_keys: Vec<&str> = crate::view::labels::keys(&request.main.profile).collect();
-        let Params { mut labels, from, to, detail, .. } = request.params;
-        labels.retain(|(key, _)| own_keys.contains(&key.as_str()));
-        (request.params, request.base) = (Params { metric, labels, from, to, detail, ..Params::default() }, None);
-        Ok(request.view()?.effects())
-    };
-    viewing.json(effects).await
+    viewing.json(reports::presets::presets).await
+}
+
+/// Get the call paths of the widest nodes that `search` finds, whatever the zoom
+#[utoipa::path(get, path = "/profiles/{id}/matches", tag = "Views",
+    params(("limit" = Option<u32>, Query, description = "Most paths; 100 by default", minimum = 1, maximum = 1000), ViewParameters),
+    responses((status = 200, description = "The paths, widest first", body = Matches)))]
+pub async fn matches(mut viewing: Viewing) -> Result<Response> {
+    let limit = viewing.query.number("limit", 1..=1000)?.unwrap_or(100) as usize;
+    viewing.json(move |request| reports::matches::matches(request, limit)).await
+}
+
+/// Get the view's filters as rules for a preset
+///
+/// Keys become names, and libraries and files lose their versions and folders, so that the rules hold in other profiles.
+#[utoipa::path(get, path = "/profiles/{id}/rules", tag = "Views", params(ViewParameters),
+    responses((status = 200, description = "The rules", body = Rules)))]
+pub async fn rules(viewing: Viewing) -> Result<Response> {
+    viewing.json(reports::rules::rules).await
 }

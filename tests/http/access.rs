@@ -128,3 +128,45 @@ fn a_user_header_counts_only_from_a_trusted_proxy() {
         );
     }
 }
+
+#[test]
+fn a_links_reader_gets_only_the_team_presets_that_the_link_uses() {
+    let server = Server::start(&[]);
+    for key in ["used", "unshared", "deleted"] {
+        server.send("PUT", &format!("presets/{key}"), r#"{"filters": ["frame:name:equal:main"]}"#);
+    }
+    server.delete("presets/deleted");
+    let id = server.upload("preset=unshared", STACKS);
+    let code = server.link(&id, "preset=used");
+    server.store.run(&["token", "create", "team"]);
+    let reader = server.bearing(&code);
+    for path in [
+        "presets".into(),
+        format!("profiles/{id}/presets"),
+        format!("profiles/{id}/top?preset=none"),
+        format!("/s/{code}"),
+    ] {
+        let text = reader.get(&path).text();
+        assert!(text.contains("used@1") && text.contains("hide_libc") && !text.contains("unshared"), "{path}");
+    }
+    assert!(!reader.get(&format!("profiles/{id}")).text().contains("unshared"));
+    for key in ["unshared", "unshared@1", "deleted@1"] {
+        reader.get(&format!("profiles/{id}/top?preset={key}")).is_refusal(400, "unknown_preset", key);
+        assert_eq!(server.get(&format!("/s/{code}/graph.svg?preset={key}")).status, 400);
+    }
+    assert_eq!([reader.folded(&id, "preset=used@1"), reader.folded(&id, "preset=used")], ["main 30\n"; 2]);
+}
+
+#[test]
+fn an_upload_token_learns_nothing_of_other_profiles_or_presets() {
+    let server = Server::start(&[]);
+    let other = server.upload("", crate::harness::fixture("synthetic/nsys-summary.csv"));
+    server.send("PUT", "presets/unshared", r#"{"filters": ["frame:name:equal:main"]}"#);
+    let uploader = server.bearing(&server.store.run(&["token", "create", "ci", "--scope", "upload"]));
+    for query in [format!("base={other}"), "base=none".into(), "preset=unshared".into()] {
+        let reply = uploader.send("POST", &format!("profiles?{query}"), STACKS);
+        assert!(reply.string("url").ends_with(&query) && !reply.text().contains("gpu_time"));
+    }
+    let refusal = uploader.send("POST", "profiles?preset=none", STACKS);
+    assert!(refusal.status == 400 && !refusal.text().contains("unshared"));
+}

@@ -102,7 +102,7 @@ fn upload_prints_links_alone_and_goes_on_after_a_bad_file() {
 
 #[test]
 fn upload_tries_again_after_a_503() {
-    let server = Server::start(&["--max-imports=1", "--import-queue=0"]);
+    let server = Server::start(&["--max-uploads=1"]);
     let mut slow = server.begin_upload();
     let mut child = emberview()
         .args(["upload", AFTER, "--server", &server.url])
@@ -145,4 +145,39 @@ fn open_starts_a_server_or_uses_the_running_one() {
     });
     serving.kill().and_then(|()| serving.wait()).unwrap();
     assert!(has_left && store.count("profiles") == 2);
+}
+
+#[test]
+fn top_and_export_take_links_and_json_has_the_imports_warnings() {
+    let (server, file) = (Server::start(&[]), "synthetic/nsys-summary.csv");
+    let link = format!("{}/p/{}", server.url, server.upload("", crate::harness::fixture(file)));
+    for line in
+        [format!("top {file}"), format!("top {link}"), format!("diff {file} {file}"), format!("diff {link} {link}")]
+    {
+        let table: Value = stdout(run(&format!("{line} --json"), "")).parse().unwrap();
+        assert!(table["warnings"][0].as_str().unwrap().contains("does not say what launched"), "{line}");
+    }
+    let link = format!("{}/p/{}?names=1&preset=hide_libc", server.url, server.upload("", STACKS));
+    assert_eq!(stdout(run(&format!("export {link} --to folded"), "")), "main 3\nmain;work 27");
+    assert!(stdout(run(&format!("top {link} --names 2"), "")).contains("work<int>"));
+}
+
+#[test]
+fn control_and_direction_characters_do_not_reach_the_terminal() {
+    let name = "a\u{1b}[2Jb\u{9b}c\u{202e}d\u{2066}e";
+    for (line, input) in [
+        ("top -", format!("{name} 30")),
+        ("top - --json", format!("{name} 30")),
+        ("demangle", name.into()),
+        ("top -", format!("{name}\n")),
+    ] {
+        let output = run(line, &input);
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(
+            text.contains("2Jb") && !text.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\u{2066}']),
+            "{line}: {text:?}"
+        );
+    }
+    let table: Value = stdout(run("top - --json", &format!("{name} 30"))).parse().unwrap();
+    assert_eq!(table["rows"][0]["name"], name);
 }

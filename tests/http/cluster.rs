@@ -96,3 +96,38 @@ fn a_transfer_keeps_ids_links_and_tokens() {
     server.bearing(&token).upload("name=later&tag=a=b", STACKS);
     assert_eq!(server.bearing(&token).names("tag=a=b"), ["later", "moved"]);
 }
+
+/// Stands in for an S3 server that has no bulk deletion, and that leaves its first request unanswered.
+/// Gives its address, and the method of each request so far.
+fn plain_bucket() -> (String, Arc<Mutex<Vec<String>>>) {
+    use std::io::{BufRead, BufReader, Write};
+    let (listener, methods) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let bucket = (format!("http://{}", listener.local_addr().unwrap()), methods.clone());
+    std::thread::spawn(move || {
+        let mut unanswered = None;
+        for mut socket in listener.incoming().flatten() {
+            let head: Vec<String> =
+                BufReader::new(&socket).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let method = head[0].split(' ').next().unwrap().to_owned();
+            let status = if method == "POST" { "501 Not Implemented" } else { "200 OK" };
+            methods.lock().unwrap().push(method);
+            match unanswered {
+                None => unanswered = Some(socket),
+                Some(_) => {
+                    write!(socket, "HTTP/1.1 {status}\r\nETag: \"1\"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+                        .unwrap()
+                }
+            }
+        }
+    });
+    bucket
+}
+
+#[test]
+#[ignore = "needs a build with S3, and waits for a request to time out"]
+fn a_bucket_needs_no_bulk_deletion_and_a_request_that_times_out_is_sent_again() {
+    let (mut store, (endpoint, methods)) = (Store::sqlite(), plain_bucket());
+    store.variables.extend([("EMBERVIEW_BLOBS", "s3://profiles".into()), ("AWS_ENDPOINT", endpoint)]);
+    store.serve(&[]);
+    assert_eq!(*methods.lock().unwrap(), ["PUT", "PUT", "DELETE"]);
+}

@@ -1,5 +1,4 @@
 use std::io::Write;
-use std::process::Command;
 use std::time::Duration;
 
 use rand::{Rng, SeedableRng};
@@ -50,30 +49,58 @@ fn whatever_was_acknowledged_survives_a_kill_at_any_moment() {
 fn a_shutdown_finishes_the_upload_in_flight() {
     let mut server = Server::start(&[]);
     let (mut upload, _events) = (server.begin_upload(), server.subscribe("basic"));
-    assert!(Command::new("sh").arg("-c").arg(format!("kill {}", server.process.id())).status().unwrap().success());
+    server.terminate();
     eventually(|| server.log().contains("stopping"));
     upload.write_all(STACKS.as_bytes()).unwrap();
     assert!(rest_of(upload).starts_with("HTTP/1.1 201") && server.process.wait().unwrap().success());
 }
 
-/// A limit on the size of files stands in for the disk's.
 #[test]
 #[cfg(unix)]
 fn a_full_disk_gives_a_clear_error_and_harms_nothing() {
-    let (store, mut command) = (Store::sqlite(), Command::new("sh"));
-    command
-        .args([
-            "-c",
-            "trap '' XFSZ; ulimit -f 6000; exec \"$0\" serve --listen 127.0.0.1:0",
-            env!("CARGO_BIN_EXE_emberview"),
-        ])
-        .envs(store.variables.iter().cloned());
-    let server = Server::spawn(command, &store);
+    let store = Store::sqlite();
+    let server = store.serve_on_small_disk(6000);
     let id = server.upload("", STACKS);
     server.send("POST", "profiles", bulky(40 << 20)).is_refusal(503, "disk_full", "disk is full");
     assert_eq!(server.get(&format!("profiles/{id}/original")).text(), STACKS);
     drop(server);
     assert_eq!((store.serve(&[]).get(&format!("profiles/{id}/top")).status, store.count("blobs")), (200, 2));
+}
+
+#[test]
+#[cfg(unix)]
+fn deleting_works_on_a_full_disk_and_makes_room() {
+    for file_size in [100_000, 700_000, 2_500_000] {
+        let (store, file) = (Store::sqlite(), bulky(file_size));
+        let server = store.serve_on_small_disk(6000);
+        let upload = |server: &Server| server.send("POST", "profiles", &file);
+        let ids: Vec<String> = std::iter::repeat_with(|| upload(&server))
+            .take_while(|reply| reply.status == 201)
+            .map(|reply| reply.string("id"))
+            .collect();
+        (0..20).for_each(|_| upload(&server).is_refusal(503, "disk_full", "disk is full"));
+        drop(server);
+        let server = store.serve_on_small_disk(6000);
+        assert!(!ids.is_empty() && ids.iter().all(|id| server.delete(&format!("profiles/{id}")) == 204), "{file_size}");
+        assert_eq!(upload(&server).status, 201, "{file_size}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_imports_failure_is_told_by_its_cause_and_not_by_its_words() {
+    let server = Store::sqlite().serve_on_small_disk(6000);
+    server.send("POST", "profiles", "No space left on device\nout of memory\n").is_refusal(
+        422,
+        "unreadable",
+        "No space",
+    );
+    let (mut archive, mut header, part) =
+        (tar::Builder::new(Vec::new()), tar::Header::new_gnu(), "a;b 1\n".repeat(1 << 20));
+    header.set_size(part.len() as u64);
+    archive.append_data(&mut header, "part", part.as_bytes()).unwrap();
+    // Only the import's temporary copy of the part is too large for the disk.
+    server.send("POST", "profiles", archive.into_inner().unwrap()).is_refusal(503, "disk_full", "disk is full");
 }
 
 #[test]

@@ -105,6 +105,14 @@ impl Store {
         Server::spawn(command, self)
     }
 
+    /// A limit on the size of files, in blocks of 512 bytes, stands in for a disk that fills up.
+    pub fn serve_on_small_disk(&self, blocks: u32) -> Server {
+        let mut command = Command::new("sh");
+        let script = format!("ulimit -f {blocks}; exec \"$0\" serve --listen 127.0.0.1:0");
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_emberview")]).envs(self.variables.iter().cloned());
+        Server::spawn(command, self)
+    }
+
     pub fn count(&self, table: &str) -> i64 {
         sql(&self.url, &format!("SELECT COUNT(*) FROM {table}"))[0]
     }
@@ -130,6 +138,11 @@ impl Server {
         let server = Self { store: store.clone(), client: Client { url, headers: Vec::new() }, process, log };
         assert!(!server.url.is_empty(), "{}", server.log());
         server
+    }
+
+    #[cfg(unix)]
+    pub fn terminate(&self) {
+        assert!(Command::new("sh").arg("-c").arg(format!("kill {}", self.process.id())).status().unwrap().success());
     }
 
     pub fn log(&self) -> String {
@@ -271,6 +284,13 @@ impl Client {
         );
         socket.write_all(head.as_bytes()).unwrap();
         socket.read_exact(&mut [0; b"HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+        socket
+    }
+
+    /// A request whose reply is left unread.
+    pub fn begin_get(&self, path: &str) -> TcpStream {
+        let mut socket = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        write!(socket, "GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
         socket
     }
 

@@ -1,7 +1,7 @@
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use crate::harness::{STACKS, Server, bulky, rest_of};
+use crate::harness::{STACKS, Server, bulky, eventually, rest_of, sql};
 
 #[test]
 fn each_limit_is_refused_with_its_flag_and_the_server_goes_on() {
@@ -47,7 +47,7 @@ fn a_client_that_stalls_is_let_go() {
 
 #[test]
 fn a_full_queue_answers_503_and_views_go_on() {
-    let server = Server::start(&["--max-imports=1", "--import-queue=0"]);
+    let server = Server::start(&["--max-uploads=1"]);
     let id = server.upload("", STACKS);
     let mut slow = server.begin_upload();
     let busy = server.send("POST", "profiles", STACKS);
@@ -58,4 +58,104 @@ fn a_full_queue_answers_503_and_views_go_on() {
     );
     slow.write_all(STACKS.as_bytes()).unwrap();
     assert!(rest_of(slow).starts_with("HTTP/1.1 201"));
+}
+
+/// One chain of calls with a sample at each depth. Its inverted graph has the square of that many nodes.
+fn chain(depth: usize) -> String {
+    let node = |id: usize| serde_json::json!({"id": id, "callFrame": {"functionName": format!("f{id}")}, "children": Vec::from_iter((id < depth).then_some(id + 1))});
+    let (nodes, samples): (Vec<_>, Vec<_>) = (1..=depth).map(|id| (node(id), id)).unzip();
+    serde_json::json!({"nodes": nodes, "timeDeltas": vec![1; depth], "samples": samples}).to_string()
+}
+
+#[test]
+fn a_view_past_its_budget_is_refused_with_the_flag() {
+    for (flag, value, route) in [
+        ("--view-timeout", "50ms", "export?to=folded&invert=true"),
+        ("--view-memory", "1MiB", "flamegraph?invert=true&min_width=0"),
+        ("--max-reply", "1MiB", "export?to=speedscope"),
+        ("--max-nodes", "1000", "export?to=pprof"),
+    ] {
+        let server = Server::start(&[flag, value]);
+        let id = server.upload("", chain(3000));
+        server.get(&format!("profiles/{id}/{route}")).is_refusal(413, "too_large", flag);
+        assert_eq!(server.get(&format!("profiles/{}/top", server.upload("", STACKS))).status, 200);
+    }
+}
+
+#[test]
+fn a_timeline_past_max_nodes_loses_its_deepest_rows_and_says_so() {
+    let server = Server::start(&["--max-nodes=100"]);
+    let timeline = server.get(&format!("profiles/{}/timeline", server.upload("", chain(300)))).json();
+    assert!(timeline["warnings"][0].as_str().unwrap().contains("--max-nodes"));
+    assert!((1..=100).contains(&timeline["tracks"][0]["depth"].as_array().unwrap().len()));
+}
+
+#[test]
+fn a_model_past_its_limit_is_neither_stored_nor_loaded() {
+    let server = Server::start(&[]);
+    let id = server.upload("", chain(3000));
+    let strict = server.store.serve(&["--max-model=100KiB"]);
+    strict.get(&format!("profiles/{id}/top")).is_refusal(413, "too_large", "--max-model");
+    strict.send("POST", "profiles", chain(3000)).is_refusal(413, "too_large", "--max-model");
+    assert_eq!(server.store.count("profiles"), 1);
+}
+
+#[test]
+fn long_views_keep_no_small_one_waiting_and_stop_when_their_clients_leave() {
+    let server = Server::start(&["--view-timeout=1h", "--view-memory=8GiB", "--max-reply=1TiB"]);
+    let (long, small) = (server.upload("", chain(90_000)), server.upload("", STACKS));
+    let endless = format!("/api/v1/profiles/{long}/export?to=pprof&invert=true");
+    let clients: Vec<TcpStream> = (0..12).map(|_| server.begin_get(&endless)).collect();
+    (0..20).for_each(|_| assert_eq!(server.get(&format!("profiles/{small}/top")).json()["total"], 30));
+    drop(clients);
+    // This one is long too, so it gets its turn only once those have ended.
+    assert_eq!(server.folded(&server.upload("", chain(2000)), "invert=true").lines().count(), 2000);
+}
+
+#[test]
+fn slow_uploads_hold_no_turn_to_import() {
+    let server = Server::start(&["--max-imports=1", "--stall-timeout=1h"]);
+    let slow: Vec<TcpStream> = (0..4).map(|_| server.begin_upload()).collect();
+    server.upload("", STACKS);
+    for mut socket in slow {
+        socket.write_all(STACKS.as_bytes()).unwrap();
+        assert!(rest_of(socket).contains("\"total\":30"));
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_client_that_stops_reading_does_not_keep_the_server_from_exiting() {
+    let mut server = Server::start(&["--stall-timeout=1s"]);
+    let id = server.upload("", bulky(40 << 20));
+    let mut download = server.begin_get(&format!("/api/v1/profiles/{id}/original"));
+    download.read_exact(&mut [0; 100]).unwrap();
+    server.terminate();
+    eventually(|| server.process.try_wait().unwrap().is_some());
+}
+
+#[test]
+fn a_comparison_larger_than_the_cache_is_loaded_once() {
+    let server = Server::start(&["--cache=1KiB"]);
+    let [id, base] = [STACKS, "main;old 5"].map(|stacks| server.upload("", stacks));
+    let compared = server.folded(&id, &format!("base={base}"));
+    // From here on, only what is in memory can answer.
+    sql(&server.store.url, "DELETE FROM blobs");
+    (0..3).for_each(|_| assert_eq!(server.folded(&id, &format!("base={base}")), compared));
+}
+
+#[test]
+fn filters_are_counted_before_they_are_compiled_and_idle_presets_are_never_compiled() {
+    let server = Server::start(&[]);
+    let top = format!("profiles/{}/top?", server.upload("", STACKS));
+    server.get(&format!("{top}{}", "filter=frame:name:matches:(&".repeat(900))).is_refusal(
+        400,
+        "too_many_filters",
+        "64",
+    );
+    let broken =
+        r#"{"key": "broken", "name": "", "description": "", "host_only": false, "filters": ["frame:name:matches:("]}"#;
+    sql(&server.store.url, &format!("INSERT INTO presets VALUES ('broken', 1, 1, '{broken}')"));
+    assert_eq!(server.get(&top).status, 200);
+    server.get(&format!("{top}preset=broken")).is_refusal(400, "invalid_filter", "unclosed group");
 }

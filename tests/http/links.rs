@@ -50,3 +50,27 @@ fn a_team_preset_outlives_a_later_built_in_one_with_its_key() {
     );
     assert_eq!(server.folded(&id, "preset=hide_tokio"), server.folded(&id, ""));
 }
+
+#[test]
+fn a_links_expiry_changes_and_its_code_stays() {
+    let server = Server::start(&[]);
+    let code = server.link(&server.upload("", STACKS), "");
+    let change = |body: &str| server.send("PATCH", &format!("links/{code}"), body);
+    assert!(change(r#"{"expires_in": 3600}"#).json()["expires_at"].is_string());
+    assert!(change(r#"{"expires_in": null}"#).json()["expires_at"].is_null());
+    change("{}").is_refusal(400, "invalid_body", "expires_in");
+    assert_eq!(change(r#"{"expires_in": 1}"#).string("code"), code);
+    eventually(|| server.get(&format!("/s/{code}")).status == 410);
+    change(r#"{"expires_in": null}"#).is_refusal(410, "link_gone", "expired");
+}
+
+#[test]
+fn a_preset_is_saved_over_someone_elses_only_if_the_caller_does_not_care() {
+    let (server, rules) = (Server::start(&[]), json!({"filters": ["frame:name:equal:main"]}).to_string());
+    let save_if = |header, value| server.with(header, value).send("PUT", "presets/ours", &rules);
+    assert_eq!(save_if("if-none-match", "*").json()["revision"], 1);
+    save_if("if-none-match", "*").is_refusal(412, "changed", "saved");
+    assert_eq!(save_if("if-match", "\"1\"").json()["revision"], 2);
+    save_if("if-match", "\"1\"").is_refusal(412, "changed", "saved");
+    assert_eq!(server.send("PUT", "presets/ours", &rules).json()["revision"], 3);
+}

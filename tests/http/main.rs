@@ -3,6 +3,7 @@
 mod access;
 mod cli;
 mod cluster;
+mod damage;
 mod detail;
 mod docs;
 mod durability;

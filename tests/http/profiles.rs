@@ -114,3 +114,43 @@ fn requests_are_counted_and_logged() {
     );
     assert_eq!(server.log().lines().filter(|line| line.contains("POST /api/v1/profiles status=201")).count(), 1);
 }
+
+#[test]
+fn an_edit_can_ask_that_nobody_else_has_edited() {
+    let server = Server::start(&[]);
+    let path = format!("profiles/{}", server.upload("", STACKS));
+    let editor = server.with("if-match", server.get(&path).headers["etag"].to_str().unwrap());
+    assert_eq!(editor.send("PATCH", &path, r#"{"name": "first"}"#).status, 200);
+    editor.send("PATCH", &path, r#"{"name": "second"}"#).is_refusal(412, "changed", "someone else");
+    assert_eq!(server.send("PATCH", &path, r#"{"pinned": true}"#).string("name"), "first");
+}
+
+#[test]
+fn a_repeated_tag_key_gets_a_warning() {
+    let profile = Server::start(&[]).send("POST", "profiles?tag=os=mac&tag=os=linux", STACKS).json();
+    assert_eq!(
+        (&profile["tags"], &profile["warnings"]),
+        (&json!({"os": "linux"}), &json!(["A tag has one value, so os=linux replaces os=mac."]))
+    );
+}
+
+#[test]
+fn pinned_profiles_can_be_listed_and_newest_keeps_the_search() {
+    let server = Server::start(&[]);
+    let [pinned, _] = ["name=run+one", "name=run+two"].map(|query| server.upload(query, STACKS));
+    server.send("PATCH", &format!("profiles/{pinned}"), r#"{"pinned": true}"#);
+    assert_eq!([server.names("pinned=true&q=run"), server.names("pinned=false")], [["run one"], ["run two"]]);
+    assert!(server.get("/?q=run&cursor=2").text().contains("href=\"/?q=run\">Newest"));
+}
+
+#[test]
+fn an_original_has_an_extension_whatever_its_profile_is_called() {
+    let server = Server::start(&[]);
+    for (key, ending) in [("pytorch", "step.json.gz"), ("python", "perf.txt.gz"), ("cuda", "_synthetic_.folded")] {
+        server.send("POST", &format!("/examples/{key}"), "");
+        let id = server.get("profiles").json()["profiles"][0]["id"].as_str().unwrap().to_owned();
+        let disposition =
+            server.get(&format!("profiles/{id}/original")).headers["content-disposition"].to_str().unwrap().to_owned();
+        assert!(disposition.contains(&format!("{ending}\";")), "{disposition}");
+    }
+}

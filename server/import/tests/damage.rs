@@ -8,7 +8,7 @@ use crate::import::import;
 use crate::limits::ImportLimits;
 use crate::profile::ImportError;
 use crate::testing::{refusal, request, try_import};
-use crate::view::Open;
+use crate::view::{LoadedProfile, reports};
 
 #[test]
 fn text_that_is_no_profile_is_refused_with_what_was_found() {
@@ -102,9 +102,9 @@ fn damaged_files_are_refused_or_add_up() {
                 bytes.splice(at..end, pieces[random.random_range(0..pieces.len())].iter().copied());
             }
             let Ok(profile) = try_import(&bytes) else { continue };
-            let request = request(&Open::new(profile).into(), "");
-            let view = request.view().unwrap();
-            let (graph, _, _) = (view.flamegraph(), view.timeline(50), view.activity(50));
+            let request = request(&LoadedProfile::new(profile).into(), "");
+            let graph = reports::flamegraph::flamegraph(&request).unwrap();
+            reports::timeline::timeline(&request, 50).and(reports::activity::activity(&request, 50)).unwrap();
             assert!(
                 (graph.nodes.total[0].0 - graph.summary.total.0).abs() <= graph.summary.total.0.abs() * 1e-6,
                 "{name}"

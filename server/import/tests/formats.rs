@@ -1,8 +1,7 @@
 use std::io::Write;
 
 use super::load;
-use crate::testing::{corpus, fixture, open, refusal, request, stacks, try_import, unpacked};
-use crate::view::table::Window;
+use crate::testing::{corpus, fixture, open, refusal, stacks, top, try_import, unpacked};
 
 /// The figures are those of each recorder's own report.
 #[test]
@@ -22,8 +21,8 @@ fn recordings_have_the_top_function_that_their_recorder_reports() {
         ("bpftrace.txt.gz", "bpftrace", "", "is_prime", 100.0),
     ] {
         let profile = open(fixture(&format!("recorded/{file}")));
-        let row = request(&profile, query).table(&Window::default()).unwrap().rows.remove(0);
-        assert_eq!((&*profile.profile.about.format, &*row.frame.name, row.own.0), (format, name, weight));
+        let row = top(&profile, query).rows.remove(0);
+        assert_eq!((&*profile.profile.about.format, &*row.frame.name, row.self_weight.0), (format, name, weight));
     }
 }
 
@@ -89,9 +88,9 @@ fn perf_events_are_metrics_of_their_own() {
 fn estimated_paths_keep_each_self_cost_through_a_cycle() {
     let text = "events: Ir\nfn=main\n0 1\ncfn=a\ncalls=1 0\n0 90\ncfn=b\ncalls=1 0\n0 20\nfn=a\n0 33\ncfn=b\ncalls=1 0\n0 60\nfn=b\n0 77\ncfn=a\ncalls=1 0\n0 3\n";
     let profile = open(text);
-    let rows = request(&profile, "").table(&Window::default()).unwrap().rows;
+    let rows = top(&profile, "").rows;
     assert_eq!(
-        rows.iter().map(|row| (&*row.frame.name, row.own.0)).collect::<Vec<_>>(),
+        rows.iter().map(|row| (&*row.frame.name, row.self_weight.0)).collect::<Vec<_>>(),
         [("b", 77.0), ("a", 33.0), ("main", 1.0)]
     );
     assert_eq!(rows[2].total.0, 111.0);
@@ -126,6 +125,7 @@ fn broken_recordings_get_the_command_that_mends_them() {
 }
 
 #[test]
+#[cfg_attr(not(has_corpus), ignore = "reads the corpus, which is absent")]
 fn corpus_recordings_get_advice_only_if_they_are_broken() {
     for (file, is_broken) in [
         ("perf-dwarf-jit-after.txt.gz", false),
@@ -134,7 +134,7 @@ fn corpus_recordings_get_advice_only_if_they_are_broken() {
         ("perf-fp-xperf-after.txt", true),
         ("perf-dwarf-xperf-after.txt.gz", true),
     ] {
-        let Some(path) = corpus(&format!("mixed/{file}")) else { return };
+        let path = corpus(&format!("mixed/{file}"));
         assert_eq!(!try_import(unpacked(&path)).unwrap().about.warnings.is_empty(), is_broken, "{file}");
     }
 }

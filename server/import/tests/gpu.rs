@@ -1,8 +1,7 @@
 use serde_json::json;
 
 use super::{database, load};
-use crate::testing::{fixture, open, refusal, request, stacks, try_import};
-use crate::view::table::Window;
+use crate::testing::{fixture, kernels, open, refusal, stacks, try_import};
 
 #[test]
 fn device_work_sits_under_its_launch_in_every_format() {
@@ -64,7 +63,7 @@ fn tables_give_each_kernels_count_and_time() {
         ),
     ] {
         let profile = open(load(&format!("synthetic/{file}")));
-        let rows = request(&profile, "names=1").kernels(&Window::default()).unwrap().rows;
+        let rows = kernels(&profile, "names=1").rows;
         assert_eq!(
             json!(rows.iter().map(|row| json!([row.name, row.count, row.total, row.min])).collect::<Vec<_>>()),
             expected,
@@ -83,8 +82,7 @@ fn names_with_unquoted_commas_read_like_quoted_ones() {
 #[test]
 fn a_trace_has_labels_configurations_and_the_unattributed_share() {
     let profile = open(load("synthetic/kineto-old.json"));
-    let kernels =
-        json!(request(&profile, "detail=verbose&label=rank=3&label=process=5").kernels(&Window::default()).unwrap());
+    let kernels = json!(kernels(&profile, "detail=verbose&label=rank=3&label=process=5"));
     assert_eq!((&kernels["attributed"], &kernels["attributed_count"]), (&json!(10002), &json!(1)));
     let expected = json!({"grid": [4, 2, 1], "block": [128, 1, 1], "registers": 16, "shared_memory": 64, "device": "0", "stream": "7", "count": 1, "total": 10002});
     assert_eq!(kernels["rows"][0]["launches"], json!([expected]));
@@ -97,7 +95,7 @@ fn a_grid_is_in_blocks_whichever_call_launched_it() {
         let args = json!({"correlation": 1, "grid": [784, 1, 1], "block": [256, 1, 1]});
         let event = |cat, name| json!({"ph": "X", "cat": cat, "name": name, "ts": 1, "dur": 1, "args": args});
         let profile = open(json!([event("kernel", "scale"), event("cuda_runtime", call)]).to_string());
-        let kernels = json!(request(&profile, "detail=verbose").kernels(&Window::default()).unwrap());
+        let kernels = json!(kernels(&profile, "detail=verbose"));
         assert_eq!(kernels["rows"][0]["launches"][0]["grid"], json!([blocks, 1, 1]), "{call}");
     }
 }
@@ -123,10 +121,7 @@ fn pytorch_recordings_agree_with_pytorch_and_put_backward_under_forward() {
 #[test]
 fn both_of_jaxs_files_and_both_of_ncus_pages_hold_the_same_kernels() {
     let kernels = |file: &str| {
-        let rows = request(&open(fixture(&format!("recorded/{file}.gz"))), "names=1&sort=name")
-            .kernels(&Window::default())
-            .unwrap()
-            .rows;
+        let rows = kernels(&open(fixture(&format!("recorded/{file}.gz"))), "names=1&sort=name").rows;
         rows.into_iter().map(|row| (row.name.replace("heat::", ""), row.count.0, row.total.0)).collect::<Vec<_>>()
     };
     assert_eq!(kernels("jax.xplane.pb"), kernels("jax.trace.json"));

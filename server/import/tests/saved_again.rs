@@ -18,7 +18,7 @@ fn check(name: &str, clean: impl AsRef<[u8]>, variants: Vec<(&str, Vec<u8>)>) {
     let expected = stacks(&open(clean), "names=raw");
     for (how, bytes) in variants {
         let profile = try_import(bytes).unwrap_or_else(|error| panic!("{name}, {how}: {error}"));
-        assert_eq!(stacks(&crate::view::Open::new(profile).into(), "names=raw"), expected, "{name}, {how}");
+        assert_eq!(stacks(&crate::view::LoadedProfile::new(profile).into(), "names=raw"), expected, "{name}, {how}");
     }
 }
 

@@ -1,8 +1,10 @@
 use serde_json::{Value, json};
 
 use crate::export::Format;
-use crate::testing::{corpus, export, fixture, open, request, stacks, unpacked};
-use crate::view::table::Window;
+use crate::testing::{corpus, export, fixture, graph, kernels, open, request, stacks, top, unpacked};
+use crate::view::query::params::Window;
+use crate::view::reports;
+use crate::view::reports::flamegraph::flamegraph;
 
 #[track_caller]
 fn check(input: &str, query: &str, expected: &[&str]) {
@@ -87,10 +89,10 @@ fn unnamed_frames_show_once_unless_lines_are_asked_for() {
 #[test]
 fn a_focus_survives_other_name_levels_and_hidden_steps() {
     let profile = open("main;lib (libc.so.6);f<int>;leaf 3\nmain;lib (libc.so.6);f<char> 2\nmain;other 9");
-    let graph = request(&profile, "names=5").view().unwrap().flamegraph();
-    let key = |name: &str| graph.frames.iter().find(|frame| frame.name == name).unwrap().key.0.clone().unwrap();
+    let whole = graph(&profile, "names=5");
+    let key = |name: &str| whole.frames.iter().find(|frame| frame.name == name).unwrap().key.0.clone().unwrap();
     let focus = ["main", "lib", "f<int>"].map(key).join(".");
-    let zoomed = request(&profile, &format!("names=1&preset=hide_libc&focus={focus}")).view().unwrap().flamegraph();
+    let zoomed = graph(&profile, &format!("names=1&preset=hide_libc&focus={focus}"));
     assert_eq!((zoomed.focus_node, zoomed.nodes.total[2].0), (2, 5.0));
 }
 
@@ -98,21 +100,23 @@ fn a_focus_survives_other_name_levels_and_hidden_steps() {
 fn a_rows_key_names_its_line_or_its_file() {
     let profile = open("f (a.py:1);x 3\nf (a.py:2);y 2\ng (a.py:9) 1");
     let key = |query, text: &str| {
-        let rows = request(&profile, query).table(&Window { text: text.into(), ..Window::default() }).unwrap().rows;
+        let rows = reports::top::top(&request(&profile, query), &Window { text: text.into(), ..Window::default() })
+            .unwrap()
+            .rows;
         rows[0].frame.key.0.clone().unwrap()
     };
     let (line, function, file) = (key("by=line", "f:2"), key("", "f"), key("by=file", "a.py"));
     assert_eq!(stacks(&profile, &format!("filter=stack:key2:equal:{line}")), ["f;y 2"]);
     assert_eq!(stacks(&profile, &format!("filter=stack:key2:equal:{function}")), ["f;x 3", "f;y 2"]);
-    let total = |query, key: &str| request(&profile, query).row(key.parse().unwrap()).unwrap().total.0;
+    let total = |query, key: &str| reports::top::row(&request(&profile, query), key.parse().unwrap()).unwrap().total.0;
     assert_eq!([total("by=line", &line), total("", &function), total("by=file", &file)], [2.0, 5.0, 6.0]);
 }
 
 #[test]
 fn too_many_nodes_raise_min_width_and_say_so() {
     let mut request = request(&open((1..=50).map(|n| format!("main;f{n} {n}\n")).collect::<String>()), "min_width=0");
-    request.limits.max_nodes = 20;
-    let graph = request.view().unwrap().flamegraph();
+    request.limits.max_nodes = Some(20);
+    let graph = flamegraph(&request).unwrap();
     assert!(graph.nodes.total.len() <= 20 && graph.min_width > 0.0);
     assert!(graph.summary.warnings.0.unwrap()[0].contains("--max-nodes"));
 }
@@ -121,16 +125,16 @@ fn too_many_nodes_raise_min_width_and_say_so() {
 fn the_deepest_stack_opens_in_every_view() {
     let profile = open(format!("{}leaf 1", "a;b;".repeat(49_999)));
     for query in ["", "invert=true", "search=leaf"] {
-        assert_eq!(request(&profile, query).view().unwrap().flamegraph().nodes.total.len(), 100_000);
+        assert_eq!(graph(&profile, query).nodes.total.len(), 100_000);
     }
-    assert_eq!(request(&profile, "").table(&Window::default()).unwrap().count, 3);
+    assert_eq!(top(&profile, "").count, 3);
 }
 
 #[test]
 fn two_runs_line_up_although_their_install_paths_differ() {
     let mut request = request(&open("main (/new/app.py:3);0x20 (libc-2.36.so) 30"), "normalize=true");
     request.base = Some(open("main (/old/app.py:5);0x10 (libc-2.31.so) 60"));
-    let graph = json!(request.view().unwrap().flamegraph());
+    let graph = json!(flamegraph(&request).unwrap());
     assert_eq!((&graph["nodes"]["total"], &graph["nodes"]["base_total"]), (&json!([30, 30, 30]), &json!([30, 30, 30])));
 }
 
@@ -151,7 +155,7 @@ fn labels_and_time_narrow_a_view() {
 
 #[test]
 fn kernel_rows_follow_the_name_level() {
-    let rows = |query| json!(request(&open(TRACE), query).kernels(&Window::default()).unwrap())["rows"].take();
+    let rows = |query| json!(kernels(&open(TRACE), query))["rows"].take();
     assert_eq!(column(&rows(""), "total"), json!([10000, 2000]));
     let row = &rows("names=1&detail=verbose")[0];
     assert_eq!(
@@ -164,22 +168,26 @@ fn kernel_rows_follow_the_name_level() {
 #[test]
 fn the_timeline_joins_a_kernel_and_its_launch_both_ways() {
     let request = request(&open(TRACE), "");
-    let view = request.view().unwrap();
-    let timeline = json!(view.timeline(1000));
+    let timeline_at = |width| json!(reports::timeline::timeline(&request, width).unwrap());
+    let connections = |track, block| reports::launches::launches(&request, track, block).unwrap();
+    let timeline = timeline_at(1000);
     assert_eq!(column(&timeline["tracks"], "start"), json!([[2000, 0], [10000, 12000], [20000]]));
     let track = |at: usize| crate::profile::SeriesId(timeline["tracks"][at]["id"].as_u64().unwrap() as u32);
-    assert_eq!(view.connections(track(0), &(0..10_000)).count, 3);
-    assert_eq!(view.connections(track(2), &(20_000..29_000)).launches[0].launched, 2000);
-    assert_eq!(json!(view.timeline(2))["tracks"][1]["frame"], json!([-1]));
-    assert_ne!(json!(view.timeline(2))["tracks"][2]["frame"], json!([-1]), "a narrow call on its own keeps its frame");
-    assert_eq!(view.activity(29).buckets.iter().map(|bucket| bucket.0).sum::<f64>(), 12_000.0);
+    assert_eq!(connections(track(0), &(0..10_000)).count, 3);
+    assert_eq!(connections(track(2), &(20_000..29_000)).launches[0].launched, 2000);
+    assert_eq!(timeline_at(2)["tracks"][1]["frame"], json!([-1]));
+    assert_ne!(timeline_at(2)["tracks"][2]["frame"], json!([-1]), "a narrow call on its own keeps its frame");
+    assert_eq!(
+        reports::activity::activity(&request, 29).unwrap().buckets.iter().map(|bucket| bucket.0).sum::<f64>(),
+        12_000.0
+    );
 }
 
 #[test]
 fn names_stay_text_in_csv_and_svg() {
     let request = request(&open("=cmd|x;<script>&\u{1};Thread 12 3\nb;c 1"), "");
     let mut csv = Vec::new();
-    request.table(&Window::default()).unwrap().write_csv(&mut csv).unwrap();
+    reports::top::top(&request, &Window::default()).unwrap().write_csv(&mut csv).unwrap();
     assert!(String::from_utf8(csv).unwrap().contains("\n'=cmd|x,,,0,3\n"));
     let svg = String::from_utf8(export(&request, Format::Svg)).unwrap();
     assert!(svg.contains("&lt;script&gt;&amp;\u{fffd} (3 samples") && svg.contains("Thread\u{a0}12 (3 samples"));
@@ -196,16 +204,13 @@ fn two_presets_put_python_code_right_above_numpy() {
 }
 
 #[test]
+#[cfg_attr(not(has_corpus), ignore = "reads the corpus, which is absent")]
 fn corpus_regression_leads_the_table_of_change() {
-    let (Some(before), Some(after)) =
-        (corpus("mixed/pyspy-native-before.folded"), corpus("mixed/pyspy-native-after.folded"))
-    else {
-        return;
-    };
+    let (before, after) = (corpus("mixed/pyspy-native-before.folded"), corpus("mixed/pyspy-native-after.folded"));
     let mut request = request(
         &open(unpacked(&after)),
         "sort=self_change&preset=hide_libc&preset=hide_python_internals&preset=hide_third_party&preset=hide_unnamed",
     );
     request.base = Some(open(unpacked(&before)));
-    assert_eq!(request.table(&Window::default()).unwrap().rows[0].frame.name, "lookup_prices");
+    assert_eq!(reports::top::top(&request, &Window::default()).unwrap().rows[0].frame.name, "lookup_prices");
 }

@@ -6,9 +6,10 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
 use crate::export::Format;
-use crate::testing::{export, open, request, seeded, stacks};
-use crate::view::flamegraph::Flamegraph;
-use crate::view::table::Window;
+use crate::testing::{archive, export, graph, open, request, seeded, stacks, top};
+use crate::view::query::params::Window;
+use crate::view::reports;
+use crate::view::reports::flamegraph::{Flamegraph, flamegraph};
 
 type Stack = Vec<&'static str>;
 /// The total and self weight at each path.
@@ -96,7 +97,7 @@ fn node_paths(graph: &Flamegraph) -> Vec<Vec<String>> {
 }
 
 fn paths(graph: &Flamegraph) -> Paths {
-    let weights = graph.nodes.total.iter().zip(&graph.nodes.own).map(|(total, own)| (total.0, own.0));
+    let weights = graph.nodes.total.iter().zip(&graph.nodes.self_weight).map(|(total, own)| (total.0, own.0));
     let paths: Paths = node_paths(graph).into_iter().zip(weights).collect();
     assert_eq!(paths.len(), graph.nodes.total.len(), "two nodes have one path");
     paths
@@ -111,17 +112,17 @@ proptest! {
         let least = expected[&Vec::new()].0 * min_width;
         expected.retain(|_, (total, _)| *total >= least);
         let request = request(&open(folded(&samples)), &format!("{}&min_width={min_width}", choice.query()));
-        prop_assert_eq!(paths(&request.view().unwrap().flamegraph()), expected);
+        prop_assert_eq!(paths(&flamegraph(&request).unwrap()), expected);
     }
 
     #[test]
     fn a_zoomed_graph_is_the_path_and_what_is_below_it(samples in samples(), choice in choice(), pick in any::<prop::sample::Index>()) {
         let profile = open(folded(&samples));
-        let whole = request(&profile, &format!("{}&min_width=0", choice.query())).view().unwrap().flamegraph();
+        let whole = graph(&profile, &format!("{}&min_width=0", choice.query()));
         let target = pick.get(&node_paths(&whole)).clone();
         let key = |name: &String| whole.frames.iter().find(|frame| frame.name == *name).unwrap().key.0.clone().unwrap();
         let focus = target.iter().map(key).collect::<Vec<_>>().join(".");
-        let zoomed = request(&profile, &format!("{}&min_width=0&focus={focus}", choice.query())).view().unwrap().flamegraph();
+        let zoomed = graph(&profile, &format!("{}&min_width=0&focus={focus}", choice.query()));
         let mut expected = choice.paths(&samples);
         expected.retain(|path, _| path.starts_with(&target) || target.starts_with(path));
         prop_assert_eq!(paths(&zoomed), expected);
@@ -131,9 +132,9 @@ proptest! {
     #[test]
     fn frame_filters_names_and_inverting_keep_the_total(samples in samples(), mut choice in choice()) {
         choice.filters.retain(|filter| filter.starts_with("frame"));
-        let graph = request(&open(folded(&samples)), &format!("{}&min_width=0", choice.query())).view().unwrap().flamegraph();
+        let graph = graph(&open(folded(&samples)), &format!("{}&min_width=0", choice.query()));
         let total = f64::from(samples.iter().map(|(_, weight)| weight).sum::<u32>());
-        let own: f64 = graph.nodes.own.iter().map(|own| own.0).sum();
+        let own: f64 = graph.nodes.self_weight.iter().map(|own| own.0).sum();
         prop_assert_eq!([graph.summary.total.0, graph.summary.matched.0, graph.nodes.total[0].0, own], [total; 4]);
     }
 
@@ -151,16 +152,16 @@ proptest! {
             stack.iter().collect::<std::collections::BTreeSet<_>>().into_iter().for_each(|name| expected.entry(name.clone()).or_default().0 += weight);
             expected.entry(stack[stack.len() - 1].clone()).or_default().1 += weight;
         }
-        let table = request(&open(folded(&samples)), &choice.query()).table(&Window::default()).unwrap();
-        prop_assert_eq!(table.rows.into_iter().map(|row| (row.frame.name, (row.total.0, row.own.0))).collect::<BTreeMap<_, _>>(), expected);
+        let table = top(&open(folded(&samples)), &choice.query());
+        prop_assert_eq!(table.rows.into_iter().map(|row| (row.frame.name, (row.total.0, row.self_weight.0))).collect::<BTreeMap<_, _>>(), expected);
     }
 
     #[test]
     fn callers_and_callees_both_weigh_what_the_table_says(samples in samples(), choice in choice()) {
         let profile = open(folded(&samples));
-        for row in request(&profile, &choice.query()).table(&Window::default()).unwrap().rows {
+        for row in top(&profile, &choice.query()).rows {
             let query = format!("{}&frame={}", choice.query(), row.frame.key.0.unwrap());
-            let sandwich = request(&profile, &query).view().unwrap().sandwich().unwrap();
+            let sandwich = reports::sandwich::sandwich(&request(&profile, &query)).unwrap();
             prop_assert_eq!([sandwich.callers.nodes.total[0], sandwich.callees.nodes.total[0]], [row.total; 2]);
         }
     }
@@ -170,10 +171,10 @@ proptest! {
         for base in [&samples, &others] {
             let mut request = request(&open(folded(&samples)), &format!("{}&min_width=0", choice.query()));
             request.base = Some(open(folded(base)));
-            let mut graph = request.view().unwrap().flamegraph();
+            let mut graph = flamegraph(&request).unwrap();
             let present = |graph: &Flamegraph| paths(graph).into_iter().filter(|(path, (total, _))| *total > 0.0 || path.is_empty()).collect::<Paths>();
             prop_assert_eq!(present(&graph), choice.paths(&samples));
-            (graph.nodes.total, graph.nodes.own) = (graph.nodes.base_total.take().unwrap(), graph.nodes.base_self.take().unwrap());
+            (graph.nodes.total, graph.nodes.self_weight) = (graph.nodes.base_total.take().unwrap(), graph.nodes.base_self.take().unwrap());
             prop_assert_eq!(present(&graph), choice.paths(base));
         }
     }
@@ -182,20 +183,14 @@ proptest! {
     fn a_profile_compared_with_itself_shows_no_change(samples in samples(), choice in choice(), normalize in any::<bool>()) {
         let mut request = request(&open(folded(&samples)), &format!("{}&normalize={normalize}", choice.query()));
         request.base = Some(open(folded(&samples)));
-        for row in request.table(&Window::default()).unwrap().rows {
-            prop_assert_eq!((row.base_total, row.base_self), (Some(row.total), Some(row.own)));
+        for row in reports::top::top(&request, &Window::default()).unwrap().rows {
+            prop_assert_eq!((row.base_total, row.base_self), (Some(row.total), Some(row.self_weight)));
         }
     }
 
     #[test]
     fn a_merge_is_the_sum_of_its_parts(first in samples(), second in samples(), choice in choice()) {
-        let mut archive = tar::Builder::new(Vec::new());
-        for (name, text) in [("one", folded(&first)), ("two", folded(&second))] {
-            let mut header = tar::Header::new_gnu();
-            header.set_size(text.len() as u64);
-            archive.append_data(&mut header, name, text.as_bytes()).unwrap();
-        }
-        let (merge, query) = (open(archive.into_inner().unwrap()), choice.query());
+        let (merge, query) = (open(archive(&[("one", &folded(&first)), ("two", &folded(&second))])), choice.query());
         prop_assert_eq!(stacks(&merge, &format!("{query}&label=source=two")), stacks(&open(folded(&second)), &query));
         prop_assert_eq!(stacks(&merge, &query), stacks(&open(folded(&[first, second].concat())), &query));
     }

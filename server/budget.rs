@@ -1,0 +1,93 @@
+//! What one view or export may spend. Every loop whose length depends on the profile reports here, so that the work
+//! can be stopped from outside.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use crate::limits::show_size;
+
+/// The clock is read once in this many steps, which take well under a millisecond.
+const STEPS_BETWEEN_CHECKS: usize = 16_384;
+const BYTES_IN_A_STEP: usize = 4;
+
+/// Why work was stopped.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Overrun {
+    #[error("the view takes longer than the limit of {0:.1?}; narrow it, or raise --view-timeout")]
+    Time(Duration),
+    #[error("the view needs more memory than the limit of {}; narrow it, or raise --view-memory", show_size(*.0))]
+    Memory(u64),
+    #[error("the reply is larger than the limit of {}; narrow the view, or raise --max-reply", show_size(*.0))]
+    Reply(u64),
+    #[error("the view has more than the limit of {0} nodes; narrow it, raise min_width, or raise --max-nodes")]
+    Nodes(usize),
+    /// Whoever watches the work has ended it, as when its client has gone.
+    #[error("the view was stopped")]
+    Stopped,
+}
+
+/// What the work has spent so far.
+#[derive(Clone, Copy)]
+pub struct Spent {
+    pub time: Duration,
+    pub memory: u64,
+}
+
+type Watcher = Box<dyn Fn(Spent) -> Result<(), Overrun> + Send + Sync>;
+
+pub struct Budget {
+    started: Instant,
+    steps_since_check: AtomicUsize,
+    memory: AtomicUsize,
+    watcher: Watcher,
+}
+
+impl Budget {
+    pub fn unlimited() -> Self {
+        Self::watched_by(|_| Ok(()))
+    }
+
+    /// `watcher` is called many times a second, and stops the work by returning an error.
+    pub fn watched_by(watcher: impl Fn(Spent) -> Result<(), Overrun> + Send + Sync + 'static) -> Self {
+        Self { started: Instant::now(), steps_since_check: 0.into(), memory: 0.into(), watcher: Box::new(watcher) }
+    }
+
+    /// Reports work. A step is a few nanoseconds, such as a look at one node.
+    #[inline]
+    pub fn spend(&self, steps: usize) -> Result<(), Overrun> {
+        // Threads may overwrite each other's counts, which only delays a check a little.
+        let steps = self.steps_since_check.load(Relaxed).saturating_add(steps);
+        self.steps_since_check.store(steps, Relaxed);
+        if steps < STEPS_BETWEEN_CHECKS { Ok(()) } else { self.check() }
+    }
+
+    /// Reports that a text is about to be searched, hashed or copied.
+    #[inline]
+    pub fn read(&self, text: &str) -> Result<(), Overrun> {
+        self.spend(1 + text.len() / BYTES_IN_A_STEP)
+    }
+
+    /// Reports memory that the work is about to take. Tables with one entry for each row of the model need no report.
+    #[inline]
+    pub fn hold(&self, bytes: usize) -> Result<(), Overrun> {
+        self.memory.fetch_add(bytes, Relaxed);
+        self.spend(bytes / BYTES_IN_A_STEP)
+    }
+
+    /// Gives back what [`Self::hold`] reported.
+    pub fn release(&self, bytes: usize) {
+        self.memory.fetch_sub(bytes, Relaxed);
+    }
+
+    /// A copy of `text` that counts as held.
+    pub fn copy(&self, text: &str) -> Result<String, Overrun> {
+        self.hold(size_of::<String>() + text.len()).map(|()| text.into())
+    }
+
+    /// Asks the watcher now, as before a step that is slow by itself.
+    #[cold]
+    pub fn check(&self) -> Result<(), Overrun> {
+        self.steps_since_check.store(0, Relaxed);
+        (self.watcher)(Spent { time: self.started.elapsed(), memory: self.memory.load(Relaxed) as u64 })
+    }
+}

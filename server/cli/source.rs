@@ -1,0 +1,122 @@
+//! Where `top`, `export` and `diff` get a view from: files, or the server that a link names.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::client::{Client, ProfileLink, query_string};
+use super::local::{about_file, file_label, is_standard, open_file};
+use super::view_flags::ViewFlags;
+use super::{Outcome, fail};
+use crate::budget::Budget;
+use crate::filter::built_in;
+use crate::import::import;
+use crate::limits::{ImportLimits, ViewLimits};
+use crate::view::engine::request::chosen_presets;
+use crate::view::query::params::{Window, is_parameter};
+use crate::view::reports::top::top;
+use crate::view::{LoadedProfile, Params, Request};
+
+const MIXED_SOURCES: &str = "give two files, or two links to one server; `emberview upload FILE` prints a file's link";
+
+#[derive(Args)]
+#[command(mut_arg("base", |flag| flag.help("A second file, or link, to compare against")))]
+pub struct ViewArguments {
+    #[command(flatten)]
+    pub view: ViewFlags,
+    #[command(flatten)]
+    import_limits: ImportLimits,
+    #[command(flatten)]
+    view_limits: ViewLimits,
+}
+
+pub enum Source {
+    Files(Box<Request>),
+    Server(RemoteView),
+}
+
+pub struct RemoteView {
+    pub client: Client,
+    pub id: String,
+    pub view: ViewFlags,
+}
+
+/// A view, with what the imports of its profiles warned of.
+pub struct OpenedView {
+    pub source: Source,
+    pub import_warnings: Vec<String>,
+}
+
+impl ViewArguments {
+    /// `profile` is a file or a link. A link's own view counts, except where a flag says otherwise.
+    pub fn open(&self, profile: &Path) -> Outcome<OpenedView> {
+        let base = ProfileLink::parse(self.view.get("base").unwrap_or(""))?;
+        match ProfileLink::parse(profile.to_str().unwrap_or(""))? {
+            Some(link) => self.open_link(&link, base),
+            None if base.is_some() => Err(fail(MIXED_SOURCES)),
+            None => self.open_files(profile),
+        }
+    }
+
+    fn open_link(&self, link: &ProfileLink, base: Option<ProfileLink>) -> Outcome<OpenedView> {
+        let of_link = form_urlencoded::parse(link.view.as_bytes()).into_owned();
+        let of_link = of_link.filter(|(name, _)| is_parameter(name) && self.view.get(name).is_none());
+        let mut view = ViewFlags(of_link.chain(self.view.0.iter().cloned()).collect());
+        match base {
+            Some(base) if base.server == link.server => view.set("base", base.id),
+            None if self.view.get("base").is_none() => {}
+            _ => return Err(fail(MIXED_SOURCES)),
+        }
+        let (client, mut import_warnings) = (Client::new(link.server), Vec::new());
+        for id in view.get("base").into_iter().chain([link.id]) {
+            let warnings = client.warnings_of(id)?;
+            import_warnings.extend(warnings.iter().map(|warning| format!("{}/p/{id}: {warning}", link.server)));
+        }
+        Ok(OpenedView { source: Source::Server(RemoteView { client, id: link.id.into(), view }), import_warnings })
+    }
+
+    fn open_files(&self, path: &Path) -> Outcome<OpenedView> {
+        let params = Params::parse(self.view.0.iter().cloned())?;
+        let (catalog, limits, budget) = (built_in().to_vec(), self.view_limits, Arc::new(Budget::unlimited()));
+        // A mistake in the flags is reported before a long import.
+        chosen_presets(&params, &catalog, limits)?;
+        params.filters.iter().try_for_each(|filter| filter.compile(&budget)).map_err(fail)?;
+        let mut import_warnings = Vec::new();
+        let mut load = |path: &Path| {
+            let file: Box<dyn Read + Send> =
+                if is_standard(path) { Box::new(io::stdin()) } else { Box::new(open_file(path)?) };
+            let profile = import(file, self.import_limits).map_err(|error| about_file(path, error))?;
+            import_warnings
+                .extend(profile.about.warnings.iter().map(|warning| format!("{}: {warning}", file_label(path))));
+            Outcome::Ok(Arc::new(LoadedProfile::new(profile)))
+        };
+        let base = params.base.as_ref().map(|base| load(Path::new(base))).transpose()?;
+        let request = Request { main: load(path)?, base, params, catalog, limits, budget };
+        Ok(OpenedView { source: Source::Files(Box::new(request)), import_warnings })
+    }
+}
+
+impl RemoteView {
+    /// A route of the profile, with the view and one more parameter.
+    pub fn path(&self, route: &str, name: &str, value: &str) -> String {
+        format!("/profiles/{}/{route}?{name}={value}&{}", self.id, query_string(&self.view.0))
+    }
+}
+
+impl OpenedView {
+    /// The reply of the API's `/top`. Its warnings start with those of the imports, at every level of detail.
+    pub fn function_table(&self, limit: usize) -> Outcome<Value> {
+        let mut table = match &self.source {
+            Source::Files(request) => json!(top(request, &Window { limit, ..Window::default() })?),
+            Source::Server(remote) => remote.client.get(&remote.path("top", "limit", &limit.to_string()))?,
+        };
+        if !self.import_warnings.is_empty() {
+            let of_view = table["warnings"].as_array().into_iter().flatten().cloned();
+            table["warnings"] = self.import_warnings.iter().map(|warning| json!(warning)).chain(of_view).collect();
+        }
+        Ok(table)
+    }
+}

@@ -1,0 +1,37 @@
+//! A name from a profile must not steer the terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+/// Control characters, and those that change the direction of text or break its line.
+fn steers_terminal(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+pub fn printable(text: &str) -> String {
+    text.replace(steers_terminal, "\u{fffd}")
+}
+
+/// The same JSON, with those characters as escapes.
+pub fn printable_json(json: &str) -> String {
+    let mut printable = String::with_capacity(json.len());
+    for character in json.chars() {
+        if steers_terminal(character) {
+            printable.push_str(&format!("\\u{:04x}", u32::from(character)));
+        } else {
+            printable.push(character);
+        }
+    }
+    printable
+}
+
+/// Writes a file to standard output: as it is into a pipe, and with printable lines on a terminal.
+pub fn write_file<E: From<io::Error>>(write: impl FnOnce(&mut dyn Write) -> Result<(), E>) -> Result<(), E> {
+    let mut out = io::stdout().lock();
+    if !out.is_terminal() {
+        return write(&mut out);
+    }
+    let mut file = Vec::new();
+    write(&mut file)?;
+    Ok(String::from_utf8_lossy(&file).lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?)
+}

@@ -1,0 +1,85 @@
+//! The stacks that every export is made of. They are visited one by one, and never all held.
+
+use std::io;
+use std::ops::ControlFlow;
+
+use crate::budget::Overrun;
+use crate::view::ViewError;
+use crate::view::engine::display::{DisplayFrames, DisplayId};
+use crate::view::engine::graph::{Grower, Start};
+use crate::view::engine::sides::BySide;
+use crate::view::engine::zoom::zoom;
+
+/// What stands for the root's children when `min_width` leaves some out.
+pub const NARROW_FRAMES: &str = "(narrow frames)";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ExportError {
+    #[error(transparent)]
+    View(#[from] ViewError),
+    #[error(transparent)]
+    Write(#[from] io::Error),
+}
+
+impl From<Overrun> for ExportError {
+    fn from(overrun: Overrun) -> Self {
+        Self::View(overrun.into())
+    }
+}
+
+/// The zoomed graph of a view.
+pub struct Exported<'a> {
+    pub frames: &'a DisplayFrames<'a>,
+    pub grower: Grower<'a>,
+    pub start: Start,
+}
+
+impl<'a> Exported<'a> {
+    pub fn new(frames: &'a DisplayFrames<'a>) -> Result<Self, ViewError> {
+        let mut grower = Grower::for_flame_graph(frames);
+        let start = zoom(&mut grower)?.start;
+        Ok(Self { frames, grower, start })
+    }
+
+    /// Stacks are exported whole unless the view asks for less.
+    pub fn min_width(&self) -> f64 {
+        self.frames.samples.params.min_width.unwrap_or(0.0)
+    }
+
+    /// A file of stacks has no place to say that it is coarser than was asked for, so too large a one is refused.
+    pub fn check_node_limit(&mut self) -> Result<(), Overrun> {
+        let Some(limit) = self.frames.samples.request.limits.max_export_nodes() else { return Ok(()) };
+        let mut nodes = 0;
+        let count = |_: &_| {
+            nodes += 1;
+            if nodes > limit { Err(Overrun::Nodes(limit)) } else { Ok(ControlFlow::Continue(())) }
+        };
+        self.grower.walk(&self.start, self.min_width(), count).map(drop)
+    }
+
+    /// Visits each stack that has weight of its own, or of children that `min_width` leaves out. A stack of narrow
+    /// frames right below the root is given as the root alone.
+    pub fn each_stack(
+        &mut self,
+        mut visit: impl FnMut(&[DisplayId], BySide) -> Result<(), ExportError>,
+    ) -> Result<(), ExportError> {
+        let (budget, focus_depth) = (self.frames.samples.budget, self.start.top.node.depth);
+        let mut path: Vec<DisplayId> = Vec::new();
+        let walked = self.grower.walk(&self.start, self.min_width(), |node| {
+            path.truncate(node.depth as usize);
+            path.push(node.frame);
+            let weight = node.self_weight + node.pruned;
+            if node.depth >= focus_depth && weight != BySide::default() {
+                budget.spend(path.len())?;
+                visit(if node.depth == 0 { &path } else { &path[1..] }, weight)?;
+            }
+            Ok(ControlFlow::Continue(()))
+        });
+        walked.map(drop)
+    }
+}
+
+/// The name of a frame in a stack that [`Exported::each_stack`] gives.
+pub fn exported_name<'a>(frames: &DisplayFrames<'a>, id: DisplayId) -> Result<std::borrow::Cow<'a, str>, Overrun> {
+    if id == DisplayId::ROOT { Ok(NARROW_FRAMES.into()) } else { frames.name(id) }
+}

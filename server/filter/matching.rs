@@ -1,0 +1,134 @@
+//! Finds the frames of a profile that a filter names.
+
+use fixedbitset::FixedBitSet;
+
+use super::condition::{Field, Filter, Test};
+use super::pattern::{FilterError, Pattern, lowercase};
+use crate::budget::Budget;
+use crate::profile::places::{Place, last_parts, without_version};
+use crate::profile::{Frame, Function, Key, Profile, StringId};
+use crate::symbol::Level;
+
+/// What only a view can tell, since in a comparison it depends on the other profile.
+pub trait Counterparts {
+    /// The frames that read like one of `keys` at `level`.
+    fn frames_like(&self, level: Level, keys: &[Key]) -> FixedBitSet;
+
+    /// The name under which the view shows the file or binary that `name` is aligned to.
+    fn shown_place(&self, place: Place, name: StringId) -> &str;
+}
+
+pub struct Matcher<'a> {
+    pub profile: &'a Profile,
+    pub counterparts: &'a dyn Counterparts,
+    pub budget: &'a Budget,
+}
+
+type Matches = Result<FixedBitSet, FilterError>;
+
+impl Matcher<'_> {
+    /// The frames that match, leaving `not_` aside.
+    pub fn frames(&self, filter: &Filter) -> Matches {
+        filter.compile(self.budget)?;
+        let (field, pattern) = match &filter.test {
+            Test::Text(field, pattern) => (*field, pattern),
+            Test::Keys(level, keys) => return Ok(self.counterparts.frames_like(*level, keys)),
+        };
+        let is_match = |text: StringId| self.is_match(pattern, self.profile.text(text));
+        let if_named = |function: &Function, text| if function.is_named() { text } else { StringId::EMPTY };
+        match (field, pattern) {
+            (Field::Function, _) => self.by_text(|function| if_named(function, function.demangled), is_match),
+            (Field::Name, _) => self.by_text(|function| if_named(function, function.name), is_match),
+            (Field::Symbol, _) => self.by_text(|function| function.symbol, is_match),
+            (Field::Path, _) => self.by_text(|function| function.path, is_match),
+            (Field::Library, _) => self.by_text(
+                |function| function.binary,
+                |binary| self.is_match(pattern, &without_version(self.profile.text(binary))),
+            ),
+            // A file that the view shows as one is hidden as one, whatever each run calls it.
+            (Field::Place(place), Pattern::Equal(_)) => {
+                let is_shown_as = |name| self.is_match(pattern, self.counterparts.shown_place(place, name));
+                let as_shown = self.by_text(|function| function.aligned_place(place), is_shown_as)?;
+                Ok(&as_shown | &self.by_text(|function| function.place(place), is_match)?)
+            }
+            (Field::Place(place), _) => self.by_text(|function| function.place(place), is_match),
+            (Field::ShownName(level), Pattern::Equal(spelling)) => self.spelled_as(spelling, level),
+            (Field::ShownName(level), _) => {
+                self.by_function(|function| self.is_match(pattern, &self.name_at(function, level)?))
+            }
+            (Field::Kind, _) => self.by_function(|function| pattern.is_match(function.kind.name())),
+            (Field::Origin, _) => self.by_function(|function| pattern.is_match(function.origin.name())),
+            (Field::Line, _) => {
+                self.by_frame(|frame| Ok(frame.line != 0 && self.is_match(pattern, &frame.line.to_string())?))
+            }
+            (Field::Address, _) => self
+                .by_frame(|frame| Ok(frame.address != 0 && self.is_match(pattern, &format!("{:#x}", frame.address))?)),
+        }
+    }
+
+    fn is_match(&self, pattern: &Pattern, text: &str) -> Result<bool, FilterError> {
+        self.budget.read(text)?;
+        pattern.is_match(text)
+    }
+
+    fn name_at(&self, function: &Function, level: Level) -> Result<std::borrow::Cow<'_, str>, FilterError> {
+        self.budget.read(self.profile.text(function.demangled))?;
+        Ok(function.name_at(&self.profile.strings, level))
+    }
+
+    fn by_frame(&self, mut test: impl FnMut(&Frame) -> Result<bool, FilterError>) -> Matches {
+        self.budget.spend(self.profile.frames.len())?;
+        let mut matches = FixedBitSet::with_capacity(self.profile.frames.len());
+        for (index, frame) in self.profile.frames.iter().enumerate() {
+            matches.set(index, test(frame)?);
+        }
+        Ok(matches)
+    }
+
+    fn by_function(&self, test: impl FnMut(&Function) -> Result<bool, FilterError>) -> Matches {
+        let functions = self.profile.functions.iter().map(test).collect::<Result<Vec<bool>, _>>()?;
+        self.by_frame(|frame| Ok(functions[frame.function.index()]))
+    }
+
+    /// Tests each distinct text once.
+    fn by_text(
+        &self,
+        text_of: impl Fn(&Function) -> StringId,
+        test: impl Fn(StringId) -> Result<bool, FilterError>,
+    ) -> Matches {
+        let mut known: Vec<Option<bool>> = vec![None; self.profile.strings.len()];
+        self.by_function(|function| {
+            let text = text_of(function);
+            match known[text.index()] {
+                Some(is_match) => Ok(is_match),
+                None => Ok(*known[text.index()].insert(test(text)?)),
+            }
+        })
+    }
+
+    /// A spelling is a name as shown, which a position and a place may narrow down: `forward:10 (model.py)`.
+    fn spelled_as(&self, spelling: &str, level: Level) -> Matches {
+        let after_name = |function: &Function| {
+            let name = lowercase(&self.name_at(function, level)?);
+            // A frame without a name shows as its library, and the library's version does not count.
+            let unversioned =
+                || if function.is_named() { None } else { spelling.strip_prefix(&*without_version(&name)) };
+            Ok(spelling.strip_prefix(&name).or_else(unversioned))
+        };
+        let rests = self.profile.functions.iter().map(after_name).collect::<Result<Vec<_>, FilterError>>()?;
+        self.by_frame(|frame| {
+            let Some(rest) = rests[frame.function.index()] else { return Ok(false) };
+            self.budget.read(rest)?;
+            let rest = rest.strip_prefix(&frame.position_suffix()).unwrap_or(rest);
+            let place = rest.strip_prefix(" (").and_then(|rest| rest.strip_suffix(')'));
+            let function = &self.profile.functions[frame.function.index()];
+            Ok(rest.is_empty() || place.is_some_and(|place| self.is_in_place(function, place)))
+        })
+    }
+
+    /// `place` is the end of a file's path, or a library without its version.
+    fn is_in_place(&self, function: &Function, place: &str) -> bool {
+        let file = last_parts(self.profile.text(function.file), place.split(['/', '\\']).count());
+        lowercase(file) == place || lowercase(&without_version(self.profile.text(function.binary))) == place
+    }
+}

@@ -1,0 +1,92 @@
+//! Lines up the files and binaries of two runs that were installed in different places or versions.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashSet};
+use regex::Regex;
+
+/// Paths are compared by at most this many of their last parts.
+const MAX_PARTS_COMPARED: usize = 6;
+
+/// Where a function is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    File,
+    Binary,
+}
+
+/// `libcuda.so.575.57` as `libcuda.so`, and `_json.cpython-312-x86_64-linux-gnu.so` as `_json.so`.
+pub fn without_version(binary: &str) -> Cow<'_, str> {
+    static VERSIONS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\.cpython-[^.]*|\.cp[0-9]+-[^.]*|[-.][0-9a-f]{8,}\b|[-._][0-9]+[a-z]?\b")
+            .expect("the expression is valid")
+    });
+    VERSIONS.replace_all(binary, "")
+}
+
+/// The last `count` parts of a path, or all of them if it has fewer.
+pub fn last_parts(path: &str, count: usize) -> &str {
+    path.rmatch_indices(['/', '\\']).nth(count - 1).map_or(path, |(slash, _)| &path[slash + 1..])
+}
+
+impl Place {
+    /// What two names must have in common to be paired at a strictness, from 1 up.
+    fn likeness(self, name: &str, strictness: usize) -> Cow<'_, str> {
+        match self {
+            // Every package has one of these, so the name alone says nothing.
+            Self::File if matches!(last_parts(name, 1), "__init__.py" | "mod.rs") => {
+                last_parts(name, strictness.max(2)).into()
+            }
+            Self::File => last_parts(name, strictness).into(),
+            // A program may be kept as `app.old` beside `app.new`.
+            Self::Binary if strictness == 1 => name.split('.').next().unwrap_or(name).into(),
+            Self::Binary => without_version(name),
+        }
+    }
+
+    /// Pairs names that only `theirs` has with names that only `ours` has. Gives ours by theirs.
+    ///
+    /// The most alike are paired first: `/old/db/util.py` goes with `/new/db/util.py`, and not with `/new/util.py`.
+    /// A name with two equally good candidates stays alone.
+    pub fn align<'a, 'b>(self, ours: &HashSet<&'a str>, theirs: &HashSet<&'b str>) -> HashMap<&'b str, &'a str> {
+        let mut only_ours: HashSet<&str> = ours.iter().copied().filter(|name| !theirs.contains(name)).collect();
+        let mut only_theirs: HashSet<&str> = theirs.iter().copied().filter(|name| !ours.contains(name)).collect();
+        let mut pairs = HashMap::default();
+        let strictest = if self == Self::File { MAX_PARTS_COMPARED } else { 2 };
+        for strictness in (1..=strictest).rev() {
+            if only_theirs.is_empty() {
+                break;
+            }
+            let our_names = self.unique_by_likeness(&only_ours, strictness);
+            for (likeness, their_name) in self.unique_by_likeness(&only_theirs, strictness) {
+                if let (Some(their_name), Some(&Some(our_name))) = (their_name, our_names.get(&likeness))
+                    && (self == Self::File || strictness > 1 || is_program(our_name))
+                {
+                    only_ours.remove(our_name);
+                    only_theirs.remove(their_name);
+                    pairs.insert(their_name, our_name);
+                }
+            }
+        }
+        pairs
+    }
+
+    /// The name with each likeness, or `None` where several have it.
+    fn unique_by_likeness<'a>(
+        self,
+        names: &HashSet<&'a str>,
+        strictness: usize,
+    ) -> HashMap<Cow<'a, str>, Option<&'a str>> {
+        let mut unique = HashMap::default();
+        for &name in names.iter().filter(|name| !name.is_empty()) {
+            unique.entry(self.likeness(name, strictness)).and_modify(|known| *known = None).or_insert(Some(name));
+        }
+        unique
+    }
+}
+
+/// Libraries such as `System.Linq.dll` and `System.Net.dll` differ only after their first dot.
+fn is_program(binary: &str) -> bool {
+    ![".so", ".dll", ".dylib"].iter().any(|extension| binary.contains(extension))
+}

@@ -1,0 +1,294 @@
+//! The second stage of a view: the frame that each original shows as, with its name and key.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+pub use super::frame_table::{DisplayId, Original, Subject};
+use super::frame_table::{FrameTable, TableShape, TableSide};
+use super::identity::{Identity, PlaceId, place_key};
+use super::loaded::cached;
+use super::request::Request;
+use super::samples::{Group, Samples, Side};
+use super::sides::{BySide, SideId};
+use crate::budget::Overrun;
+use crate::profile::places::Place;
+use crate::profile::{Frame, FrameId, Function, Key, Profile, StringId};
+use crate::symbol::Level;
+use crate::view::error::ViewError;
+use crate::view::query::params::RowKind;
+
+/// In a key's hash, this marks a frame that stands for no code.
+const NO_FUNCTION: u64 = 3;
+
+/// What a frame has in common with itself at every other name level, and with its function's other lines.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Family(Identity);
+
+pub struct DisplayFrames<'a> {
+    pub samples: Samples<'a>,
+    pub rows: RowKind,
+    table: Arc<FrameTable>,
+    /// Their ids follow those of the table.
+    groups: IndexSet<Group, RandomState>,
+    /// For each group frame of each side's tree.
+    group_ids: BySide<Vec<DisplayId>>,
+}
+
+impl<'a> DisplayFrames<'a> {
+    pub fn new(request: &'a Request, rows: RowKind) -> Result<Self, ViewError> {
+        Self::of_samples(Samples::new(request)?, rows, None)
+    }
+
+    /// The frames of the request's graph.
+    pub fn for_graph(request: &'a Request) -> Result<Self, ViewError> {
+        Self::new(request, request.params.graph_rows())
+    }
+
+    /// As [`Self::new`], but if `key` names a file or binary, all of that shows as one frame.
+    pub fn around(request: &'a Request, rows: RowKind, key: Key) -> Result<Self, ViewError> {
+        let samples = Samples::new(request)?;
+        let whole_place = samples.sides().find_map(|side| {
+            let (place, frame) = side.source.loaded.keys().place(key)?;
+            let name = side.profile().function(frame).aligned_place(place);
+            Some((place, side.source.alignment.place_id(side.id(), place, name)))
+        });
+        Self::of_samples(samples, rows, whole_place)
+    }
+
+    fn of_samples(
+        samples: Samples<'a>,
+        rows: RowKind,
+        whole_place: Option<(Place, PlaceId)>,
+    ) -> Result<Self, ViewError> {
+        let request = samples.request;
+        let shape = TableShape { level: request.params.names, rows, whole_place };
+        let table = cached(&request.main.tables, (shape, request.base.as_ref().map(|base| base.id)), || {
+            let sides = samples.sides().map(|side| TableSide {
+                id: side.id(),
+                profile: side.profile(),
+                identity_of: move |frame| identity(side, frame, shape),
+                magnitudes: move || side.source.loaded.frame_magnitudes(),
+            });
+            FrameTable::new(&sides.collect::<Vec<_>>(), samples.budget)
+        })?;
+        let (mut groups, mut group_ids) = (IndexSet::default(), BySide::<Vec<DisplayId>>::default());
+        for side in samples.sides() {
+            for group in &side.weights.groups {
+                let index = table.subjects.len() + groups.insert_full(group.clone()).0;
+                group_ids[side.id()].push(DisplayId(index as u32));
+            }
+        }
+        Ok(Self { samples, rows, table, groups, group_ids })
+    }
+
+    /// One more than the highest id.
+    pub fn count(&self) -> usize {
+        self.table.subjects.len() + self.groups.len()
+    }
+
+    /// What a frame of a side's tree shows as.
+    #[inline]
+    pub fn display_of(&self, side: &Side, frame: FrameId) -> DisplayId {
+        let display_of = &self.table.display_of[side.id()];
+        match display_of.get(frame.index()) {
+            Some(_) if side.hidden.contains(frame.index()) => DisplayId::HIDDEN,
+            Some(&id) => id,
+            None => self.group_ids[side.id()][frame.index() - display_of.len()],
+        }
+    }
+
+    /// What a node of a side's tree shows as.
+    #[inline]
+    pub fn display_at(&self, side: &Side, node: usize) -> DisplayId {
+        self.display_of(side, side.stacks().frame[node])
+    }
+
+    pub fn group(&self, id: DisplayId) -> Option<&Group> {
+        self.groups.get_index(id.index().checked_sub(self.table.subjects.len())?)
+    }
+
+    /// A group's subject is `Special`.
+    #[inline]
+    pub fn subject(&self, id: DisplayId) -> Subject {
+        self.table.subjects.get(id.index()).copied().unwrap_or(Subject::Special)
+    }
+
+    /// Whether a run of this frame shows once.
+    #[inline]
+    pub fn collapses(&self, id: DisplayId) -> bool {
+        match self.subject(id) {
+            Subject::Special => false,
+            Subject::Function { is_named } => self.samples.params.collapse || !is_named && self.rows != RowKind::Line,
+            Subject::Place(_) => true,
+        }
+    }
+
+    /// The originals that the filters leave. The first stands for all: it is the heaviest in the whole profile.
+    pub fn originals(&self, id: DisplayId) -> impl Iterator<Item = Original> {
+        let all = if self.subject(id) == Subject::Special { &[] } else { self.table.originals(id) };
+        all.iter().copied().filter(|original| !self.samples.side(original.side).hidden.contains(original.frame.index()))
+    }
+
+    pub fn profile_of(&self, original: Original) -> &'a Profile {
+        self.samples.side(original.side).profile()
+    }
+
+    pub fn frame_of(&self, original: Original) -> Frame {
+        self.profile_of(original).frames[original.frame.index()]
+    }
+
+    pub fn function_of(&self, original: Original) -> &'a Function {
+        self.profile_of(original).function(original.frame)
+    }
+
+    /// The function that stands for a display frame.
+    pub fn function(&self, id: DisplayId) -> Option<(&'a Profile, &'a Function)> {
+        self.originals(id).next().map(|original| (self.profile_of(original), self.function_of(original)))
+    }
+
+    /// Whether longer names could split the frame.
+    pub fn merges_functions(&self, id: DisplayId) -> bool {
+        let Subject::Function { is_named: true } = self.subject(id) else { return false };
+        // The originals of one function are next to each other, on each side.
+        let originals = self.table.originals(id);
+        let in_main = originals.partition_point(|original| original.side == SideId::Main);
+        let key_at = |index: usize| self.function_of(originals[index]).key;
+        [in_main.saturating_sub(1), originals.len() - 1].into_iter().any(|index| key_at(index) != key_at(0))
+    }
+
+    pub fn name(&self, id: DisplayId) -> Result<Cow<'a, str>, Overrun> {
+        let Some(original) = self.originals(id).next() else { return Ok(self.special_name(id).into()) };
+        let (profile, function) = (self.profile_of(original), self.function_of(original));
+        if let Subject::Place(place) = self.subject(id) {
+            return Ok(match (function.aligned_place(place), place) {
+                (StringId::EMPTY, Place::Binary) => "(no binary)".into(),
+                (StringId::EMPTY, Place::File) => "(no file)".into(),
+                (name, _) => profile.text(name).into(),
+            });
+        }
+        self.samples.budget.read(profile.text(function.demangled))?;
+        let name = function.name_at(&profile.strings, self.samples.params.names);
+        Ok(if self.rows == RowKind::Line {
+            format!("{name}{}", self.frame_of(original).position_suffix()).into()
+        } else {
+            name
+        })
+    }
+
+    fn special_name(&self, id: DisplayId) -> String {
+        match self.group(id) {
+            Some(group) => group.name(),
+            None if id == DisplayId::ROOT => "all".into(),
+            None => "(all frames hidden)".into(),
+        }
+    }
+
+    pub fn key(&self, id: DisplayId) -> Key {
+        let hashed = |name: &str, within: &str| Key { function: Key::hash(name, within, "", NO_FUNCTION), position: 0 };
+        match (self.originals(id).next(), self.subject(id), self.group(id)) {
+            (Some(original), Subject::Place(place), _) => {
+                place_key(place, self.profile_of(original).text(self.function_of(original).aligned_place(place)))
+            }
+            (Some(original), ..) => self.key_of(original),
+            (None, _, Some(group)) => hashed(&group.value, &group.key),
+            (None, ..) => hashed(&self.special_name(id), ""),
+        }
+    }
+
+    fn key_of(&self, original: Original) -> Key {
+        let position = if self.rows == RowKind::Line { self.frame_of(original).position() } else { 0 };
+        Key { function: self.function_of(original).key, position }
+    }
+
+    /// The key of the heaviest function among the `parts` of a merged frame, unless that is the frame's own key.
+    pub fn heaviest_part(&self, id: DisplayId, parts: impl Iterator<Item = (Original, f64)>) -> Option<Key> {
+        let mut magnitudes: HashMap<Key, BySide> = HashMap::default();
+        for (original, magnitude) in parts {
+            magnitudes.entry(self.key_of(original)).or_default()[original.side] += magnitude;
+        }
+        let heaviest = magnitudes.into_iter().max_by(|(a_key, a), (b_key, b)| {
+            a.main.total_cmp(&b.main).then(a.base.total_cmp(&b.base)).then(b_key.cmp(a_key))
+        });
+        heaviest.map(|(key, _)| key).filter(|&key| key != self.key(id))
+    }
+
+    /// The frames of the function that `key` names, or one frame of its file or binary. Hidden ones are among them.
+    fn originals_named(&self, key: Key) -> impl Iterator<Item = Original> {
+        self.samples.sides().flat_map(move |side| {
+            let index = side.source.loaded.keys();
+            let frames = index.function_frames(key).chain(index.place(key).map(|(_, frame)| frame));
+            frames.map(|frame| Original { side: side.id(), frame })
+        })
+    }
+
+    /// Whether either profile has the function, file or binary that `key` names.
+    pub fn knows(&self, key: Key) -> bool {
+        self.originals_named(key).next().is_some()
+    }
+
+    /// The display frame that a key names. There is none if the filters hide it, or if no frame has the key.
+    pub fn find(&self, key: Key) -> Option<DisplayId> {
+        if !self.knows(key) {
+            let groups = (self.table.subjects.len()..self.count()).map(|index| DisplayId(index as u32));
+            return [DisplayId::ROOT, DisplayId::ALL_HIDDEN].into_iter().chain(groups).find(|&id| self.key(id) == key);
+        }
+        let place = self.samples.sides().find_map(|side| Some(side.source.loaded.keys().place(key)?.0));
+        let id_of = |original: Original| self.table.display_of[original.side][original.frame.index()];
+        let mut candidates: Vec<Original> = self.originals_named(key).collect();
+        if self.rows == RowKind::Line {
+            // A function that splits into lines is followed to its heaviest.
+            candidates.sort_by_cached_key(|&original| {
+                let magnitude =
+                    self.samples.side(original.side).source.loaded.frame_magnitudes()[original.frame.index()];
+                (
+                    self.frame_of(original).position() != key.position,
+                    original.side,
+                    std::cmp::Reverse(magnitude.to_bits()),
+                )
+            });
+        }
+        let mut ids: Vec<DisplayId> = candidates.into_iter().map(id_of).collect();
+        ids.dedup();
+        ids.into_iter().find(|&id| {
+            place.is_none_or(|place| self.subject(id) == Subject::Place(place)) && self.originals(id).next().is_some()
+        })
+    }
+
+    pub fn require(&self, key: Key) -> Result<DisplayId, ViewError> {
+        let message = || format!("the view has no frame {key}: a filter hides it, or it is from another profile");
+        self.find(key).ok_or_else(|| ViewError::new("unknown_frame", message()))
+    }
+
+    /// The `frame` parameter in this view's keys, if the view shows that frame.
+    pub fn selected_key(&self) -> Option<String> {
+        self.samples.params.frame.and_then(|key| self.find(key)).map(|id| self.key(id).to_string())
+    }
+
+    pub fn family(&self, id: DisplayId) -> Option<Family> {
+        let original = self.originals(id).next()?;
+        let alignment = &self.samples.main.source.alignment;
+        Some(Family(alignment.function_identity(original.side, self.function_of(original), Level::One, 0)))
+    }
+}
+
+fn identity(side: &Side, frame: FrameId, shape: TableShape) -> Identity {
+    let (profile, alignment) = (side.profile(), &side.source.alignment);
+    let function = profile.function(frame);
+    let of_place = |place| alignment.place_identity(side.id(), function, place);
+    if let Some((place, id)) = shape.whole_place
+        && of_place(place) == Identity::Place(place, id)
+    {
+        return Identity::Place(place, id);
+    }
+    let at = |position| alignment.function_identity(side.id(), function, shape.level, position);
+    match shape.rows {
+        RowKind::Function => at(0),
+        RowKind::Line => at(profile.frames[frame.index()].position()),
+        RowKind::File => of_place(Place::File),
+        RowKind::Binary => of_place(Place::Binary),
+    }
+}

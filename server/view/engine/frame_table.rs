@@ -1,0 +1,154 @@
+//! Which original frames show as one, at a name level. It knows nothing of filters, so views share it.
+
+use foldhash::HashMap;
+
+use super::identity::{Identity, PlaceId};
+use super::sides::{BySide, SideId};
+use crate::budget::{Budget, Overrun};
+use crate::profile::places::Place;
+use crate::profile::{FrameId, Profile};
+use crate::symbol::Level;
+use crate::view::query::params::RowKind;
+
+/// A frame as a view displays it: one original frame, or several that read the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DisplayId(pub u32);
+
+impl DisplayId {
+    pub const ROOT: Self = Self(0);
+    pub const ALL_HIDDEN: Self = Self(1);
+    /// What a frame becomes that the filters remove.
+    pub const HIDDEN: Self = Self(u32::MAX);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A frame of one of the view's profiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Original {
+    pub side: SideId,
+    pub frame: FrameId,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TableShape {
+    pub level: Level,
+    pub rows: RowKind,
+    /// One file or binary that shows as a single frame among functions, so that it has callers and callees.
+    pub whole_place: Option<(Place, PlaceId)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Subject {
+    /// The root, and `(all frames hidden)`.
+    Special,
+    Function {
+        is_named: bool,
+    },
+    Place(Place),
+}
+
+/// One side, as the table needs it.
+pub struct TableSide<'a, I, M> {
+    pub id: SideId,
+    pub profile: &'a Profile,
+    pub identity_of: I,
+    /// What each frame weighs. It is called only if frames merge.
+    pub magnitudes: M,
+}
+
+pub struct FrameTable {
+    /// For each frame of each side.
+    pub display_of: BySide<Vec<DisplayId>>,
+    pub subjects: Vec<Subject>,
+    /// The originals of display frame `n` are `originals[first_original[n]..first_original[n + 1]]`.
+    first_original: Vec<u32>,
+    originals: Vec<Original>,
+}
+
+impl FrameTable {
+    pub const BYTES_PER_FRAME: usize = 2 * size_of::<u32>() + size_of::<Subject>() + size_of::<Original>();
+
+    pub fn new<'a>(
+        sides: &[TableSide<'a, impl Fn(FrameId) -> Identity, impl Fn() -> &'a [f32]>],
+        budget: &Budget,
+    ) -> Result<Self, Overrun> {
+        let mut subjects = vec![Subject::Special; 2];
+        let mut display_of: BySide<Vec<DisplayId>> = BySide::default();
+        let mut ids: HashMap<Identity, DisplayId> = HashMap::default();
+        ids.reserve(sides[0].profile.functions.len());
+        for side in sides {
+            for frame in (0..side.profile.frames.len()).map(FrameId::at) {
+                budget.spend(8)?;
+                let identity = (side.identity_of)(frame);
+                display_of[side.id].push(*ids.entry(identity).or_insert_with(|| {
+                    subjects.push(match identity {
+                        Identity::Place(place, _) => Subject::Place(place),
+                        Identity::Function { .. } => {
+                            Subject::Function { is_named: side.profile.function(frame).is_named() }
+                        }
+                    });
+                    DisplayId(subjects.len() as u32 - 1)
+                }));
+            }
+        }
+        drop(ids);
+        let mut table = Self::with_originals(display_of, subjects);
+        let side_of = |original: &Original| &sides[original.side as usize];
+        for bounds in table.first_original.windows(2) {
+            let originals = &mut table.originals[bounds[0] as usize..bounds[1] as usize];
+            let key_of = |original: &Original| side_of(original).profile.function(original.frame).key;
+            if originals.len() > 1 && originals.iter().any(|original| key_of(original) != key_of(&originals[0])) {
+                budget.spend(originals.len() * 16)?;
+                put_heaviest_first(originals, key_of, |original| {
+                    (side_of(original).magnitudes)()[original.frame.index()]
+                });
+            }
+        }
+        Ok(table)
+    }
+
+    /// Lists each display frame's originals, by a counting sort.
+    fn with_originals(display_of: BySide<Vec<DisplayId>>, subjects: Vec<Subject>) -> Self {
+        let mut first_original = vec![0_u32; subjects.len() + 1];
+        for id in display_of.main.iter().chain(&display_of.base) {
+            first_original[id.index() + 1] += 1;
+        }
+        for id in 1..first_original.len() {
+            first_original[id] += first_original[id - 1];
+        }
+        let placeholder = Original { side: SideId::Main, frame: FrameId(0) };
+        let mut originals = vec![placeholder; display_of.main.len() + display_of.base.len()];
+        let mut next = first_original.clone();
+        for side in [SideId::Main, SideId::Base] {
+            for (frame, id) in display_of[side].iter().enumerate() {
+                originals[next[id.index()] as usize] = Original { side, frame: FrameId::at(frame) };
+                next[id.index()] += 1;
+            }
+        }
+        Self { display_of, subjects, first_original, originals }
+    }
+
+    /// Those of the main profile come first, and among them those of the heaviest function.
+    pub fn originals(&self, id: DisplayId) -> &[Original] {
+        &self.originals[self.first_original[id.index()] as usize..self.first_original[id.index() + 1] as usize]
+    }
+}
+
+fn put_heaviest_first(
+    originals: &mut [Original],
+    key_of: impl Fn(&Original) -> u64,
+    magnitude_of: impl Fn(&Original) -> f32,
+) {
+    let mut functions: HashMap<(SideId, u64), f32> = HashMap::default();
+    for original in originals.iter() {
+        *functions.entry((original.side, key_of(original))).or_default() += magnitude_of(original);
+    }
+    originals.sort_by_cached_key(|original| {
+        // The bits of a float that is not negative sort as the float does.
+        let magnitude = functions[&(original.side, key_of(original))].to_bits();
+        (original.side, std::cmp::Reverse(magnitude), key_of(original))
+    });
+}

@@ -1,0 +1,323 @@
+//! Grows a graph from its top. A node of the graph stands for a set of nodes of the stack trees, and a narrow one is
+//! never opened.
+
+use std::ops::ControlFlow;
+
+use super::display::{DisplayFrames, DisplayId, Original};
+use super::samples::Side;
+use super::sides::{BySide, SideId};
+use super::sums::frame_sums;
+use crate::budget::Overrun;
+use crate::profile::{Key, StackId};
+
+const NO_PLACE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Callees,
+    Callers,
+}
+
+/// The base's weights are scaled.
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub frame: DisplayId,
+    /// The root's is 0.
+    pub depth: u32,
+    pub total: BySide,
+    /// The weight of the stacks that end here, read in the graph's direction.
+    pub self_weight: BySide,
+    /// The weight of the children that are too narrow to be in the graph.
+    pub pruned: BySide,
+    /// Both sides' magnitudes together.
+    pub width: f64,
+    /// Where the frame merges several functions: the key of the heaviest here, unless that is the frame's own.
+    pub part: Option<Key>,
+}
+
+/// A node of a stack tree, with the weight that reaches it along the path of a graph's node.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    frame: DisplayId,
+    pub side: SideId,
+    pub node: StackId,
+    weight: f64,
+    magnitude: f64,
+}
+
+/// A node that has yet to be opened. Until then it lacks its self weight.
+#[derive(Clone)]
+pub struct Branch {
+    pub node: Node,
+    pub cursors: Vec<Cursor>,
+}
+
+/// Where a graph starts: the branch to grow, and the nodes that lead to it from the root.
+#[derive(Clone)]
+pub struct Start {
+    pub path: Vec<Node>,
+    pub top: Branch,
+}
+
+/// Nodes in depth-first order, wider siblings first.
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    /// The node that is zoomed to. The nodes before it are the path to it.
+    pub focus: usize,
+    pub min_width: f64,
+}
+
+pub struct Grower<'a> {
+    pub frames: &'a DisplayFrames<'a>,
+    pub direction: Direction,
+    /// Going up: for each node of each side, the outermost node of the nearest shown frame at or above it.
+    anchors: BySide<Vec<StackId>>,
+    /// The cursors of the children of the branch that is being opened.
+    found: Vec<Cursor>,
+    /// For each display frame, its place among those children.
+    places: Vec<u32>,
+}
+
+impl<'a> Grower<'a> {
+    pub fn new(frames: &'a DisplayFrames<'a>, direction: Direction) -> Self {
+        let mut anchors = BySide::<Vec<StackId>>::default();
+        if direction == Direction::Callers {
+            frames.samples.sides().for_each(|side| anchors[side.id()] = anchors_of(frames, side));
+        }
+        Self { frames, direction, anchors, found: Vec::new(), places: vec![NO_PLACE; frames.count()] }
+    }
+
+    /// In the direction that the view's `invert` asks for.
+    pub fn for_flame_graph(frames: &'a DisplayFrames<'a>) -> Self {
+        Self::new(frames, if frames.samples.params.invert { Direction::Callers } else { Direction::Callees })
+    }
+
+    pub fn root(&self) -> Branch {
+        let cursors = self.frames.samples.sides().map(|side| cursor_at(side, StackId::ROOT, DisplayId::ROOT));
+        self.branch(DisplayId::ROOT, 0, cursors.collect())
+    }
+
+    /// The graph of what calls `frame`, or of what it calls. Recursion counts once.
+    pub fn around(&mut self, frame: DisplayId, min_width: f64, max_nodes: usize) -> Result<Graph, Overrun> {
+        let mut cursors = Vec::new();
+        for side in self.frames.samples.sides() {
+            let calls = side.stacks().outermost(|source| self.frames.display_of(side, source) == frame);
+            cursors.extend(calls.map(|node| cursor_at(side, node, frame)).filter(|cursor| cursor.magnitude > 0.0));
+        }
+        let mut top = if frame == DisplayId::ROOT { self.root() } else { self.branch(frame, 0, cursors) };
+        if frame == DisplayId::ALL_HIDDEN {
+            top.node.total = frame_sums(self.frames)?[frame.index()].total;
+            top.node.width = top.node.total.main.abs() + top.node.total.base.abs();
+        }
+        if frame == DisplayId::ALL_HIDDEN || self.direction == Direction::Callers && self.is_above_stacks(frame) {
+            return Ok(Graph { nodes: vec![Node { self_weight: top.node.total, ..top.node }], focus: 0, min_width });
+        }
+        self.graph(&Start { path: Vec::new(), top }, min_width, max_nodes)
+    }
+
+    /// If the graph would have more than `max_nodes`, `min_width` is raised until it fits.
+    pub fn graph(&mut self, start: &Start, mut min_width: f64, max_nodes: usize) -> Result<Graph, Overrun> {
+        let (budget, focus) = (self.frames.samples.budget, start.path.len());
+        loop {
+            let mut nodes = Vec::new();
+            let growth = self.walk(start, min_width, |node| {
+                if nodes.len() >= max_nodes.max(focus + 1) {
+                    return Ok(ControlFlow::Break(()));
+                }
+                nodes.push(*node);
+                budget.hold(size_of::<Node>()).map(ControlFlow::Continue)
+            })?;
+            if growth.is_continue() {
+                return Ok(Graph { nodes, focus, min_width });
+            }
+            budget.release(size_of_val(&*nodes));
+            // Any lower share would give all of these nodes again.
+            let narrowest = nodes.iter().map(|node| node.width).fold(f64::INFINITY, f64::min) / start.top.node.width;
+            min_width = (min_width * 4.0).max(narrowest * 2.0).max(1e-7);
+        }
+    }
+
+    /// Visits the path and then the nodes from the top down, depth first, without keeping them.
+    pub fn walk<E: From<Overrun>>(
+        &mut self,
+        start: &Start,
+        min_width: f64,
+        mut visit: impl FnMut(&Node) -> Result<ControlFlow<()>, E>,
+    ) -> Result<ControlFlow<()>, E> {
+        for node in &start.path {
+            if visit(node)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        let mut pending = vec![start.top.clone()];
+        while let Some(mut branch) = pending.pop() {
+            let children = self.open(&mut branch, start.top.node.width * min_width)?;
+            if visit(&branch.node)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+            pending.extend(children.into_iter().rev());
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Whether a frame is the root or a group, and so no part of any stack.
+    pub fn is_above_stacks(&self, frame: DisplayId) -> bool {
+        frame == DisplayId::ROOT || self.frames.group(frame).is_some()
+    }
+
+    fn side(&self, cursor: &Cursor) -> &'a Side<'a> {
+        self.frames.samples.side(cursor.side)
+    }
+
+    fn branch(&self, frame: DisplayId, depth: u32, cursors: Vec<Cursor>) -> Branch {
+        let zero = BySide::default();
+        let mut node = Node { frame, depth, total: zero, self_weight: zero, pruned: zero, width: 0.0, part: None };
+        cursors.iter().for_each(|cursor| self.add_to(&mut node, cursor));
+        node.total = node.total.with_base_scaled(self.frames.samples.base_scale());
+        Branch { node, cursors }
+    }
+
+    fn add_to(&self, node: &mut Node, cursor: &Cursor) {
+        node.total[cursor.side] += cursor.weight;
+        node.width += cursor.magnitude * self.side(cursor).scale;
+    }
+
+    /// Completes the branch's node, and gives its children that are at least `least_width` wide, widest first.
+    pub fn open(&mut self, branch: &mut Branch, least_width: f64) -> Result<Vec<Branch>, Overrun> {
+        let (frames, frame) = (self.frames, branch.node.frame);
+        let is_above_stacks = self.is_above_stacks(frame);
+        let mut self_weight = BySide::default();
+        self.found.clear();
+        frames.samples.budget.spend(16 + 4 * branch.cursors.len())?;
+        for &cursor in &branch.cursors {
+            self_weight[cursor.side] += match self.direction {
+                _ if frame == DisplayId::ALL_HIDDEN => cursor.weight,
+                Direction::Callers if !is_above_stacks => self.step_up(cursor),
+                Direction::Callers if !self.has_groups_below(cursor) => self.start_at_leaves(cursor),
+                _ => self.step_down(cursor, is_above_stacks)?,
+            };
+        }
+        branch.node.self_weight = self_weight.with_base_scaled(frames.samples.base_scale());
+        if frames.merges_functions(frame) {
+            let original = |cursor: &Cursor| Original {
+                side: cursor.side,
+                frame: self.side(cursor).stacks().frame[cursor.node.index()],
+            };
+            branch.node.part =
+                frames.heaviest_part(frame, branch.cursors.iter().map(|cursor| (original(cursor), cursor.magnitude)));
+        }
+        Ok(self.group_found(&mut branch.node, least_width))
+    }
+
+    /// Makes a child of the found cursors that show as one frame.
+    fn group_found(&mut self, parent: &mut Node, least_width: f64) -> Vec<Branch> {
+        let mut children: Vec<Branch> = Vec::new();
+        for cursor in &self.found {
+            if self.places[cursor.frame.index()] == NO_PLACE {
+                self.places[cursor.frame.index()] = children.len() as u32;
+                children.push(self.branch(cursor.frame, parent.depth + 1, Vec::new()));
+            }
+            self.add_to(&mut children[self.places[cursor.frame.index()] as usize].node, cursor);
+        }
+        for cursor in &self.found {
+            let child = &mut children[self.places[cursor.frame.index()] as usize];
+            if child.node.width >= least_width {
+                child.cursors.push(*cursor);
+            }
+        }
+        parent.pruned = BySide::default();
+        children.retain_mut(|Branch { node, cursors }| {
+            self.places[node.frame.index()] = NO_PLACE;
+            node.total = node.total.with_base_scaled(self.frames.samples.base_scale());
+            if cursors.is_empty() {
+                parent.pruned += node.total;
+            }
+            !cursors.is_empty()
+        });
+        children.sort_unstable_by(|a, b| b.node.width.total_cmp(&a.node.width).then(a.node.frame.cmp(&b.node.frame)));
+        children
+    }
+
+    /// Finds the nearest shown descendants, and returns the weight that ends on the way to them.
+    fn step_down(&mut self, cursor: Cursor, is_above_stacks: bool) -> Result<f64, Overrun> {
+        let (frames, side) = (self.frames, self.side(&cursor));
+        let (stacks, weights, magnitude) = (side.stacks(), &side.weights, side.weights.magnitude());
+        let repeat = if frames.collapses(cursor.frame) { cursor.frame } else { DisplayId::HIDDEN };
+        let (mut self_weight, mut passed_magnitude) = (weights.self_weight[cursor.node.index()], 0.0);
+        let (mut node, end, mut steps) = (cursor.node.index() + 1, stacks.end[cursor.node.index()].index(), 0);
+        while node < end {
+            steps += 1;
+            if magnitude[node] == 0.0 {
+                node = stacks.end[node].index();
+                continue;
+            }
+            let frame = frames.display_at(side, node);
+            if frame == DisplayId::HIDDEN || frame == repeat {
+                self_weight += weights.self_weight[node];
+                passed_magnitude += weights.self_weight[node].abs();
+                node += 1;
+            } else {
+                self.found.push(cursor_at(side, StackId::at(node), frame));
+                node = stacks.end[node].index();
+            }
+        }
+        frames.samples.budget.spend(steps)?;
+        if is_above_stacks && passed_magnitude > 0.0 {
+            let frame = DisplayId::ALL_HIDDEN;
+            self.found.push(Cursor { frame, weight: self_weight, magnitude: passed_magnitude, ..cursor });
+            return Ok(0.0);
+        }
+        Ok(self_weight)
+    }
+
+    fn has_groups_below(&self, cursor: Cursor) -> bool {
+        let side = self.side(&cursor);
+        let first_child = side.stacks().subtree(cursor.node).nth(1);
+        first_child.is_some_and(|child| side.is_group(side.stacks().frame[child]))
+    }
+
+    /// Finds the last shown frame of each stack below the cursor. No weight ends at the cursor itself.
+    fn start_at_leaves(&mut self, cursor: Cursor) -> f64 {
+        let side = self.side(&cursor);
+        for node in side.stacks().subtree(cursor.node) {
+            let (weight, anchor) = (side.weights.self_weight[node], self.anchors[cursor.side][node]);
+            if weight != 0.0 {
+                let frame = match anchor {
+                    StackId::ROOT => DisplayId::ALL_HIDDEN,
+                    anchor => self.frames.display_at(side, anchor.index()),
+                };
+                self.found.push(Cursor { frame, node: anchor, weight, magnitude: weight.abs(), ..cursor });
+            }
+        }
+        0.0
+    }
+
+    /// Finds the nearest shown caller, or returns the weight if there is none.
+    fn step_up(&mut self, cursor: Cursor) -> f64 {
+        let side = self.side(&cursor);
+        let caller = self.anchors[cursor.side][side.stacks().parent[cursor.node.index()].index()];
+        if caller == StackId::ROOT {
+            return cursor.weight;
+        }
+        self.found.push(Cursor { frame: self.frames.display_at(side, caller.index()), node: caller, ..cursor });
+        0.0
+    }
+}
+
+fn cursor_at(side: &Side, node: StackId, frame: DisplayId) -> Cursor {
+    let (weight, magnitude) = (side.weights.total[node.index()], side.weights.magnitude()[node.index()]);
+    Cursor { frame, side: side.id(), node, weight, magnitude }
+}
+
+fn anchors_of(frames: &DisplayFrames, side: &Side) -> Vec<StackId> {
+    let stacks = side.stacks();
+    let mut anchors = vec![StackId::ROOT; stacks.len()];
+    for node in 1..stacks.len() {
+        let (frame, above) = (frames.display_at(side, node), anchors[stacks.parent[node].index()]);
+        let repeats =
+            || above != StackId::ROOT && frames.collapses(frame) && frames.display_at(side, above.index()) == frame;
+        let is_passed_over = frame == DisplayId::HIDDEN || side.is_group(stacks.frame[node]) || repeats();
+        anchors[node] = if is_passed_over { above } else { StackId::at(node) };
+    }
+    anchors
+}

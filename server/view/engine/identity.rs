@@ -1,0 +1,122 @@
+//! Decides which frames read the same, within a profile and across the two of a comparison, and finds frames by key.
+
+use foldhash::{HashMap, HashSet};
+
+use super::labels::Label;
+use super::sides::SideId;
+use crate::profile::places::Place;
+use crate::profile::{FrameId, Function, Key, Profile, StringId};
+use crate::symbol::Level;
+
+/// The name of a file or binary, in terms that both sides share: a string of the main profile if it has a counterpart
+/// there, and else a number after all of those.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PlaceId(u32);
+
+/// Frames with equal identities show as one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Identity {
+    Function { name: u64, binary: PlaceId, file: PlaceId, realm: u8, position: u64 },
+    Place(Place, PlaceId),
+}
+
+/// How the names in a base line up with those in the main profile. It is empty for a view of one profile.
+#[derive(Default)]
+pub struct Alignment {
+    main_strings: u32,
+    places: HashMap<(Place, StringId), StringId>,
+    pub labels: HashMap<Label, StringId>,
+}
+
+impl Alignment {
+    pub fn new(main: &Profile, base: &Profile, labels: HashMap<Label, StringId>) -> Self {
+        let mut places = HashMap::default();
+        for place in [Place::Binary, Place::File] {
+            let [ours, theirs] = [main, base].map(|profile| {
+                let ids: HashSet<StringId> =
+                    profile.functions.iter().map(|function| function.aligned_place(place)).collect();
+                ids.into_iter().map(|id| (profile.text(id), id)).collect::<HashMap<&str, StringId>>()
+            });
+            let pairs = place.align(&ours.keys().copied().collect(), &theirs.keys().copied().collect());
+            for (name, id) in theirs {
+                let counterpart = ours.get(pairs.get(name).unwrap_or(&name));
+                places.extend(counterpart.map(|&counterpart| ((place, id), counterpart)));
+            }
+        }
+        Self { main_strings: main.strings.len() as u32, places, labels }
+    }
+
+    /// The main profile's name for a file or binary of either side, if it has one.
+    pub fn in_main(&self, side: SideId, place: Place, name: StringId) -> Option<StringId> {
+        if side == SideId::Main || name == StringId::EMPTY {
+            Some(name)
+        } else {
+            self.places.get(&(place, name)).copied()
+        }
+    }
+
+    pub fn place_id(&self, side: SideId, place: Place, name: StringId) -> PlaceId {
+        PlaceId(self.in_main(side, place, name).map_or(self.main_strings + name.0, |name| name.0))
+    }
+
+    pub fn place_identity(&self, side: SideId, function: &Function, place: Place) -> Identity {
+        Identity::Place(place, self.place_id(side, place, function.aligned_place(place)))
+    }
+
+    /// `position` is 0 for the function as a whole.
+    pub fn function_identity(&self, side: SideId, function: &Function, level: Level, position: u64) -> Identity {
+        Identity::Function {
+            // An unnamed frame reads as its library, whose version may differ between two runs.
+            name: if function.is_named() { function.name_hash(level) } else { 0 },
+            binary: self.place_id(side, Place::Binary, function.aligned_binary),
+            file: self.place_id(side, Place::File, function.aligned_file),
+            realm: function.kind.realm() as u8,
+            position,
+        }
+    }
+}
+
+/// The key of the row that stands for a whole file or binary.
+pub fn place_key(place: Place, name: &str) -> Key {
+    // Links hold these keys, so the numbers must never change.
+    let realm = match place {
+        Place::File => 4,
+        Place::Binary => 5,
+    };
+    Key { function: Key::hash(name, "", "", realm), position: 0 }
+}
+
+/// Finds what a key names in one profile.
+pub struct KeyIndex {
+    /// Every frame, in the order of its function's key.
+    frames: Vec<(u64, FrameId)>,
+    /// For the key of each file and binary, one of its frames.
+    places: HashMap<Key, (Place, FrameId)>,
+}
+
+impl KeyIndex {
+    pub fn new(profile: &Profile) -> Self {
+        let ids = || (0..profile.frames.len()).map(FrameId::at);
+        let mut frames: Vec<(u64, FrameId)> = ids().map(|frame| (profile.function(frame).key, frame)).collect();
+        frames.sort_unstable();
+        let mut places = HashMap::default();
+        for place in [Place::Binary, Place::File] {
+            let names: HashMap<StringId, FrameId> =
+                ids().map(|frame| (profile.function(frame).place(place), frame)).collect();
+            places
+                .extend(names.into_iter().map(|(name, frame)| (place_key(place, profile.text(name)), (place, frame))));
+        }
+        Self { frames, places }
+    }
+
+    /// The frames of the function that `key` names, at any position.
+    pub fn function_frames(&self, key: Key) -> impl Iterator<Item = FrameId> {
+        let first = self.frames.partition_point(|&(function, _)| function < key.function);
+        self.frames[first..].iter().take_while(move |&&(function, _)| function == key.function).map(|&(_, frame)| frame)
+    }
+
+    /// If `key` names a file or a binary: which, and one of its frames.
+    pub fn place(&self, key: Key) -> Option<(Place, FrameId)> {
+        self.places.get(&key).copied()
+    }
+}

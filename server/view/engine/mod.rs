@@ -1,0 +1,23 @@
+//! The stages of a view. Each uses only those before it.
+//!
+//! 1. `loaded`: a profile in memory, with its indexes and what earlier views worked out.
+//! 2. `samples`: which samples count, and what each stack weighs (`labels`, `selection`, `weights`).
+//! 3. `display`: the frame that each original shows as (`identity`, `frame_table`, `describe`).
+//! 4. `sums`, `graph`, `zoom`, `search` and `chart`: the shapes that reports and exports are made of.
+
+pub mod chart;
+pub mod describe;
+pub mod display;
+mod frame_table;
+pub mod graph;
+mod identity;
+pub mod labels;
+pub mod loaded;
+pub mod request;
+pub mod samples;
+pub mod search;
+pub mod selection;
+pub mod sides;
+pub mod sums;
+mod weights;
+pub mod zoom;

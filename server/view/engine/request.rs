@@ -1,0 +1,131 @@
+//! All that a view is made from, and whether its parameters fit its profiles.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::loaded::LoadedProfile;
+use super::sides::BySide;
+use crate::budget::Budget;
+use crate::filter::Preset;
+use crate::limits::ViewLimits;
+use crate::profile::{Metric, MetricId, Profile};
+use crate::view::error::{ViewError, list_choices};
+use crate::view::query::params::Params;
+
+#[derive(Clone)]
+pub struct Request {
+    pub main: Arc<LoadedProfile>,
+    pub base: Option<Arc<LoadedProfile>>,
+    pub params: Params,
+    /// The presets that `params` may name.
+    pub catalog: Vec<Arc<Preset>>,
+    pub limits: ViewLimits,
+    pub budget: Arc<Budget>,
+}
+
+/// The parameters, with their names looked up.
+pub struct Validated {
+    /// The chosen presets, then each of the user's filters as a preset of its own.
+    pub presets: Vec<Arc<Preset>>,
+    pub metric: BySide<MetricId>,
+}
+
+impl Request {
+    /// A view of one profile, without presets and without a budget.
+    pub fn plain(main: Arc<LoadedProfile>, params: Params) -> Self {
+        let budget = Arc::new(Budget::unlimited());
+        Self { main, base: None, params, catalog: Vec::new(), limits: ViewLimits::default(), budget }
+    }
+
+    /// The same profiles, looked at another way.
+    pub fn with_params(&self, params: Params) -> Self {
+        Self { params, ..self.clone() }
+    }
+
+    pub fn profiles(&self) -> impl Iterator<Item = &LoadedProfile> {
+        [Some(&*self.main), self.base.as_deref()].into_iter().flatten()
+    }
+
+    pub fn validate(&self) -> Result<Validated, ViewError> {
+        self.check_label_keys()?;
+        Ok(Validated { presets: chosen_presets(&self.params, &self.catalog, self.limits)?, metric: self.metrics()? })
+    }
+
+    /// [`Self::validate`], and the faults that otherwise show only once frames are matched.
+    pub fn validate_fully(&self) -> Result<Validated, ViewError> {
+        let validated = self.validate()?;
+        self.params.filters.iter().try_for_each(|filter| filter.compile(&self.budget))?;
+        Ok(validated)
+    }
+
+    fn check_label_keys(&self) -> Result<(), ViewError> {
+        let known = || self.profiles().flat_map(|loaded| loaded.labels().keys().map(|key| loaded.profile.text(key)));
+        let asked: BTreeSet<&String> =
+            self.params.groups.iter().chain(self.params.labels.iter().map(|(key, _)| key)).collect();
+        for key in asked {
+            self.budget.check()?;
+            if !known().any(|known| known == key) {
+                let problem = format_args!("no sample has the label {key:?}");
+                return Err(ViewError::unknown("unknown_label", problem, known().collect::<BTreeSet<_>>()));
+            }
+        }
+        Ok(())
+    }
+
+    fn metrics(&self) -> Result<BySide<MetricId>, ViewError> {
+        let main = &self.main.profile;
+        let asked = self.params.metric.as_ref().map(|name| {
+            main.metric(name).ok_or_else(|| {
+                let problem = format_args!("the profile has no metric {name:?}");
+                ViewError::unknown("unknown_metric", problem, metric_names(main))
+            })
+        });
+        let asked = asked.transpose()?;
+        let Some(base) = self.base.as_ref().map(|base| &base.profile) else {
+            return Ok(BySide { main: asked.unwrap_or(main.default_metric), base: MetricId::default() });
+        };
+        let candidates: Vec<MetricId> = match asked {
+            Some(metric) => vec![metric],
+            None => [main.default_metric].into_iter().chain((0..main.metrics.len()).map(MetricId::at)).collect(),
+        };
+        for candidate in candidates {
+            self.budget.spend(base.metrics.len())?;
+            let Metric { name, unit, .. } = &main.metrics[candidate.index()];
+            if let Some(in_base) = base.metric(name).filter(|other| base.metrics[other.index()].unit == *unit) {
+                return Ok(BySide { main: candidate, base: in_base });
+            }
+        }
+        let (ours, theirs) = (list_choices(metric_names(main)), list_choices(metric_names(base)));
+        let lack = self.params.metric.as_ref().map_or("no metric".into(), |name| format!("no metric {name:?}"));
+        let message = format!("the two profiles have {lack} in common: this one has {ours}, and the base has {theirs}");
+        Err(ViewError::new("no_common_metric", message))
+    }
+}
+
+fn metric_names(profile: &Profile) -> impl Iterator<Item = &str> {
+    profile.metrics.iter().map(|metric| metric.name.as_str())
+}
+
+/// The presets that `params` choose from `catalog`, then each of their filters as a preset of its own.
+pub fn chosen_presets(
+    params: &Params,
+    catalog: &[Arc<Preset>],
+    limits: ViewLimits,
+) -> Result<Vec<Arc<Preset>>, ViewError> {
+    check_filter_count(params.filters.len(), limits)?;
+    let presets = params.presets.iter().map(|key| {
+        catalog.iter().find(|preset| preset.key == *key).cloned().ok_or_else(|| {
+            let problem = format_args!("there is no preset {key:?}");
+            ViewError::unknown("unknown_preset", problem, catalog.iter().map(|preset| &preset.key))
+        })
+    });
+    presets.chain(params.filters.iter().map(|filter| Ok(Arc::new(Preset::of(filter.clone()))))).collect()
+}
+
+pub fn check_filter_count(count: usize, limits: ViewLimits) -> Result<(), ViewError> {
+    if count > limits.max_filters {
+        let message = format!("a view takes at most {} filters; --max-filters raises the limit", limits.max_filters);
+        return Err(ViewError::new("too_many_filters", message));
+    }
+    Ok(())
+}

@@ -1,0 +1,288 @@
+//! The first stage of a view: which samples count on each side, and which frames the filters hide.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+use foldhash::HashSet;
+
+use super::identity::{Alignment, Identity};
+use super::labels::{Label, LabelChoice, align_labels};
+use super::loaded::{LoadId, LoadedProfile, cached};
+use super::request::Request;
+use super::selection::{Selection, dropped_stacks, is_timed};
+use super::sides::SideId;
+pub use super::weights::Group;
+use super::weights::{Grouping, Weights, group_sets};
+use crate::budget::{Budget, Overrun};
+use crate::filter::{Counterparts, Filter, FrameMask, Matcher, Preset, StackTest};
+use crate::profile::places::Place;
+use crate::profile::{FrameId, Key, Metric, MetricId, Profile, Stacks, StringId};
+use crate::symbol::Level;
+use crate::view::error::ViewError;
+use crate::view::query::params::Params;
+
+/// One profile of a view, with the means to name its files and labels as the view shows them.
+#[derive(Clone)]
+pub struct Source<'a> {
+    pub id: SideId,
+    pub loaded: &'a LoadedProfile,
+    pub profile: &'a Profile,
+    request: &'a Request,
+    pub(super) alignment: Arc<Alignment>,
+}
+
+impl<'a> Source<'a> {
+    fn all(request: &'a Request) -> Vec<Self> {
+        let main = &request.main;
+        let alignment = request.base.as_ref().map_or_else(Arc::default, |base| {
+            let align = || {
+                let labels = align_labels((&main.profile, main.labels()), (&base.profile, base.labels()));
+                Ok::<_, Infallible>(Alignment::new(&main.profile, &base.profile, labels))
+            };
+            let Ok(alignment) = cached(&main.alignments, base.id, align);
+            alignment
+        });
+        let sides = [SideId::Main, SideId::Base].into_iter().zip(request.profiles());
+        sides
+            .map(|(id, loaded)| Self { id, loaded, profile: &loaded.profile, request, alignment: alignment.clone() })
+            .collect()
+    }
+
+    /// The other profile of a comparison.
+    fn counterpart(&self) -> Option<LoadId> {
+        match self.id {
+            SideId::Main => self.request.base.as_ref().map(|base| base.id),
+            SideId::Base => Some(self.request.main.id),
+        }
+    }
+
+    /// A thread of the base goes by the name of its counterpart in the main profile.
+    pub fn shown_value(&self, label: Label) -> &'a str {
+        match (self.id, self.alignment.labels.get(&label)) {
+            (SideId::Base, Some(&in_main)) => self.request.main.profile.text(in_main),
+            _ => self.profile.text(label.value),
+        }
+    }
+
+    pub fn choose_labels(&self, labels: impl Iterator<Item = &'a (String, String)>) -> LabelChoice {
+        LabelChoice::new(labels, self.profile, self.loaded.labels(), |label| self.shown_value(label))
+    }
+
+    /// Equal for presets that have the same mask.
+    fn mask_key(&self, preset: &Preset) -> (String, Option<LoadId>) {
+        let depends_on_counterpart = preset.all_filters().any(Filter::looks_at_counterparts);
+        (preset.fingerprint(), if depends_on_counterpart { self.counterpart() } else { None })
+    }
+
+    pub fn matcher(&self) -> Matcher<'_> {
+        Matcher { profile: self.profile, counterparts: self, budget: &self.request.budget }
+    }
+
+    pub fn mask(&self, preset: &Preset) -> Result<Arc<FrameMask>, ViewError> {
+        Ok(cached(&self.loaded.masks, self.mask_key(preset), || FrameMask::new(preset, &self.matcher()))?)
+    }
+
+    /// What `key` names at `level`, in whichever side has it.
+    fn identity_of(&self, key: Key, level: Level) -> Option<Identity> {
+        [SideId::Main, SideId::Base].into_iter().zip(self.request.profiles()).find_map(|(side, loaded)| {
+            let function = |frame| loaded.profile.function(frame);
+            if let Some((place, frame)) = loaded.keys().place(key) {
+                return Some(self.alignment.place_identity(side, function(frame), place));
+            }
+            let frame = loaded.keys().function_frames(key).next()?;
+            Some(self.alignment.function_identity(side, function(frame), level, key.position))
+        })
+    }
+}
+
+impl Counterparts for Source<'_> {
+    /// A line's key names that line alone.
+    fn frames_like(&self, level: Level, keys: &[Key]) -> FixedBitSet {
+        let wanted: HashSet<Identity> = keys.iter().filter_map(|&key| self.identity_of(key, level)).collect();
+        let wants_places = wanted.iter().any(|identity| matches!(identity, Identity::Place(..)));
+        let mut matches = FixedBitSet::with_capacity(self.profile.frames.len());
+        for (index, frame) in self.profile.frames.iter().enumerate() {
+            let function = &self.profile.functions[frame.function.index()];
+            let is_wanted_at =
+                |position| wanted.contains(&self.alignment.function_identity(self.id, function, level, position));
+            let is_wanted_in = |place| wanted.contains(&self.alignment.place_identity(self.id, function, place));
+            let is_in_wanted_place = || wants_places && (is_wanted_in(Place::File) || is_wanted_in(Place::Binary));
+            matches.set(index, is_wanted_at(0) || is_wanted_at(frame.position()) || is_in_wanted_place());
+        }
+        matches
+    }
+
+    fn shown_place(&self, place: Place, name: StringId) -> &str {
+        match self.alignment.in_main(self.id, place, name) {
+            Some(in_main) => self.request.main.profile.text(in_main),
+            None => self.profile.text(name),
+        }
+    }
+}
+
+/// One profile under the view's metric and filters.
+pub struct Side<'a> {
+    pub source: Source<'a>,
+    pub metric: MetricId,
+    /// One for each of [`Samples::presets`].
+    pub masks: Vec<Arc<FrameMask>>,
+    /// The frames that any of the masks hides.
+    pub hidden: FixedBitSet,
+    pub weights: Arc<Weights>,
+    /// What `normalize` multiplies its weights by.
+    pub scale: f64,
+}
+
+impl<'a> Side<'a> {
+    fn new(source: Source<'a>, metric: MetricId, presets: &[Arc<Preset>]) -> Result<Self, ViewError> {
+        let (loaded, params, budget) = (source.loaded, &source.request.params, &source.request.budget);
+        let masks = presets.iter().map(|preset| source.mask(preset)).collect::<Result<Vec<_>, _>>()?;
+        let mut hidden = FixedBitSet::with_capacity(source.profile.frames.len());
+        masks.iter().for_each(|mask| hidden.union_with(&mask.hidden));
+
+        let with_stack_tests = presets.iter().zip(&masks).filter(|(_, mask)| !mask.stack_tests.is_empty());
+        let stack_filters: Vec<_> = with_stack_tests.map(|(preset, _)| source.mask_key(preset)).collect();
+        let reads_labels = !params.labels.is_empty() || !params.groups.is_empty();
+        let aligned_with = if reads_labels && source.id == SideId::Base { source.counterpart() } else { None };
+        let key =
+            format!("{:?}", (metric, &params.labels, &params.groups, aligned_with, params.range(), stack_filters));
+        let weights = cached(&loaded.weights, key.clone(), || {
+            let selection = select(&source, metric, masks.iter().flat_map(|mask| &mask.stack_tests))?;
+            if params.groups.is_empty() {
+                return Weights::new(&selection, budget);
+            }
+            let grouping = group_sets(&selection, &params.groups, |label| source.shown_value(label), budget)?;
+            Weights::grouped(&selection, grouping, budget)
+        })?;
+        // The cache has room for trees of about the profile's size, and a grouped one can be far larger.
+        if weights.total.len() > 2 * source.profile.stacks.len() + 10_000 {
+            loaded.weights.remove(&key);
+        }
+        Ok(Self { source, metric, masks, hidden, weights, scale: 1.0 })
+    }
+
+    pub fn id(&self) -> SideId {
+        self.source.id
+    }
+
+    pub fn profile(&self) -> &'a Profile {
+        self.source.profile
+    }
+
+    pub fn metric(&self) -> &'a Metric {
+        &self.profile().metrics[self.metric.index()]
+    }
+
+    /// The tree that `weights` is about.
+    #[inline]
+    pub fn stacks(&self) -> &Stacks {
+        self.weights.grouped_tree.as_ref().unwrap_or(&self.source.profile.stacks)
+    }
+
+    /// Whether a frame of [`Self::stacks`] stands for a group.
+    #[inline]
+    pub fn is_group(&self, frame: FrameId) -> bool {
+        frame.index() >= self.source.profile.frames.len()
+    }
+
+    pub fn stack_tests(&self) -> impl Iterator<Item = &StackTest> + Clone {
+        self.masks.iter().flat_map(|mask| &mask.stack_tests)
+    }
+
+    pub fn selection(&self) -> Result<Selection<'a>, Overrun> {
+        self.selection_passing(self.stack_tests())
+    }
+
+    /// The selection with other stack tests than the view's.
+    pub fn selection_passing<'t>(
+        &self,
+        tests: impl IntoIterator<Item = &'t StackTest>,
+    ) -> Result<Selection<'a>, Overrun> {
+        select(&self.source, self.metric, tests)
+    }
+
+    /// The label sets of `selection`, by the view's groups. Without groups they all come under one empty combination.
+    pub fn grouping(&self, selection: &Selection<'a>) -> Result<Grouping<'a>, Overrun> {
+        let Request { params, budget, .. } = self.source.request;
+        group_sets(selection, &params.groups, |label| self.source.shown_value(label), budget)
+    }
+}
+
+fn select<'a, 't>(
+    source: &Source<'a>,
+    metric: MetricId,
+    tests: impl IntoIterator<Item = &'t StackTest>,
+) -> Result<Selection<'a>, Overrun> {
+    let Source { profile, request, .. } = *source;
+    Ok(Selection {
+        profile,
+        label_index: source.loaded.labels(),
+        metric,
+        labels: source.choose_labels(request.params.labels.iter()),
+        // A metric that has no times at all is shown whole, with a warning.
+        range: if is_timed(profile, metric) { request.params.range() } else { None },
+        dropped: dropped_stacks(&profile.stacks, tests, &request.budget)?,
+    })
+}
+
+pub struct Samples<'a> {
+    pub request: &'a Request,
+    pub params: &'a Params,
+    pub budget: &'a Budget,
+    /// The chosen presets, then each of the user's filters as a preset of its own.
+    pub presets: Vec<Arc<Preset>>,
+    pub main: Side<'a>,
+    pub base: Option<Side<'a>>,
+}
+
+impl<'a> Samples<'a> {
+    pub fn new(request: &'a Request) -> Result<Self, ViewError> {
+        let validated = request.validate()?;
+        let mut sides = Source::all(request).into_iter().map(|source| {
+            let metric = validated.metric[source.id];
+            Side::new(source, metric, &validated.presets)
+        });
+        let main = sides.next().expect("every view has a main profile")?;
+        let mut base = sides.next().transpose()?;
+        if let Some(base) = &mut base
+            && request.params.normalize
+        {
+            base.scale = scale_between(&main, base).unwrap_or(1.0);
+        }
+        Ok(Self { request, params: &request.params, budget: &request.budget, presets: validated.presets, main, base })
+    }
+
+    pub fn sides(&self) -> impl Iterator<Item = &Side<'a>> {
+        [Some(&self.main), self.base.as_ref()].into_iter().flatten()
+    }
+
+    #[inline]
+    pub fn side(&self, id: SideId) -> &Side<'a> {
+        match (id, &self.base) {
+            (SideId::Base, Some(base)) => base,
+            _ => &self.main,
+        }
+    }
+
+    pub fn base_scale(&self) -> f64 {
+        self.base.as_ref().map_or(1.0, |base| base.scale)
+    }
+
+    /// `value` if the view compares two profiles.
+    pub fn if_compared<T>(&self, value: impl FnOnce() -> T) -> Option<T> {
+        self.base.is_some().then(value)
+    }
+
+    pub fn has_negatives(&self) -> bool {
+        self.sides().any(|side| side.weights.has_negatives())
+    }
+}
+
+/// The factor that gives the base the main profile's total, if there is a positive one.
+///
+/// It comes from the whole profiles. If it followed the filters, a single kernel would always equal itself.
+pub fn scale_between(main: &Side, base: &Side) -> Option<f64> {
+    let scale = main.metric().total / base.metric().total;
+    (scale.is_finite() && scale > 0.0).then_some(scale)
+}

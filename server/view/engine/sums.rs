@@ -1,0 +1,87 @@
+//! The self and total weight of each display frame, over all of its calls.
+
+use foldhash::HashMap;
+
+use super::display::{DisplayFrames, DisplayId, Original};
+use super::samples::Side;
+use super::sides::BySide;
+use crate::budget::Overrun;
+use crate::profile::Key;
+
+/// The base's weights are scaled.
+#[derive(Clone, Copy, Default)]
+pub struct FrameSum {
+    pub self_weight: BySide,
+    /// Recursion counts once.
+    pub total: BySide,
+    /// Whether any stack of the view has the frame, although its weights may cancel out.
+    pub is_present: bool,
+}
+
+/// Indexed by display frame.
+pub fn frame_sums(frames: &DisplayFrames) -> Result<Vec<FrameSum>, Overrun> {
+    let mut sums = vec![FrameSum::default(); frames.count()];
+    for side in frames.samples.sides() {
+        frames.samples.budget.spend(side.stacks().len())?;
+        add_side(&mut sums, frames, side);
+    }
+    let scale = frames.samples.base_scale();
+    for sum in &mut sums {
+        sum.self_weight = sum.self_weight.with_base_scaled(scale);
+        sum.total = sum.total.with_base_scaled(scale);
+    }
+    Ok(sums)
+}
+
+fn add_side(sums: &mut [FrameSum], frames: &DisplayFrames, side: &Side) {
+    let (id, stacks, weights, magnitude) = (side.id(), side.stacks(), &side.weights, side.weights.magnitude());
+    // For each node, the nearest shown frame at or above it, which gets the node's self weight.
+    let mut owners = vec![DisplayId::ALL_HIDDEN; stacks.len()];
+    // For each display frame, the end of its outermost call so far. A call before that is recursive.
+    let mut call_ends = vec![0; sums.len()];
+    let mut node = 1;
+    while node < stacks.len() {
+        let end = stacks.end[node].0;
+        if magnitude[node] == 0.0 {
+            node = end as usize;
+            continue;
+        }
+        let frame = frames.display_at(side, node);
+        if frame != DisplayId::HIDDEN && node as u32 >= call_ends[frame.index()] {
+            call_ends[frame.index()] = end;
+            sums[frame.index()].total[id] += weights.total[node];
+            sums[frame.index()].is_present = true;
+        }
+        let is_code = frame != DisplayId::HIDDEN && !side.is_group(stacks.frame[node]);
+        owners[node] = if is_code { frame } else { owners[stacks.parent[node].index()] };
+        if weights.self_weight[node] != 0.0 {
+            let owner = &mut sums[owners[node].index()];
+            owner.self_weight[id] += weights.self_weight[node];
+            owner.is_present = true;
+        }
+        node += 1;
+    }
+    let all_hidden = &mut sums[DisplayId::ALL_HIDDEN.index()];
+    all_hidden.total[id] = all_hidden.self_weight[id];
+    sums[DisplayId::ROOT.index()].total[id] = weights.total[0];
+}
+
+/// For those of `ids` that merge several functions: the key of the heaviest in this view, unless it is the frame's own.
+pub fn heaviest_parts(frames: &DisplayFrames, ids: &[DisplayId]) -> Result<HashMap<DisplayId, Key>, Overrun> {
+    let merged: Vec<DisplayId> = ids.iter().copied().filter(|&id| frames.merges_functions(id)).collect();
+    if merged.is_empty() {
+        return Ok(HashMap::default());
+    }
+    let mut magnitudes: BySide<Vec<f64>> = BySide::default();
+    for side in frames.samples.sides() {
+        frames.samples.budget.spend(side.stacks().len())?;
+        let by_frame = &mut magnitudes[side.id()];
+        by_frame.resize(side.profile().frames.len() + side.weights.groups.len(), 0.0);
+        for (frame, magnitude) in side.stacks().frame.iter().zip(side.weights.magnitude()).skip(1) {
+            by_frame[frame.index()] += magnitude;
+        }
+    }
+    let weighed = |original: Original| (original, magnitudes[original.side][original.frame.index()]);
+    let part_of = |id| Some((id, frames.heaviest_part(id, frames.originals(id).map(weighed))?));
+    Ok(merged.into_iter().filter_map(part_of).collect())
+}

@@ -1,0 +1,4 @@
+//! What a view is asked for: its parameters and its level of detail.
+
+pub mod detail;
+pub mod params;

@@ -1,0 +1,46 @@
+//! Where in the whole flame graph the search finds a frame, however narrow and whatever the zoom.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::summary::Summary;
+use crate::profile::Amount;
+use crate::view::engine::display::DisplayFrames;
+use crate::view::engine::graph::{Grower, Node};
+use crate::view::engine::search::matching_frames;
+use crate::view::engine::zoom::widest_nodes;
+use crate::view::{Request, ViewError};
+
+#[derive(Serialize, ToSchema)]
+pub struct Matches {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// Widest first.
+    pub matches: Vec<Match>,
+    /// Whether there are more than `limit`.
+    pub has_more: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Match {
+    /// The node's call path, as the `focus` parameter.
+    pub focus: String,
+    pub total: Amount,
+}
+
+pub fn matches(request: &Request, limit: usize) -> Result<Matches, ViewError> {
+    let (text, frames) = (&request.params.search, DisplayFrames::for_graph(request)?);
+    let mut paths = Vec::new();
+    if !text.is_empty() {
+        paths = widest_nodes(&mut Grower::for_flame_graph(&frames), &matching_frames(&frames, text)?, limit + 1)?;
+    }
+    let describe = |path: &Vec<Node>| {
+        let keys = path[1..].iter().map(|node| node.part.unwrap_or_else(|| frames.key(node.frame)).to_string());
+        Match { focus: keys.collect::<Vec<_>>().join("."), total: Amount(path[path.len() - 1].total.main) }
+    };
+    Ok(Matches {
+        summary: Summary::new(&frames.samples)?,
+        matches: paths.iter().take(limit).map(describe).collect(),
+        has_more: paths.len() > limit,
+    })
+}

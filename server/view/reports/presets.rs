@@ -1,0 +1,86 @@
+//! What each preset would do to a profile.
+
+use fixedbitset::FixedBitSet;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::summary::Summary;
+use crate::filter::Preset;
+use crate::profile::Amount;
+use crate::view::engine::samples::Samples;
+use crate::view::engine::selection::dropped_stacks;
+use crate::view::{Params, Request, ViewError};
+
+#[derive(Serialize, ToSchema)]
+pub struct Effects {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// How many distinct functions the profile has.
+    pub frames: usize,
+    pub presets: Vec<Effect>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Effect {
+    pub key: String,
+    /// The distinct functions that the preset hides, or that its stack filters match.
+    pub frames: usize,
+    /// The weight, out of `matched`, of the samples that lose a frame or are left out.
+    pub weight: Amount,
+    /// The share of all frames that it hides, each counted by the weight of its stacks.
+    pub hidden_share: f64,
+    /// The share of `matched` that it leaves out.
+    pub dropped_share: f64,
+}
+
+/// Each preset is judged alone and on the main profile. Only the view's metric, labels and time range count.
+pub fn presets(request: &Request) -> Result<Effects, ViewError> {
+    let (main, metric) = (&request.main, request.validate_fully()?.metric.main);
+    let Params { mut labels, from, to, detail, .. } = request.params.clone();
+    labels.retain(|(key, _)| main.labels().find_key(&main.profile, key).is_some());
+    let metric = Some(main.profile.metrics[metric.index()].name.clone());
+    let params = Params { metric, labels, from, to, detail, ..Params::default() };
+    let request = Request { base: None, ..request.with_params(params) };
+    let samples = Samples::new(&request)?;
+    let presets = request.catalog.iter().map(|preset| effect(&samples, preset)).collect::<Result<_, _>>()?;
+    Ok(Effects { summary: Summary::new(&samples)?, frames: main.profile.functions.len(), presets })
+}
+
+fn effect(samples: &Samples, preset: &Preset) -> Result<Effect, ViewError> {
+    let (profile, weights) = (samples.main.profile(), &samples.main.weights);
+    let (stacks, magnitude, mask) = (&profile.stacks, weights.magnitude(), samples.main.source.mask(preset)?);
+    let touched_frames = mask.stack_tests.iter().flat_map(|test| test.matches.ones()).chain(mask.hidden.ones());
+    let touched_functions: FixedBitSet = touched_frames.map(|frame| profile.frames[frame].function.index()).collect();
+    let dropped = dropped_stacks(stacks, &mask.stack_tests, samples.budget)?;
+    let mut effect = Effect {
+        key: preset.key.clone(),
+        frames: touched_functions.count_ones(..),
+        weight: Amount(0.0),
+        hidden_share: 0.0,
+        dropped_share: 0.0,
+    };
+    if mask.hidden.is_clear() && dropped.is_clear() {
+        return Ok(effect);
+    }
+    samples.budget.spend(stacks.len())?;
+    let (mut all_magnitude, mut hidden_magnitude, mut dropped_magnitude) = (0.0, 0.0, 0.0);
+    // Every stack before this node, from the latest hidden frame on, goes through a hidden frame.
+    let mut hidden_until = 0;
+    for (node, frame) in stacks.frame.iter().enumerate().skip(1) {
+        all_magnitude += magnitude[node];
+        if mask.hidden[frame.index()] {
+            hidden_magnitude += magnitude[node];
+            hidden_until = hidden_until.max(stacks.end[node].index());
+        }
+        if dropped[node] {
+            dropped_magnitude += weights.self_weight[node].abs();
+        }
+        if dropped[node] || node < hidden_until {
+            effect.weight.0 += weights.self_weight[node];
+        }
+    }
+    let share = |part: f64, whole: f64| if whole > 0.0 { (part / whole).min(1.0) } else { 0.0 };
+    effect.hidden_share = share(hidden_magnitude, all_magnitude);
+    effect.dropped_share = share(dropped_magnitude, magnitude[0]);
+    Ok(effect)
+}

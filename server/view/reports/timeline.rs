@@ -1,0 +1,185 @@
+//! Samples in time order: the flame chart, with a track for each series.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::flamegraph::Search;
+use super::summary::Summary;
+use crate::budget::Overrun;
+use crate::filter::StackTest;
+use crate::profile::{FrameId, Kind, Profile, Series, SeriesId};
+use crate::view::engine::chart::{Blocks, Chart, ChartShape};
+use crate::view::engine::describe::{FrameInfo, describe_all};
+use crate::view::engine::display::{DisplayFrames, DisplayId};
+use crate::view::engine::labels::LabelSet;
+use crate::view::engine::samples::Samples;
+use crate::view::engine::selection::Selection;
+use crate::view::{Request, ViewError};
+
+#[derive(Serialize, ToSchema)]
+pub struct Timeline {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub duration: i64,
+    pub from: i64,
+    pub to: i64,
+    /// The `frame` parameter in this reply's keys, if the view shows that frame.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
+    pub frames: Vec<FrameInfo>,
+    pub tracks: Vec<Track>,
+}
+
+/// A thread or a stream.
+#[derive(Serialize, ToSchema)]
+pub struct Track {
+    pub id: u32,
+    pub name: String,
+    pub is_device: bool,
+    #[serde(flatten)]
+    pub blocks: Blocks,
+}
+
+/// Only blocks that are wide enough to see at `width` pixels are given one by one.
+pub fn timeline(request: &Request, width: usize) -> Result<Timeline, ViewError> {
+    let frames = DisplayFrames::for_graph(request)?;
+    let (profile, max_blocks) = (&request.main.profile, request.limits.max_nodes());
+    let range = request.params.range().unwrap_or(0..i64::MAX);
+    let range = range.start.min(profile.duration)..range.end.min(profile.duration);
+    let (chosen, pixel) = (ChosenTracks::new(&frames.samples)?, (range.end - range.start) / width as i64);
+    let mut summary = Summary::new(&frames.samples)?;
+    let mut max_depth = u32::MAX;
+    let (tracks, listed) = loop {
+        let mut chart = Chart::new(&frames, ChartShape { range: range.clone(), pixel, max_depth, max_blocks });
+        match chosen.draw(&mut chart, &frames.samples) {
+            Err(Overrun::Nodes(_)) if chart.depth() > 1 => max_depth = chart.depth().div_ceil(4),
+            tracks => break (tracks?, chart.frames.into_iter().collect::<Vec<DisplayId>>()),
+        }
+        chart.discard();
+    };
+    if max_depth < u32::MAX {
+        summary.warn(format!(
+            "The timeline has more than {max_blocks} blocks (--max-nodes), so it shows only the outermost {max_depth} \
+             calls of each stack. Choose a thread or a shorter range to see all."
+        ));
+    }
+    Ok(Timeline {
+        summary,
+        duration: profile.duration,
+        from: range.start,
+        to: range.end,
+        frame: frames.selected_key(),
+        search: Search::new(&frames, &listed)?,
+        frames: describe_all(&frames, listed)?,
+        tracks,
+    })
+}
+
+/// The tracks that the view's labels choose, and what its stack filters leave of them.
+struct ChosenTracks<'a> {
+    selection: Selection<'a>,
+    /// For each track, its label sets that are chosen.
+    tracks: Vec<Vec<&'a LabelSet>>,
+    launchers: Option<Launchers<'a>>,
+}
+
+/// No host stack holds a kernel, so a filter that picks kernels would empty the threads. They show the calls that
+/// launched those kernels instead.
+struct Launchers<'a> {
+    /// The selection without the filters that pick kernels.
+    host_selection: Selection<'a>,
+    /// When each thread launched a kernel that was picked.
+    launch_times: HashMap<SeriesId, Vec<i64>>,
+}
+
+impl<'a> ChosenTracks<'a> {
+    fn new(samples: &Samples<'a>) -> Result<Self, Overrun> {
+        let (side, selection) = (&samples.main, samples.main.selection()?);
+        let profile = side.profile();
+        // Choosing a stream or a device should not hide the threads that launch its work.
+        let on_hosts = side
+            .source
+            .choose_labels(samples.params.labels.iter().filter(|(key, _)| key != "stream" && key != "device"));
+        let is_chosen = |set: &&LabelSet| {
+            let series = set.series(profile);
+            // Spans and device work have a metric each but share a time axis; sampled events do not.
+            let is_on_axis =
+                series.is_timed() && (!series.durations.is_empty() || series.column(selection.metric).is_some());
+            is_on_axis
+                && (selection.labels.admits(profile, set)
+                    || series.activities.is_empty() && on_hosts.admits(profile, set))
+        };
+        let sets: Vec<&LabelSet> = selection.label_index.sets.iter().filter(is_chosen).collect();
+        let mut tracks: Vec<Vec<&LabelSet>> = sets.chunk_by(|a, b| a.series == b.series).map(<[_]>::to_vec).collect();
+        tracks.sort_by_key(|sets| {
+            let series = sets[0].series(profile);
+            (!series.activities.is_empty(), Reverse(series.stacks.len()))
+        });
+        let is_kernel = |frame| profile.function(FrameId::at(frame)).kind == Kind::Gpu;
+        let (kernel_picks, other_tests): (Vec<&StackTest>, Vec<&StackTest>) = side
+            .stack_tests()
+            .partition(|test| !test.negated && profile.has_activities() && test.matches.ones().any(is_kernel));
+        let mut launchers = None;
+        if !kernel_picks.is_empty() {
+            let host_selection = side.selection_passing(other_tests)?;
+            launchers = Some(Launchers { host_selection, launch_times: launch_times(&selection, &sets) });
+        }
+        Ok(Self { selection, tracks, launchers })
+    }
+
+    fn draw(&self, chart: &mut Chart, samples: &Samples) -> Result<Vec<Track>, Overrun> {
+        let profile = self.selection.profile;
+        let draw_track = |sets: &Vec<&LabelSet>| {
+            let (id, series) = (sets[0].series, sets[0].series(profile));
+            let is_device = !series.activities.is_empty();
+            let keeps_row = |row: usize| self.selection.keeps(series.stacks[row]);
+            samples.budget.spend(series.stacks.len() * sets.len() + series.labels.len())?;
+            let blocks = match &self.launchers {
+                _ if is_device => {
+                    chart.draw_stream(series, |row| keeps_row(row) && sets.iter().any(|set| set.has_row(row)))
+                }
+                None => chart.draw_thread(series, |stack| self.selection.keeps(stack), None),
+                Some(Launchers { host_selection, launch_times }) => {
+                    let passing_samples =
+                        (0..series.starts.len()).filter(|&row| keeps_row(row)).map(|row| series.starts[row]);
+                    let mut moments: Vec<i64> =
+                        passing_samples.chain(launch_times.get(&id).into_iter().flatten().copied()).collect();
+                    moments.sort_unstable();
+                    chart.draw_thread(series, |stack| host_selection.keeps(stack), Some(moments))
+                }
+            };
+            Ok(Track { id: id.0, name: samples.budget.copy(&track_name(profile, series))?, is_device, blocks: blocks? })
+        };
+        self.tracks.iter().map(draw_track).collect()
+    }
+}
+
+fn launch_times(selection: &Selection, sets: &[&LabelSet]) -> HashMap<SeriesId, Vec<i64>> {
+    let mut times: HashMap<SeriesId, Vec<i64>> = HashMap::default();
+    for set in sets {
+        let series = set.series(selection.profile);
+        let picked = series
+            .activities
+            .iter()
+            .enumerate()
+            .filter(|&(row, _)| selection.keeps(series.stacks[row]) && set.has_row(row));
+        for launch in picked.filter_map(|(_, activity)| activity.launch) {
+            times.entry(launch.series).or_default().push(launch.start);
+        }
+    }
+    times
+}
+
+fn track_name(profile: &Profile, series: &Series) -> String {
+    let parts = [("source", ""), ("rank", "rank "), ("thread", ""), ("device", "device "), ("stream", "stream ")];
+    let parts: Vec<String> = parts
+        .iter()
+        .filter_map(|(key, prefix)| Some(format!("{prefix}{}", profile.label(series, key).next()?)))
+        .collect();
+    if parts.is_empty() { "all".into() } else { parts.join(" · ") }
+}
