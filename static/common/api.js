@@ -3,17 +3,25 @@
 /** @import {Profile} from "./types.js" */
 
 export const root = document.documentElement.dataset.root ?? "";
-const UNREACHABLE = "the server cannot be reached";
+export const UNREACHABLE = "the server cannot be reached";
+export const SIGNED_OUT = "you are signed out. Reload the page to sign in again";
 
 /** @type {Record<string, string>} */
 export const headers = {};
 
-/**
- * @param {number} status
- * @param {{error?: {message: string}} | null} body
- */
-const failure = (status, body) =>
-  Object.assign(new Error(body?.error?.message ?? `the server answered ${status}`), { status });
+/** The server's refusal. */
+export class ApiError extends Error {
+  /**
+   * @param {number} status
+   * @param {{error?: {code: string, message: string}} | null} body
+   */
+  constructor(status, body) {
+    const message = body?.error?.message ?? `the server answered ${status}`;
+    super(status === 401 ? SIGNED_OUT : message);
+    this.status = status;
+    this.code = body?.error?.code ?? "";
+  }
+}
 
 /**
  * @param {string} path below /api/v1
@@ -23,7 +31,7 @@ export async function call(path, options) {
   const reply = await fetch(`${root}/api/v1${path}`, { headers, ...options }).catch((error) => {
     throw options?.signal?.aborted ? error : new Error(UNREACHABLE);
   });
-  if (!reply.ok) throw failure(reply.status, await reply.json().catch(() => null));
+  if (!reply.ok) throw new ApiError(reply.status, await reply.json().catch(() => null));
   return reply;
 }
 
@@ -38,13 +46,14 @@ export const get = async (path, signal) => (await call(path, { signal })).json()
  * @param {string} method
  * @param {string} path
  * @param {object} [body]
+ * @param {Record<string, string>} [conditions] headers such as If-Match
  * @returns {Promise<any>}
  */
-export async function send(method, path, body) {
+export async function send(method, path, body, conditions) {
   const reply = await call(path, {
     method,
     body: JSON.stringify(body),
-    headers: { "content-type": "application/json" },
+    headers: { "content-type": "application/json", ...conditions },
   });
   return reply.status === 204 ? null : reply.json();
 }
@@ -62,8 +71,15 @@ export function upload(file, onProgress) {
   request.upload.onprogress = ({ loaded, total }) => onProgress(total ? loaded / total : 1);
   return new Promise((resolve, reject) => {
     request.onload = () =>
-      request.status === 201 ? resolve(request.response) : reject(failure(request.status, request.response));
+      request.status === 201 ? resolve(request.response) : reject(new ApiError(request.status, request.response));
     request.onerror = () => reject(new Error(`${UNREACHABLE}, or this is a folder and not a file`));
     request.send(file);
   });
 }
+
+// A browser may keep a whole page for Back, and its reader may have lost the right to see it since.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  document.body.hidden = true;
+  location.reload();
+});

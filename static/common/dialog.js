@@ -1,6 +1,6 @@
 // Dialogs and toasts, and the failures that they show.
 
-import { find } from "./dom.js";
+import { fill, find, prose } from "./dom.js";
 
 /** @param {unknown} error */
 export function messageOf(error) {
@@ -16,7 +16,7 @@ let toastTimer = 0;
  */
 export function toast(text, seconds = 2.5) {
   const box = find("#toast");
-  box.textContent = text;
+  fill(box, ...prose(text));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => box.replaceChildren(), seconds * 1000);
 }
@@ -32,19 +32,31 @@ export async function attempt(work) {
     await work();
   } catch (error) {
     const place = problem();
-    if (place) place.textContent = messageOf(error);
+    if (place) fill(place, ...prose(messageOf(error)));
     else toast(messageOf(error), 8);
   }
 }
 
 /**
  * @param {HTMLFormElement} form
- * @param {() => Promise<unknown>} work closes the form's dialog if it succeeds
+ * @param {() => Promise<unknown>} work runs once, however often the form is sent meanwhile
+ * @param {{staysOpen?: boolean}} [options] by default, success closes the form's dialog
  */
-export function onSubmit(form, work) {
-  form.onsubmit = (event) => {
+export function onSubmit(form, work, { staysOpen = false } = {}) {
+  let isWorking = false;
+  form.onclick = (event) => {
+    // The second click of a double click may come after the work has ended.
+    if (event.detail > 1 && event.target instanceof HTMLButtonElement) event.preventDefault();
+  };
+  form.onsubmit = async (event) => {
     event.preventDefault();
-    attempt(() => work().then(() => form.closest("dialog")?.close()));
+    if (isWorking) return;
+    isWorking = true;
+    await attempt(async () => {
+      await work();
+      if (!staysOpen) form.closest("dialog")?.close();
+    });
+    isWorking = false;
   };
 }
 

@@ -1,6 +1,6 @@
 // The dialog that renames, tags, pins and deletes a profile.
 
-import { get, send } from "./api.js";
+import { ApiError, call, send } from "./api.js";
 import { attempt, onSubmit, openDialog } from "./dialog.js";
 import { field, find } from "./dom.js";
 
@@ -11,14 +11,26 @@ export const spellTags = ({ tags }) => Object.entries(tags).map((pair) => pair.j
 
 /** @param {string} text */
 function parseTags(text) {
-  const lines = text.split("\n").filter((line) => line.trim());
-  return Object.fromEntries(
-    lines.map((line) => {
-      const at = line.indexOf("=");
-      if (at < 0) throw new Error(`the tag “${line}” is not KEY=VALUE`);
-      return [line.slice(0, at).trim(), line.slice(at + 1).trim()];
-    }),
-  );
+  /** @type {Map<string, string>} */
+  const tags = new Map();
+  for (const line of text.split("\n").filter((line) => line.trim())) {
+    const at = line.indexOf("=");
+    if (at < 0) throw new Error(`the tag “${line}” is not KEY=VALUE`);
+    const [key, value] = [line.slice(0, at).trim(), line.slice(at + 1).trim()];
+    if (tags.has(key) && tags.get(key) !== value)
+      throw new Error(`the tag “${key}” is given twice, but has room for one value: “${tags.get(key)}” or “${value}”`);
+    tags.set(key, value);
+  }
+  return Object.fromEntries(tags);
+}
+
+/**
+ * @param {string} id
+ * @returns {Promise<{profile: Profile, revision: string}>}
+ */
+async function readProfile(id) {
+  const reply = await call(`/profiles/${id}`);
+  return { profile: await reply.json(), revision: reply.headers.get("etag") ?? "*" };
 }
 
 /**
@@ -26,22 +38,47 @@ function parseTags(text) {
  * @param {(profile: Profile | null) => void} done gets null after a deletion
  */
 export async function editProfile(id, done) {
-  /** @type {Profile} */
-  const profile = await get(`/profiles/${id}`);
+  let seen = await readProfile(id);
   const dialog = openDialog("edit-dialog");
   const form = find("form", HTMLFormElement, dialog);
   const [name, tags, pinned] = ["name", "tags", "pinned"].map((name) => field(form, name));
-  name.value = profile.name;
-  tags.value = spellTags(profile).join("\n");
-  pinned.checked = profile.pinned;
+  name.value = seen.profile.name;
+  tags.value = spellTags(seen.profile).join("\n");
+  pinned.checked = seen.profile.pinned;
+
+  /**
+   * Brings someone else's edit into the form, wherever this user has left a field or a tag as it was.
+   * @param {Profile} old
+   * @param {Profile} theirs
+   */
+  function takeOver(old, theirs) {
+    const ours = parseTags(tags.value);
+    const keys = new Set([...Object.keys(theirs.tags), ...Object.keys(ours)]);
+    const merged = [...keys].map((key) => [key, ours[key] === old.tags[key] ? theirs.tags[key] : ours[key]]);
+    tags.value = merged.flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`])).join("\n");
+    if (name.value === old.name) name.value = theirs.name;
+    if (pinned.checked === old.pinned) pinned.checked = theirs.pinned;
+  }
+
   onSubmit(form, async () => {
-    done(
-      await send("PATCH", `/profiles/${id}`, { name: name.value, tags: parseTags(tags.value), pinned: pinned.checked }),
-    );
+    const edit = { name: name.value, tags: parseTags(tags.value), pinned: pinned.checked };
+    try {
+      done(await send("PATCH", `/profiles/${id}`, edit, { "if-match": seen.revision }));
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "changed")) throw error;
+      const old = seen.profile;
+      seen = await readProfile(id);
+      takeOver(old, seen.profile);
+      const theirs = [`“${seen.profile.name}”`, ...spellTags(seen.profile)].join(", ");
+      throw new Error(
+        `someone else has saved this profile meanwhile, as ${theirs}. The form now has their changes, ` +
+          "except where you made your own. Check it, and save again",
+      );
+    }
   });
   field(form, "remove").onclick = () =>
     attempt(async () => {
-      if (!confirm(`Delete “${profile.name}”? Links to it will stop working.`)) return;
+      if (!confirm(`Delete “${seen.profile.name}”? Links to it will stop working.`)) return;
       await send("DELETE", `/profiles/${id}`);
       dialog.close();
       done(null);

@@ -1,7 +1,7 @@
 // Keeps the list of profiles current, and compares or merges the ticked ones.
 
-import { root, send } from "../common/api.js";
-import { attempt } from "../common/dialog.js";
+import { SIGNED_OUT, UNREACHABLE, root, send } from "../common/api.js";
+import { attempt, messageOf } from "../common/dialog.js";
 import { debounced, field, find } from "../common/dom.js";
 import { editProfile } from "../common/editor.js";
 
@@ -20,15 +20,28 @@ function showTicks() {
   document.querySelector("#merge")?.toggleAttribute("disabled", ticked.size < 2);
 }
 
+/** @returns {Promise<Element | string>} the list, or why there is none */
+async function fetchList() {
+  try {
+    const reply = await fetch(location.href);
+    if (reply.redirected) return SIGNED_OUT;
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    return (
+      page.querySelector("#list") ?? page.querySelector("main p")?.textContent ?? `the server answered ${reply.status}`
+    );
+  } catch {
+    return UNREACHABLE;
+  }
+}
+
 /** The server draws the list, so there is one way to draw it. */
 async function refresh() {
   const asked = ++latest;
-  const html = await fetch(location.href).then(
-    (reply) => reply.text(),
-    () => "",
-  );
-  const fresh = new DOMParser().parseFromString(html, "text/html").querySelector("#list");
-  if (asked !== latest || !fresh) return;
+  const fresh = await fetchList();
+  if (asked !== latest) return;
+  const problem = typeof fresh === "string" ? `${messageOf(fresh)} The list below may be out of date.` : "";
+  find("#list-problem").textContent = problem;
+  if (typeof fresh === "string") return;
   const focused = document.activeElement;
   const place = focused?.closest("#list tr") && `[data-id="${focused.closest("tr")?.dataset.id}"] ${focused.localName}`;
   list.replaceChildren(...fresh.childNodes);
@@ -68,6 +81,8 @@ export function startList() {
     address.searchParams.delete("cursor");
     address.searchParams.set("q", field(search, "q").value);
     address.searchParams.delete("q", "");
+    if (field(search, "pinned").checked) address.searchParams.set("pinned", "true");
+    else address.searchParams.delete("pinned");
     history.replaceState(null, "", address);
     refresh();
   };

@@ -1,9 +1,9 @@
 import { find } from "../common/dom.js";
+import { startDrop } from "./drop.js";
 import { startList } from "./list.js";
-import { startUploads } from "./uploads.js";
 
 startList();
 if (document.querySelector("#drop")) {
-  startUploads();
+  startDrop();
   find('a[href="#recording"]').onclick = () => find("#recording").closest("details")?.setAttribute("open", "");
 }

@@ -2,30 +2,32 @@
 
 import { copyName } from "./name.js";
 import { withoutSource } from "./source_lines.js";
-import { boot, change, level, namesLine, toggled, view } from "./view.js";
+import { boot, change, level, namesLine, shownView, tabKey, toggled } from "./view.js";
 
 /**
  * @import {Frame} from "../common/types.js"
  * @import {Item} from "./menu.js"
+ * @import {Changes} from "./view.js"
  */
 
 /** @param {string} filter */
 const addFilter = (filter) => change({ filter: toggled("filter", filter, true) });
 
-/** The function table can have a row for each line, file or library. */
-export const rowsOfTab = () => (view.get("tab") === "functions" && view.get("by")) || "function";
+/** @type {Record<string, string>} */
+const THINGS = { file: "file", binary: "library", group: "group" };
 
-export const isFunction = () => !["file", "binary"].includes(rowsOfTab());
+/** @param {Frame} frame */
+export const thingOf = ({ stands_for: standsFor, kind, key }) =>
+  THINGS[standsFor ?? ""] ?? (kind === "gpu" ? "kernel" : namesLine(key) ? "line" : "function");
 
 /**
  * The field and value by which a filter names a frame, if one can.
  * @param {Frame} frame
  */
-function subject({ key, name, file, binary }) {
-  const value = isFunction() ? key : (file ?? binary);
-  return value && name !== "(all frames hidden)"
-    ? { field: isFunction() ? `key${level()}` : rowsOfTab(), value }
-    : null;
+function subject({ key, name, file, binary, stands_for: standsFor }) {
+  if (standsFor === "group" || name === "(all frames hidden)") return null;
+  const place = file ?? binary;
+  return standsFor && place ? { field: standsFor, value: place } : { field: `key${level()}`, value: key };
 }
 
 /**
@@ -33,10 +35,17 @@ function subject({ key, name, file, binary }) {
  * @param {Frame} frame
  */
 export function kernelFilters(frame) {
-  const named = boot.has_kernels && frame.kind !== "gpu" && subject(frame);
+  const named = boot.has_kernels && (frame.kind !== "gpu" || frame.stands_for) && subject(frame);
   if (!named) return null;
   const through = `stack:${named.field}:equal:${named.value}`;
   return [...new Set([...withoutSource(), through])];
+}
+
+/** The view's metric if a kernel has weight in it, and else device time. */
+function deviceMetric() {
+  const metric = shownView().get("metric") ?? boot.profile.default_metric;
+  if (metric === "launches") return metric;
+  return boot.profile.default_metric === "gpu_time" ? null : "gpu_time";
 }
 
 /**
@@ -44,25 +53,29 @@ export function kernelFilters(frame) {
  * @returns {Item[]} the one that leads to the open tab has no action
  */
 export function actionsFor(frame) {
-  const { key, binary, file, kind, self } = frame;
-  const [named, filter, tab] = [subject(frame), kernelFilters(frame), view.get("tab") ?? "flamegraph"];
-  const isLine = namesLine(key);
-  /** @type {(label: string, target: string, values: Record<string, string | string[] | null>) => Item} */
-  const leadTo = (label, target, values) => [
+  const { key, part, binary, file, kind, self, stands_for: standsFor } = frame;
+  const [named, filter] = [subject(frame), kernelFilters(frame)];
+  /** @type {(label: string, target: string, changes: Changes) => Item} */
+  const leadTo = (label, target, changes) => [
     label,
-    target === tab ? null : () => change({ tab: target === "flamegraph" ? null : target, sort: null, ...values }),
+    target === tabKey() ? null : () => change({ tab: target === "flamegraph" ? null : target, sort: null, ...changes }),
   ];
-  const selection = { frame: key, ...(isLine && { lines: "true" }) };
-  // Only a frame with weight of its own is a root of the inverted graph.
-  const zoom = self === 0 ? { invert: null, focus: null } : { invert: "true", focus: key };
-  const thing = kind === "gpu" ? "kernel" : isLine ? "line" : "function";
+  const selection = {
+    frame: part ?? key,
+    ...(!standsFor && { lines: namesLine(key) ? "true" : null }),
+    ...(boot.has_kernels && kind === "gpu" && !standsFor && { metric: deviceMetric() }),
+  };
+  // Only a frame with weight of its own is a root of the inverted graph, and only if there are no groups above it.
+  /** @type {Changes} */
+  const zoom = self === 0 ? { invert: null, focus: null } : { invert: "true", focus: part ?? key, group: null };
   /** @type {(Item | false | null | undefined | "")[]} */
   const items = [
     filter && leadTo("Show its kernels", "kernels", { filter, frame: null, search: null, by: null }),
-    isFunction() && leadTo("Show in graph", "flamegraph", { ...zoom, ...selection }),
+    !standsFor && leadTo("Show in graph", "flamegraph", { ...zoom, ...selection }),
     // Without those filters, a source line stands between its modules and its kernels.
-    isFunction() && leadTo("Show callers and callees", "callers", { ...selection, filter: withoutSource() }),
-    named && isFunction() && [`Hide this ${thing}`, () => addFilter(`frame:${named.field}:not_equal:${named.value}`)],
+    leadTo("Show callers and callees", "callers", { ...selection, filter: withoutSource() }),
+    named &&
+      !standsFor && [`Hide this ${thingOf(frame)}`, () => addFilter(`frame:${named.field}:not_equal:${named.value}`)],
     binary && ["Hide this library", () => addFilter(`frame:binary:not_equal:${binary}`)],
     file && ["Hide this file", () => addFilter(`frame:file:not_equal:${file}`)],
     file && ["Show only this file", () => addFilter(`frame:file:equal:${file}`)],

@@ -3,7 +3,7 @@
 import { get, root, upload } from "../common/api.js";
 import { attempt, openDialog, toast } from "../common/dialog.js";
 import { button, el, fill, find } from "../common/dom.js";
-import { chooseFiles, onDrop } from "../common/files.js";
+import { chooseFiles } from "../common/files.js";
 import { difference } from "./format.js";
 import { Loader } from "./loader.js";
 import { onSummary, summary, weight } from "./summary.js";
@@ -17,14 +17,14 @@ const bar = find("#comparison");
 const [name, totals] = [el("strong"), el("span")];
 
 /** @param {string} base is tried first, so that one without a common metric is refused where it is chosen */
-async function compareWith(base) {
+export async function compareWith(base) {
   await get(pathTo("top", ["metric"], { base, limit: 1, detail: "basic" }));
   dialog.close();
-  change({ base, focus: null });
+  change({ base, focus: null, sort: null });
 }
 
 /** @param {File[]} files */
-function uploadBase([file]) {
+export function uploadBase([file]) {
   attempt(async () => {
     const progress = (/** @type {number} */ share) =>
       toast(share < 1 ? `Uploading the base: ${Math.floor(share * 100)}%` : "Reading the base…", 600);
@@ -62,6 +62,8 @@ const bases = new Loader((/** @type {{profiles: Profile[]}} */ { profiles }) => 
 });
 
 const listBases = () => bases.load(`/profiles?${new URLSearchParams({ q: search.value, detail: "basic" })}`);
+
+export const isChoosingBase = () => dialog.open;
 
 export function chooseBase() {
   if (boot.bearer) return;
@@ -110,9 +112,9 @@ export function startCompare() {
   search.oninput = listBases;
   document.querySelector("#compare")?.addEventListener("click", chooseBase);
   document.querySelector("#choose-base")?.addEventListener("click", () => chooseFiles(uploadBase, false));
-  if (boot.may_change) onDrop("Drop a profile to compare with", uploadBase);
   onSummary(() => {
     const { matched, base_matched: before, metric } = summary;
+    if (summary.base_is_empty) fill(totals, "The base has no samples in this view.");
     if (before !== undefined)
       fill(
         totals,

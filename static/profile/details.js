@@ -3,13 +3,14 @@
 import { copyAndSay } from "../common/clipboard.js";
 import { toast } from "../common/dialog.js";
 import { breakable, button, el, fill, find, term } from "../common/dom.js";
-import { actionsFor, isFunction, rowsOfTab } from "./actions.js";
+import { actionsFor } from "./actions.js";
 import { launches, showLaunches } from "./launches.js";
 import { Loader } from "./loader.js";
 import { openMenu } from "./menu.js";
 import { copyName, whyUnmangled } from "./name.js";
+import { onSelectedNode, selectedNode } from "./selected_node.js";
 import { onSummary, summary } from "./summary.js";
-import { weightTerms } from "./tooltip.js";
+import { nodeTerms, weightTerms } from "./tooltip.js";
 import { FRAMES, boot, change, onChange, pathTo, view } from "./view.js";
 
 /** @import {Original, Row} from "../common/types.js" */
@@ -35,6 +36,9 @@ function copyable(name, text, note) {
   );
   return term(name, el("span", {}, el("code", {}, ...breakable(text)), note && el("span", "muted", ` ${note}`)), copy);
 }
+
+/** The graph has the last word, since a zoom may have had to take another part of a merged frame. */
+const selectedKey = () => selectedNode?.key ?? view.get("frame");
 
 /** @param {Original} original */
 const originalTerms = ({ symbol, demangled }) => [
@@ -62,7 +66,7 @@ function actionButtons(frame) {
 
 function draw() {
   if (!row) return;
-  const symbols = isFunction() ? (row.symbols ?? []) : [];
+  const symbols = row.stands_for ? [] : (row.symbols ?? []);
   const lines = [...new Set(symbols.flatMap(({ line }) => line ?? []))].sort((a, b) => a - b);
   const close = button("×", () => change({ frame: null }), "quiet icon small", "Close the details");
   // The reply has one entry for each line or address of a symbol.
@@ -74,16 +78,23 @@ function draw() {
       "File",
       row.file,
       lines.length
-        ? `line${lines.length > 1 ? "s" : ""} ${lines.slice(0, 12).join(", ")}${lines.length > 12 ? "…" : ""}`
+        ? `line${lines.length > 1 ? "s" : ""} ${lines.slice(0, 12).join(", ")}${lines.length > 12 ? ` and ${lines.length - 12} more` : ""}`
         : "",
     ),
     ...copyable("Library", symbols[0]?.path ?? row.binary),
     ...originals.slice(0, MAX_LISTED).flatMap(originalTerms),
   ];
-  const figures = [...weightTerms(row, summary.matched), ...mergedTerm(originals.length)];
+  const here = selectedNode && { ...selectedNode.weights, allCalls: row.stands_for ? undefined : row };
+  const weights = here ? nodeTerms(here, summary.matched) : weightTerms(row, summary.matched);
+  const figures = [...weights, ...mergedTerm(originals.length)];
   fill(
     panel,
-    el("div", "row nowrap actions", el("div", "row grow", ...actionButtons(row)), close),
+    el(
+      "div",
+      "row nowrap actions",
+      el("div", "row grow", ...actionButtons({ ...row, part: selectedKey() ?? undefined })),
+      close,
+    ),
     connections,
     el(
       "div",
@@ -113,13 +124,16 @@ const loader = new Loader(show, hide);
 
 export const copySelected = () => (row ? copyName(row) : toast("Select a frame to copy its name."));
 
+/** @param {string | null} key */
+function load(key) {
+  if (!key) return hide();
+  draw();
+  // A group can stay selected on a tab that shows no groups.
+  loader.load(pathTo(`frames/${key}`, [...FRAMES, "by"], { group: view.getAll("group") }));
+}
+
 export function startDetails() {
   onSummary(draw);
-  onChange(() => {
-    const key = view.get("frame");
-    const metric = view.get("tab") === "kernels" ? "gpu_time" : view.get("metric");
-    if (!key) return hide();
-    draw();
-    loader.load(pathTo(`frames/${key}`, FRAMES, { metric, by: rowsOfTab() }));
-  });
+  onSelectedNode(() => load(selectedKey()));
+  onChange(() => load(view.get("frame")));
 }

@@ -1,4 +1,4 @@
-// Takes the view elsewhere: as a file, or as a command.
+// Takes what the open tab shows elsewhere: as a file, or as a command.
 
 import { call, root } from "../common/api.js";
 import { copyAndSay } from "../common/clipboard.js";
@@ -10,15 +10,26 @@ import { FRAMES, boot, pathTo } from "./view.js";
 
 /** @import {Item} from "./menu.js" */
 
-/** @param {string} path */
+const FORMATS = { svg: "SVG picture", folded: "Folded stacks", pprof: "pprof", speedscope: "speedscope" };
+
+/**
+ * A plain download would neither report a failure nor send a link's code.
+ * @param {string} path
+ */
 async function download(path) {
-  if (!boot.bearer) return el("a", { href: `${root}/api/v1${path}`, download: "" }).click();
-  // A link's code goes in a header, which a plain download cannot send.
   const reply = await call(path);
   const name = reply.headers.get("content-disposition")?.split("UTF-8''")[1] ?? "";
   const href = URL.createObjectURL(await reply.blob());
   el("a", { href, download: decodeURIComponent(name) }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** It may be too large to hold in the page, so the browser gets it once it is known to be there. */
+async function downloadOriginal() {
+  const [path, request] = [`/profiles/${boot.profile.id}/original`, new AbortController()];
+  await call(path, { signal: request.signal });
+  request.abort();
+  el("a", { href: `${root}/api/v1${path}`, download: "" }).click();
 }
 
 function curl() {
@@ -29,15 +40,16 @@ function curl() {
 /** @returns {Item[]} */
 function items() {
   const stacks = pathTo("export", [...FRAMES, "invert", "focus", "group"]);
-  const files = [
-    ["SVG picture", `${stacks}&to=svg`],
-    ["Folded stacks", `${stacks}&to=folded`],
-    ["pprof", `${stacks}&to=pprof`],
-    ["speedscope", `${stacks}&to=speedscope`],
-    ...(boot.bearer ? [] : [["The original file", `/profiles/${boot.profile.id}/original`]]),
+  /** @type {Item[]} */
+  const files = Object.entries(FORMATS).map(([format, label]) => [
+    label,
+    () => attempt(() => download(`${stacks}&to=${format}`)),
+  ]);
+  return [
+    ...files,
+    ["The original file", boot.bearer ? null : () => attempt(downloadOriginal)],
+    ["Copy as curl", () => copyAndSay(curl())],
   ];
-  const downloads = files.map(([label, path]) => /** @type {Item} */ ([label, () => attempt(() => download(path))]));
-  return [...downloads, ["Copy as curl", () => copyAndSay(curl())]];
 }
 
 export function startExport() {

@@ -7,9 +7,10 @@ import { copySelected } from "./details.js";
 import { RANGE_KEYS } from "./range.js";
 import { share } from "./share.js";
 import { editFilter } from "./side/filters.js";
+import { toggleOnlyMyCode } from "./side/presets.js";
 import { hasSourceLines, toggleSourceLines } from "./source_lines.js";
 import { currentTab, stepTab } from "./tabs/index.js";
-import { flip, setLevel } from "./toolbar.js";
+import { flip, setLevel, toggleLines } from "./toolbar.js";
 import { boot, change, view } from "./view.js";
 
 /** @typedef {[keys: string[], about: string, action?: (key: string) => void]} Shortcut */
@@ -20,7 +21,7 @@ const SOURCE_LINES = [["k"], "The source lines that launch kernels, and back", s
 /** @type {Shortcut[]} */
 const SHORTCUTS = [
   [["/"], "Search; Enter goes to the results", () => find("#search", HTMLInputElement).select()],
-  [["n"], "The next match in the flame graph", goToMatch],
+  [["n", "N"], "The next and previous match in the flame graph", (key) => goToMatch(key === "n" ? 1 : -1)],
   [["g"], "Go to the graph or table", () => currentTab().focus()],
   [["←", "↑", "↓", "→"], "Move between frames or rows"],
   [["Enter"], "Select the frame and zoom to it"],
@@ -32,11 +33,11 @@ const SHORTCUTS = [
     () => change(view.has("frame") && view.get("tab") !== "callers" ? { frame: null } : { focus: null }),
   ],
   [["1", "2", "3", "4", "5", "6"], "Name level; 6 is the raw symbol", (key) => setLevel(key === "6" ? "raw" : key)],
-  [["m"], "Only my code", () => find("#mine").click()],
+  [["m"], "Only my code", toggleOnlyMyCode],
   [["f"], "Add a filter", () => editFilter()],
   [["i"], "Invert", () => flip("invert")],
   [["r"], "Collapse recursion", () => flip("collapse")],
-  [["l"], "Lines", () => flip("lines")],
+  [["l"], "Lines", toggleLines],
   ...(hasSourceLines ? [SOURCE_LINES] : []),
   [["t", "T"], "Next and previous tab", (key) => stepTab(key === "t" ? 1 : -1)],
   [["+", "-", "[", "]"], "Narrow, widen and move the time range", (key) => boot.duration && RANGE_KEYS[key]()],
@@ -51,9 +52,10 @@ function showSourceLines() {
   currentTab().focus();
 }
 
-function goToMatch() {
+/** @param {number} step */
+function goToMatch(step) {
   currentTab().focus();
-  currentTab().nextMatch?.();
+  currentTab().stepToMatch?.(step);
 }
 
 function showHelp() {
@@ -65,7 +67,7 @@ function showHelp() {
 
 export function startKeys() {
   find("#help").onclick = showHelp;
-  find("#search").addEventListener("keydown", ({ key }) => key === "Enter" && goToMatch());
+  find("#search").addEventListener("keydown", ({ key, shiftKey }) => key === "Enter" && goToMatch(shiftKey ? -1 : 1));
   addEventListener("keydown", (event) => {
     const isTyping =
       event.target instanceof Element &&

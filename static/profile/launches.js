@@ -1,6 +1,6 @@
 // The part of the details about work on the device: a kernel's launch configurations, or a host frame's kernels.
 
-import { el, fill } from "../common/dom.js";
+import { button, el, fill } from "../common/dom.js";
 import { kernelFilters } from "./actions.js";
 import { amount } from "./format.js";
 import { Loader } from "./loader.js";
@@ -32,16 +32,27 @@ const COLUMNS = [
   ["Stream", ({ stream }) => stream],
 ];
 
-/** @param {Table<Kernel>} reply */
-function launchTable({ rows }) {
-  const listed = rows.flatMap((kernel) => kernel.launches ?? []).slice(0, MAX_CONFIGURATIONS);
+/**
+ * @param {Table<Kernel>} reply
+ * @param {number} [limit]
+ * @returns {HTMLElement}
+ */
+function launchTable(reply, limit = MAX_CONFIGURATIONS) {
+  const all = reply.rows.flatMap((kernel) => kernel.launches ?? []);
+  const listed = all.slice(0, limit);
   const columns = COLUMNS.filter(([, cell]) => listed.some((one) => (cell(one) ?? null) !== null));
-  return el(
+  const table = el(
     "table",
     { ariaLabel: "Launch configurations" },
     el("tr", {}, ...columns.map(([title]) => el("th", {}, title))),
     ...listed.map((one) => el("tr", {}, ...columns.map(([, cell]) => el("td", {}, String(cell(one) ?? "–"))))),
   );
+  const listAll = button(`List all ${all.length}`, () => {
+    fill(launches, launchTable(reply, Infinity));
+    launches.focus({ preventScroll: true });
+  });
+  const note = `The ${listed.length} largest of ${all.length} launch configurations.`;
+  return el("div", {}, all.length > listed.length && el("p", "row muted", note, listAll), table);
 }
 
 /** @param {Table<Kernel>} reply */
@@ -60,19 +71,22 @@ function kernelList({ rows, count }) {
   return count > 0 && el("dl", {}, el("dt", "muted", title, rest), ...items);
 }
 
+/** @param {Row | null} frame */
+const isKernel = (frame) => frame?.kind === "gpu" && !frame.stands_for;
+
 const loader = new Loader((/** @type {Table<Kernel>} */ reply) =>
-  fill(launches, row?.kind === "gpu" ? launchTable(reply) : kernelList(reply)),
+  fill(launches, isKernel(row) ? launchTable(reply) : kernelList(reply)),
 );
 
 /** @param {Row | null} selected */
 export function showLaunches(selected) {
-  const isKernel = selected?.kind === "gpu";
-  const filter = isKernel
-    ? [...view.getAll("filter"), `frame:key${level()}:equal:${selected.key}`]
-    : selected && kernelFilters(selected);
+  const filter =
+    selected && isKernel(selected)
+      ? [...view.getAll("filter"), `frame:key${level()}:equal:${selected.key}`]
+      : selected && kernelFilters(selected);
   if (selected?.key !== row?.key) fill(launches);
   row = selected;
   if (!filter) return loader.reset();
-  const shape = isKernel ? { detail: "verbose", limit: 0 } : { detail: "basic", limit: MAX_KERNELS };
+  const shape = isKernel(selected) ? { detail: "verbose", limit: 0 } : { detail: "basic", limit: MAX_KERNELS };
   loader.load(pathTo("kernels", FRAMES, { filter, base: null, lines: null, ...shape }));
 }

@@ -1,6 +1,6 @@
 // Fetches what a part of the page shows. A slow reply never overwrites a newer one.
 
-import { get } from "../common/api.js";
+import { ApiError, get } from "../common/api.js";
 import { messageOf } from "../common/dialog.js";
 import { find } from "../common/dom.js";
 import { setFailure } from "./notices.js";
@@ -8,9 +8,30 @@ import { setFailure } from "./notices.js";
 /** @type {Set<unknown>} */
 const busy = new Set();
 
+/** Goes up when every reply so far has become stale. */
+let generation = 0;
+let unknownPresetListener = () => {};
+
+/** Makes every loader ask again at the next change. */
+export const forgetReplies = () => void (generation += 1);
+
+/** @param {() => void} listener runs when the server does not know a preset that the view names */
+export const onUnknownPreset = (listener) => void (unknownPresetListener = listener);
+
+/**
+ * Against a base that has no samples here, every function would read as new. So the reply is shown without its base.
+ * @param {any} reply
+ */
+function withoutEmptyBase(reply) {
+  if (!(reply.callees ?? reply).base_is_empty) return reply;
+  const isBaseFigure = (/** @type {string} */ key) => key.startsWith("base_") && key !== "base_is_empty";
+  return JSON.parse(JSON.stringify(reply, (key, value) => (isBaseFigure(key) ? undefined : value)));
+}
+
 /** @template T */
 export class Loader {
   #path = "";
+  #generation = generation;
   #request = new AbortController();
   /** Ends once the latest request has been answered. */
   settled = Promise.resolve();
@@ -26,7 +47,7 @@ export class Loader {
 
   /** @param {string} path is fetched unless it is the one that is shown or on its way */
   load(path) {
-    if (path !== this.#path) this.settled = this.#fetch(path);
+    if (path !== this.#path || this.#generation !== generation) this.settled = this.#fetch(path);
     return this.settled;
   }
 
@@ -35,17 +56,21 @@ export class Loader {
     this.#request.abort();
     const { signal } = (this.#request = new AbortController());
     this.#path = path;
+    this.#generation = generation;
     this.#setBusy(true);
     try {
       const reply = await get(path, signal);
       if (signal.aborted) return;
       setFailure(this, null);
-      this.show(reply);
+      this.show(withoutEmptyBase(reply));
     } catch (error) {
       if (signal.aborted) return;
       this.#path = "";
-      if (this.missing && /** @type {{status?: number}} */ (error).status === 404) this.missing();
-      else setFailure(this, messageOf(error));
+      const code = error instanceof ApiError && error.code;
+      const isMissing = this.missing && code === "unknown_frame";
+      setFailure(this, isMissing ? null : messageOf(error));
+      if (isMissing) this.missing?.();
+      if (code === "unknown_preset") unknownPresetListener();
     }
     this.#setBusy(false);
   }

@@ -62,6 +62,7 @@ export function startMenu() {
     event.preventDefault();
   };
   menu.addEventListener("pointermove", ({ target }) => target instanceof HTMLButtonElement && target.focus());
+  addEventListener("popstate", close);
   menu.oncontextmenu = (event) => event.preventDefault();
   addEventListener("pointerdown", ({ target }) => (target instanceof Node && menu.contains(target)) || close(), true);
 }

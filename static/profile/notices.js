@@ -28,7 +28,7 @@ export function showNotices() {
       el(
         "li",
         {},
-        el("span", { className: "grow problem", role: "alert" }, `${failure} The page may be out of date.`),
+        el("span", { className: "grow problem", role: "alert" }, ...prose(`${failure} The page may be out of date.`)),
         button("Try again", announce),
       ),
     ...warnings.map((text) =>

@@ -4,14 +4,15 @@ import { button, el, fill } from "../common/dom.js";
 import { percent } from "./format.js";
 import { Loader } from "./loader.js";
 import { onSummary, summary, weight } from "./summary.js";
-import { boot, change, onChange, pathTo, toggled, view } from "./view.js";
+import { boot, change, onChange, pathTo, view } from "./view.js";
 
 /** @import {Summary} from "../common/types.js" */
 
 const isPyTorch = boot.profile.format === "kineto";
 export const hasSourceLines = boot.has_kernels && boot.has_files;
 
-const PACKAGES = "hide_third_party";
+const HIDING_PACKAGES = ["hide_third_party", "only_my_code"];
+const hidesPackages = () => HIDING_PACKAGES.some((key) => view.has("preset", key));
 const IN_GRAPH = "stack:name:matches:^(cuda|cu|hip)GraphLaunch";
 const SOURCE_FRAMES = "frame:file:matches:.";
 const NO_SOURCE = "stack:file:not_matches:.";
@@ -39,7 +40,6 @@ export function toggleSourceLines() {
     by: isShown() ? null : "line",
     frame: null,
     sort: null,
-    reverse: null,
   });
 }
 
@@ -59,8 +59,9 @@ function leftOut() {
 
 /** Models often come from a package, so “Only my code” can leave nothing but the call of the model. */
 function hiddenPackages() {
-  if (!view.has("preset", PACKAGES)) return null;
-  const show = () => change({ preset: toggled("preset", PACKAGES, false), frame: null });
+  if (!hidesPackages()) return null;
+  const show = () =>
+    change({ preset: view.getAll("preset").filter((key) => !HIDING_PACKAGES.includes(key)), frame: null });
   return el(
     "span",
     "left-out",
@@ -84,7 +85,7 @@ export function sourceLinesSwitch() {
     const notes = [
       graphNote,
       "Self is what a line launched; total adds the lines that it calls.",
-      view.has("preset") && !view.has("preset", PACKAGES) && "A line that a preset hides counts toward its caller.",
+      view.has("preset") && !hidesPackages() && "A line that a preset hides counts toward its caller.",
       isPyTorch && "PyTorch gives a function’s first line, and backward work counts toward its forward line.",
     ];
     const text = isShown() ? notes.filter(Boolean).join(" ") : "Device time is the self time of kernels.";

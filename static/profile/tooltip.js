@@ -4,7 +4,10 @@ import { el, fill, find, term } from "../common/dom.js";
 import { difference, percent } from "./format.js";
 import { summary, weight } from "./summary.js";
 
-/** @import {Frame, Weights} from "../common/types.js" */
+/**
+ * @import {Frame, Weights} from "../common/types.js"
+ * @import {NodeWeights} from "./draw/layout.js"
+ */
 
 const tooltip = find("#tooltip");
 const LONGEST_NAME = 600;
@@ -32,22 +35,42 @@ export function showTooltip(frame, terms, { x, y }) {
 }
 
 /**
- * @param {Weights} weights
+ * @param {number} value
+ * @param {number | undefined} base
  * @param {number} viewTotal the weight that fills the graph's width
+ * @param {boolean} [isSelf]
  */
-export function weightTerms({ total, self, base_total, base_self }, viewTotal) {
-  /**
-   * @param {number} value
-   * @param {number | undefined} base
-   * @param {boolean} [isSelf]
-   */
-  const describe = (value, base, isSelf) => {
-    if (base !== undefined)
-      return [`${weight(base)} → ${weight(value)}  `, difference(base, value, summary.metric.unit, isSelf)];
-    const whole = `${percent(value, summary.total)} of the profile`;
-    return [
-      `${weight(value)} · ${viewTotal === summary.total ? whole : `${percent(value, viewTotal)} of the view · ${whole}`}`,
-    ];
-  };
-  return [...term("Total", ...describe(total, base_total)), ...term("Self", ...describe(self, base_self, true))];
+function describe(value, base, viewTotal, isSelf) {
+  if (base !== undefined && !summary.base_is_empty)
+    return [`${weight(base)} → ${weight(value)}  `, difference(base, value, summary.metric.unit, isSelf)];
+  const whole = `${percent(value, summary.total)} of the profile`;
+  return [
+    `${weight(value)} · ${viewTotal === summary.total ? whole : `${percent(value, viewTotal)} of the view · ${whole}`}`,
+  ];
+}
+
+/**
+ * @param {Weights} weights
+ * @param {number} viewTotal
+ * @param {string} [scope] follows each label
+ */
+export function weightTerms({ total, self, base_total, base_self }, viewTotal, scope = "") {
+  return [
+    ...term(`Total${scope}`, ...describe(total, base_total, viewTotal)),
+    ...term(`Self${scope}`, ...describe(self, base_self, viewTotal, true)),
+  ];
+}
+
+/**
+ * A node is one call path. Its function may have others, so each figure says which it is about.
+ * @param {NodeWeights} weights
+ * @param {number} viewTotal
+ */
+export function nodeTerms({ here, hasSelf, allCalls }, viewTotal) {
+  return [
+    ...(hasSelf
+      ? weightTerms(here, viewTotal, " here")
+      : term("Total here", ...describe(here.total, here.base_total, viewTotal))),
+    ...(allCalls ? weightTerms(allCalls, summary.matched, ", all calls") : []),
+  ];
 }

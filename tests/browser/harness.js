@@ -105,6 +105,7 @@ export async function spot(page, depth, share = 0.05) {
 
 export async function shareLink(page) {
   await page.click("#share");
+  await page.click("#create-link");
   await page.waitForFunction(() => document.querySelector("#link").value);
   const link = await page.inputValue("#link");
   await page.keyboard.press("Escape");

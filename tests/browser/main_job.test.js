@@ -140,8 +140,7 @@ test("on a closed server a link's reader can explore and export, and others sign
   const [download] = await Promise.all([reader.waitForEvent("download"), reader.click("text=Folded stacks")]);
   assert.equal(readFileSync(await download.path(), "utf8"), "work;main 30\n");
   await owner.click("#share");
-  await owner.click("#links summary");
-  await owner.click("text=Revoke");
+  await owner.getByRole("button", { name: "Revoke" }).click();
   await owner.locator("#copied", { hasText: "revoked" }).waitFor();
   assert.equal((await reader.reload()).status(), 410);
 });

@@ -10,6 +10,8 @@ import { Surface } from "./surface.js";
 
 /** @typedef {{track: Track, depth: number, start: number, end: number, frame: number}} Block */
 
+/** @typedef {{track: Track, top: number, rows: number}} Lane */
+
 const ROW = 17;
 const HEADER = 22;
 const AXIS = 18;
@@ -17,12 +19,14 @@ const AXIS = 18;
 export class Chart {
   /** @type {Timeline | null} */
   timeline = null;
-  /** @type {{track: Track, top: number, rows: number}[]} */
+  /** @type {Lane[]} */
   lanes = [];
   /** @type {Block | null} */
   selected = null;
   /** @type {Connection[]} */
   connections = [];
+  /** The id of a device track that stays under the axis, so that its work and a launch far below are both in sight. */
+  pinned = -1;
   /** @type {Set<number>} */
   #folded = new Set();
   /** @type {Map<number, number>} a track keeps the most rows that it has had, so that zooming moves nothing */
@@ -70,12 +74,20 @@ export class Chart {
   /**
    * Folds or unfolds the track whose header is at a height, if there is one.
    * @param {number} y
+   * @returns {boolean} whether there is
    */
   foldAt(y) {
-    const id = this.lanes.find(({ top }) => top - HEADER <= y && y < top)?.track.id;
-    if (id === undefined || !this.timeline) return;
+    const lane = this.#laneAt(y);
+    if (!lane || y >= lane.top || !this.timeline) return false;
+    const { id } = lane.track;
     if (!this.#folded.delete(id)) this.#folded.add(id);
     this.show(this.timeline, false);
+    return true;
+  }
+
+  /** @param {number} y gives the lane whose header or rows are at that height */
+  #laneAt(y) {
+    return this.#placedLanes().findLast(({ top, rows }) => top - HEADER <= y && y < top + rows * ROW);
   }
 
   /** @param {number} time */
@@ -90,7 +102,41 @@ export class Chart {
    */
   topOf(id, depth) {
     const lane = this.lanes.find(({ track }) => track.id === id);
-    return lane ? lane.top + Math.min(depth, lane.rows - 1) * ROW : NaN;
+    return lane ? this.#placed(lane).top + Math.min(depth, lane.rows - 1) * ROW : NaN;
+  }
+
+  /** @param {Lane} lane as it is drawn: a pinned one follows the scrolling */
+  #placed(lane) {
+    return lane.track.id === this.pinned
+      ? { ...lane, top: Math.max(lane.top, this.surface.top + AXIS + HEADER) }
+      : lane;
+  }
+
+  /** In the order of painting, so a pinned lane comes last. */
+  #placedLanes() {
+    const isPinned = (/** @type {Lane} */ { track }) => Number(track.id === this.pinned);
+    return this.lanes.toSorted((a, b) => isPinned(a) - isPinned(b)).map((lane) => this.#placed(lane));
+  }
+
+  /** @param {Connection} connection gives the top of the innermost call that was running at its launch */
+  launchTop({ host_track: id, launched }) {
+    const host = this.lanes.find(({ track }) => track.id === id)?.track;
+    const isRunning = (/** @type {number} */ index) =>
+      host && host.start[index] <= launched && launched < host.end[index];
+    return this.topOf(
+      id,
+      host?.depth.reduce((most, depth, index) => (isRunning(index) ? Math.max(most, depth) : most), 0) ?? 0,
+    );
+  }
+
+  /** @param {Connection} connection */
+  revealBoth(connection) {
+    this.pinned = connection.device_track;
+    const wasFolded = [connection.host_track, connection.device_track].filter((id) => this.#folded.delete(id));
+    if (wasFolded.length && this.timeline) this.show(this.timeline, false);
+    const top = this.launchTop(connection);
+    if (top) this.surface.reveal(top - AXIS - HEADER - 3 * ROW, top + 2 * ROW);
+    this.surface.redraw();
   }
 
   /**
@@ -110,7 +156,7 @@ export class Chart {
    * @param {number} y
    */
   blockAt(x, y) {
-    const lane = this.lanes.find(({ top, rows }) => top <= y && y < top + rows * ROW);
+    const lane = this.#laneAt(y);
     const [from, to] = range();
     const pixel = (to - from) / this.surface.width;
     const blocks = lane ? this.row(lane.track, Math.floor((y - lane.top) / ROW)) : [];
@@ -130,8 +176,10 @@ export class Chart {
       search && new Set(search.frames),
     ];
     const scale = width / (to - from);
-    for (const { track, top, rows } of this.lanes) {
+    for (const { track, top, rows } of this.#placedLanes()) {
       if (top - HEADER > scrolled + height || top + rows * ROW < scrolled) continue;
+      context.fillStyle = colors.page;
+      if (track.id === this.pinned) context.fillRect(0, top - HEADER, width, HEADER + rows * ROW + 2);
       context.fillStyle = colors.band;
       context.fillRect(0, top - HEADER + 2, width, HEADER - 4);
       context.fillStyle = colors.muted;
@@ -177,13 +225,9 @@ export class Chart {
     context.lineWidth = 1;
     context.globalAlpha = this.connections.length > 20 ? 0.25 : 0.8;
     context.beginPath();
-    for (const { host_track, launched, device_track, start } of this.connections) {
-      const host = this.lanes.find((lane) => lane.track.id === host_track)?.track;
-      const deepest = host?.depth.reduce(
-        (most, at, index) => (host.start[index] <= launched && launched < host.end[index] ? Math.max(most, at) : most),
-        0,
-      );
-      const [x, y] = [clamped(launched), this.topOf(host_track, deepest ?? 0) + ROW / 2];
+    for (const connection of this.connections) {
+      const { launched, device_track, start } = connection;
+      const [x, y] = [clamped(launched), this.launchTop(connection) + ROW / 2];
       context.moveTo(x + 2.5, y);
       context.arc(x, y, 2.5, 0, 2 * Math.PI);
       context.moveTo(x, y);

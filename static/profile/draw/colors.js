@@ -1,5 +1,5 @@
-// A frame's colour says its kind, then its library. The hues lie along the blue-to-orange axis
-// that colour-blind eyes keep, and kinds that often meet differ in lightness too.
+// A frame's hue says its kind, then its library, and its strength says whose code it is: the user's stands out, and
+// the runtime recedes. The hues lie along the blue-to-orange axis that colour-blind eyes keep.
 
 import { el, fill, find } from "../../common/dom.js";
 
@@ -33,6 +33,17 @@ const RUNTIMES = [
   [/^lib(cudart|amdhip)/, LIBRARIES[1]],
   [/^lib(cuda\.|hsa-)/, LIBRARIES[3]],
 ];
+/** @type {Record<string, {lighter: number, strength: number}>} */
+const ORIGINS = {
+  own: { lighter: -0.035, strength: 1.4 },
+  package: { lighter: 0.04, strength: 0.55 },
+  standard: { lighter: 0.055, strength: 0.36 },
+  runtime: { lighter: 0.045, strength: 0.22 },
+};
+/** These are the structure of a trace, whoever wrote them. */
+const KINDS_WITHOUT_ORIGIN = ["gpu", "span"];
+const MAX_LEGEND_ENTRIES = 8;
+const NO_CODE = /^(all|\(all frames hidden\)|\((launch|stack) not in the file\))$/;
 const LIGHT = {
   text: "#1d1c1a",
   muted: "#63615c",
@@ -76,18 +87,33 @@ function scatter(text) {
 /** @param {string} binary without its version, which differs between machines */
 const stem = (binary) => binary.replace(/\.(so|cpython|dylib|dll)\b.*/, "");
 
+/**
+ * @param {Tone} base
+ * @param {Frame} frame
+ */
+function withOrigin([lightness, chroma, hue], { name, kind, origin = "own", stands_for: standsFor }) {
+  if (standsFor === "group" || NO_CODE.test(name)) return ink().faint;
+  if (KINDS_WITHOUT_ORIGIN.includes(kind)) return tone(lightness, chroma, hue);
+  const { lighter, strength } = ORIGINS[origin];
+  return tone(lightness * 0.6 + lighter, Math.min(chroma, 0.1) * strength, hue);
+}
+
+/** @param {Frame} frame is someone else's library, which has a hue of its own */
+const isLibrary = ({ kind, binary, origin }) => kind === "native" && Boolean(binary) && origin !== "own";
+
 /** @param {string} binary */
-function libraryColor(binary) {
+function libraryTone(binary) {
   const any = LIBRARIES[Math.floor((scatter(stem(binary))[0] + 1) * 127.5) % LIBRARIES.length];
-  return tone(...(RUNTIMES.find(([pattern]) => pattern.test(binary))?.[1] ?? any));
+  return RUNTIMES.find(([pattern]) => pattern.test(binary))?.[1] ?? any;
 }
 
 /** @param {Frame} frame */
-export function frameColor({ kind, binary, file, name }) {
-  if (kind === "native" && binary) return libraryColor(binary);
+export function frameColor(frame) {
+  const { kind, binary, file, name } = frame;
+  if (isLibrary(frame)) return withOrigin(libraryTone(binary ?? ""), frame);
   const [, lightness, chroma, hue] = KINDS[kind] ?? KINDS.other;
   const [first, second] = scatter(binary ?? file ?? name.split(/[.:/<(]/, 1)[0]);
-  return tone(lightness + second * 0.035, chroma, Math.round(hue + first * 14));
+  return withOrigin([lightness + second * 0.035, chroma, Math.round(hue + first * 14)], frame);
 }
 
 /** @param {number} change from -1 for a large fall to 1 for a large rise */
@@ -111,19 +137,37 @@ export function showLegend(entries) {
 }
 addEventListener("themechange", () => showLegend(legend));
 
-/** @param {Frame[]} frames the kinds among them, and the libraries that have the most */
+/** @param {Frame} frame */
+function legendText(frame) {
+  const { kind, origin, binary } = frame;
+  const [name] = KINDS[kind] ?? KINDS.other;
+  if (KINDS_WITHOUT_ORIGIN.includes(kind) || kind === "os") return name;
+  if (isLibrary(frame)) return stem(binary ?? "");
+  const language = kind === "other" ? "" : kind === "native" ? "native " : `${name} `;
+  const text = {
+    package: `${language}packages`,
+    standard: `${language}standard library`,
+    runtime: `${language}runtime`,
+  };
+  const said = text[/** @type {keyof typeof text} */ (origin)] ?? `your ${language}code`;
+  return said[0].toUpperCase() + said.slice(1);
+}
+
+/**
+ * The user's code, and then what has the most frames.
+ * @param {Frame[]} frames
+ * @returns {[color: string, text: string][]}
+ */
 function frameEntries(frames) {
-  const byLibrary = Map.groupBy(frames, ({ kind, binary }) => (kind === "native" && binary) || "");
-  const others = byLibrary.get("")?.filter(({ name }) => name !== "all") ?? [];
-  byLibrary.delete("");
-  const largest = [...byLibrary].sort((a, b) => b[1].length - a[1].length).slice(0, 5);
-  /** @type {[string, string][]} */
-  const entries = Object.entries(KINDS)
-    .filter(([kind]) => others.some((frame) => frame.kind === kind))
-    .map(([, [name, ...color]]) => [tone(...color), name]);
-  for (const [color, alike] of Map.groupBy(largest, ([binary]) => libraryColor(binary)))
-    entries.push([color, alike.map(([binary]) => stem(binary)).join(", ")]);
-  return entries;
+  const ofCode = frames.filter(({ name, stands_for: standsFor }) => !NO_CODE.test(name) && standsFor !== "group");
+  const isOwn = (/** @type {string} */ text) => Number(text.startsWith("Your "));
+  const groups = [...Map.groupBy(ofCode, legendText)].sort(
+    ([a, as], [b, bs]) => isOwn(b) - isOwn(a) || bs.length - as.length,
+  );
+  return groups.slice(0, MAX_LEGEND_ENTRIES).map(([text, [frame]]) => {
+    const [, ...ofKind] = KINDS[frame.kind] ?? KINDS.other;
+    return [isLibrary(frame) ? frameColor(frame) : withOrigin(ofKind, frame), text];
+  });
 }
 
 /** @param {Frame[]} frames */

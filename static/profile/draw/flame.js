@@ -4,7 +4,7 @@ import { actionsFor } from "../actions.js";
 import { openMenu } from "../menu.js";
 import { copyName } from "../name.js";
 import { weight } from "../summary.js";
-import { hideTooltip, showTooltip, weightTerms } from "../tooltip.js";
+import { hideTooltip, nodeTerms, showTooltip } from "../tooltip.js";
 import { view } from "../view.js";
 import { changeColor, frameColor, ink } from "./colors.js";
 import { fit } from "./labels.js";
@@ -16,6 +16,17 @@ const ROW = 20;
 const MARGIN = 8;
 const ZOOM_MILLISECONDS = matchMedia("(prefers-reduced-motion)").matches ? 0 : 140;
 
+/**
+ * Each node's self weight in the main profile and in the base. Going up, that is its function's.
+ * @param {Layout} layout
+ * @returns {[after: number[], before: number[] | undefined]}
+ */
+function selfColumns({ graph: { nodes, frame_weights: weights }, showsCallers }) {
+  if (!showsCallers || !weights) return [nodes.self, nodes.base_self];
+  const byNode = (/** @type {number[]} */ column) => nodes.frame.map((frame) => column[frame]);
+  return [byNode(weights.self), weights.base_self && byNode(weights.base_self)];
+}
+
 export class Flame {
   /** @type {Layout | null} */
   layout = null;
@@ -25,7 +36,10 @@ export class Flame {
   #zoom = { to: 0, from: 0, began: 0 };
   #hovered = -1;
   #cursor = 0;
-  #timer = 0;
+  /** @type {Layout | null} */
+  #next = null;
+  /** Ends once the latest layout has taken over. */
+  shown = Promise.resolve();
 
   /**
    * @param {string} label
@@ -52,9 +66,16 @@ export class Flame {
 
   /** @param {Layout} layout takes over once a running zoom has ended */
   show(layout) {
-    clearTimeout(this.#timer);
+    this.#next = layout;
     const wait = this.#zoom.began + ZOOM_MILLISECONDS - performance.now();
-    if (wait > 0) return void (this.#timer = setTimeout(() => this.show(layout), wait));
+    if (wait <= 0) this.#showNext();
+    else this.shown = new Promise((resolve) => setTimeout(resolve, wait)).then(() => this.#showNext());
+    return this.shown;
+  }
+
+  #showNext() {
+    const layout = this.#next;
+    if (!layout || layout === this.layout) return;
     const [old, to] = [this.layout, layout.graph.focus_node];
     const from = old ? layout.find(old.address(this.#zoom.to)) : -1;
     this.#zoom = from < 0 || from === to ? { to, from: to, began: -Infinity } : { to, from, began: performance.now() };
@@ -72,7 +93,7 @@ export class Flame {
     if (!this.layout) return;
     const { frames, nodes, focus_node: focus } = this.layout.graph;
     const [after, before] =
-      view.get("sort") === "self_change" ? [nodes.self, nodes.base_self] : [nodes.total, nodes.base_total];
+      view.get("sort") === "self_change" ? selfColumns(this.layout) : [nodes.total, nodes.base_total];
     if (before) {
       const changes = after.map((value, node) => Math.abs(value - before[node])).slice(focus);
       const largest = changes.reduce((a, b) => Math.max(a, b), 0) || 1;
@@ -139,7 +160,7 @@ export class Flame {
     if (node < 0 || !at || !this.layout || document.querySelector(":popover-open")) return hideTooltip();
     showTooltip(
       this.layout.frame(node),
-      weightTerms(this.layout.weights(node), this.layout.weights(this.#zoom.to).total),
+      nodeTerms(this.layout.weights(node), this.layout.graph.nodes.total[this.#zoom.to]),
       at,
     );
   }
@@ -158,31 +179,22 @@ export class Flame {
    * @param {{x: number, y: number}} at
    */
   #openMenu(node, at) {
-    const isFrame =
-      this.layout &&
-      (this.rootIsFrame ? node >= 0 : node >= 0 && this.layout.depth[node] > view.getAll("group").length);
-    if (this.layout && isFrame) openMenu(actionsFor(this.layout.frame(node)), at);
+    const isFrame = node >= (this.rootIsFrame ? 0 : 1);
+    if (this.layout && isFrame) {
+      const self = this.layout.weights(node).allCalls?.self;
+      openMenu(actionsFor({ ...this.layout.frame(node), part: this.layout.key(node), self }), at);
+    }
     return isFrame;
   }
 
   /** @param {number} node */
-  #moveTo(node) {
+  moveTo(node) {
     if (!this.layout) return;
     const top = this.#top(this.layout.depth[node]);
     this.#cursor = node;
     this.surface.reveal(top - ROW, top + 2 * ROW);
     this.#hover(node, this.#placeOf(node));
-    this.surface.say(`${this.layout.frame(node).name}, ${weight(this.layout.weights(node).total)}`);
-  }
-
-  /** Moves to the widest frame that the search finds, and from one of those to the next. */
-  nextMatch() {
-    if (!this.layout) return;
-    const { graph, width } = this.layout;
-    const found = new Set(graph.search?.frames);
-    const matches = graph.nodes.frame.flatMap((frame, node) => (found.has(frame) ? [node] : []));
-    matches.sort((a, b) => width[b] - width[a]);
-    if (matches.length) this.#moveTo(matches[(matches.indexOf(this.#cursor) + 1) % matches.length]);
+    this.surface.say(`${this.layout.frame(node).name}, ${weight(this.layout.graph.nodes.total[node])}`);
   }
 
   /**
@@ -204,7 +216,7 @@ export class Flame {
           key
         ] ?? -1;
       if (node === 0 && key === (this.isUpward ? "ArrowDown" : "ArrowUp") && this.pastRoot) this.pastRoot();
-      else this.#moveTo(next < 0 ? node : next);
+      else this.moveTo(next < 0 ? node : next);
     } else return false;
     return true;
   }

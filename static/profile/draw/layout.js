@@ -1,13 +1,36 @@
 // Where each node of a graph lies, in units of weight.
 
-/** @import {Graph, Weights} from "../../common/types.js" */
+/** @import {Graph, WeightColumns, Weights} from "../../common/types.js" */
+
+/**
+ * @typedef {object} NodeWeights
+ * @property {Weights} here on the node's own call path
+ * @property {boolean} hasSelf whether `here.self` is time in the function itself, which it is not in a graph of callers
+ * @property {Weights} [allCalls] of the node's function
+ */
+
+/**
+ * @param {WeightColumns} columns
+ * @param {number} index
+ * @returns {Weights}
+ */
+const weightsAt = ({ total, self, base_total, base_self }, index) => ({
+  total: total[index],
+  self: self[index],
+  base_total: base_total?.[index],
+  base_self: base_self?.[index],
+});
 
 export class Layout {
   /** @type {number[][]} the nodes at each depth, from left to right */
   rows = [];
 
-  /** @param {Graph} graph */
-  constructor(graph) {
+  /**
+   * @param {Graph} graph
+   * @param {boolean} showsCallers whether a node's children are its callers
+   */
+  constructor(graph, showsCallers) {
+    this.showsCallers = showsCallers;
     const { parent, total, base_total, width } = (this.graph = graph).nodes;
     this.width = width ?? total.map((value, node) => value + (base_total?.[node] ?? 0));
     this.left = new Float64Array(parent.length);
@@ -27,13 +50,30 @@ export class Layout {
     return this.graph.frames[this.graph.nodes.frame[node]];
   }
 
+  /** @param {number} node names the heaviest of the functions that are merged in it */
+  key(node) {
+    return this.graph.nodes.part?.[node] ?? this.frame(node).key;
+  }
+
   /**
    * @param {number} node
-   * @returns {Weights}
+   * @returns {NodeWeights}
    */
   weights(node) {
-    const { total, self, base_total, base_self } = this.graph.nodes;
-    return { total: total[node], self: self[node], base_total: base_total?.[node], base_self: base_self?.[node] };
+    const { nodes, frame_weights: frameWeights } = this.graph;
+    const isCode = this.frame(node).stands_for !== "group" && (node > 0 || this.frame(node).name !== "all");
+    return {
+      here: weightsAt(nodes, node),
+      hasSelf: isCode && !this.showsCallers,
+      allCalls: isCode && frameWeights ? weightsAt(frameWeights, nodes.frame[node]) : undefined,
+    };
+  }
+
+  /** The nodes that the search finds, widest first. */
+  matches() {
+    const found = new Set(this.graph.search?.frames);
+    const nodes = this.graph.nodes.frame.flatMap((frame, node) => (found.has(frame) ? [node] : []));
+    return nodes.sort((a, b) => this.width[b] - this.width[a]);
   }
 
   /** @param {number} node the nodes that lead to it, and itself, without the root */
@@ -46,7 +86,7 @@ export class Layout {
   /** @param {number} node as the `focus` parameter */
   address(node) {
     return this.path(node)
-      .map((step) => this.frame(step).key)
+      .map((step) => this.key(step))
       .join(".");
   }
 
@@ -57,7 +97,7 @@ export class Layout {
   find(address) {
     let node = 0;
     for (const key of address ? address.split(".") : []) {
-      node = this.children(node).find((child) => this.frame(child).key === key) ?? -1;
+      node = this.children(node).find((child) => this.key(child) === key || this.frame(child).key === key) ?? -1;
       if (node < 0) break;
     }
     return node;

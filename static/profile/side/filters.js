@@ -4,7 +4,7 @@ import { get } from "../../common/api.js";
 import { onSubmit, openDialog } from "../../common/dialog.js";
 import { button, el, field, fill, find } from "../../common/dom.js";
 import { SOURCE_WORDS } from "../source_lines.js";
-import { change, namesLine, onChangeAtRest, pathTo, toggled, view } from "../view.js";
+import { change, level as viewLevel, namesLine, onChangeAtRest, pathTo, toggled, view } from "../view.js";
 
 /** @type {Record<string, string>} */
 const ACTIONS = {
@@ -14,11 +14,14 @@ const ACTIONS = {
   "stack:not_": "Drop stacks through",
 };
 /** @type {Record<string, string>} */
-const FIELDS = { function: "name", name: "short name", binary: "library" };
+const FIELDS = { function: "full name", name: "short name", binary: "library", shown: "name" };
 /** @type {Record<string, string>} */
 const MATCHES = { equal: "", contains: "containing ", starts_with: "starting with ", matches: "matching " };
 /** @type {Map<string, string>} the names of the frames that key filters name, by level and key */
 const names = new Map();
+
+/** @param {string} subject a filter's field, as the dialog offers it: `name1` to `nameraw` are one choice */
+const choiceOf = (subject) => (/^name./.test(subject) ? "shown" : subject);
 
 /** @param {string} filter */
 export function parseFilter(filter) {
@@ -56,7 +59,7 @@ function chip(filter) {
   const what = level ? nameOf(level, keys[0]) : value;
   const text = [
     `${ACTIONS[action]} `,
-    !level && `${FIELDS[subject] ?? subject} ${MATCHES[match]}`,
+    !level && `${FIELDS[choiceOf(subject)] ?? subject} ${MATCHES[match]}`,
     el("strong", {}, what.length > 90 ? `${what.slice(0, 90)}…` : what),
   ];
   const more = level && keys.length > 1 && ` or ${keys.length - 1} more`;
@@ -81,27 +84,46 @@ function draw() {
   document.querySelector("#save-preset")?.toggleAttribute("hidden", !filters.length);
 }
 
+/**
+ * The first of the filters that matches a frame of the profile, or else the very first. One that is not valid throws.
+ * @param {string[]} candidates
+ */
+async function firstMatching(candidates) {
+  for (const filter of candidates) {
+    const { warnings } = await get(pathTo("top", ["base"], { filter, limit: 1 }));
+    if (!warnings.some((/** @type {string} */ warning) => warning.endsWith(`${filter}.`))) return filter;
+  }
+  return candidates[0];
+}
+
 /** @param {string} [old] the filter to replace */
 export function editFilter(old) {
   const form = find("#filter-dialog form", HTMLFormElement);
   const [action, subject, match, value] = ["action", "field", "match", "value"].map((name) => field(form, name));
-  const was = parseFilter(old ?? "frame:function:not_contains:");
+  const shownName = `name${viewLevel()}`;
+  const was = parseFilter(old ?? `frame:${shownName}:not_contains:`);
   // A filter on keys reads as one on the name. It stays on keys unless that part is changed.
-  const shown = was.level
-    ? ["name", "equal", nameOf(was.level, was.value.split(",")[0])]
-    : [was.subject, was.match, was.value];
-  [action.value, subject.value, match.value, value.value] = [was.action, ...shown];
+  const offered = was.level
+    ? ["shown", "equal", nameOf(was.level, was.value.split(",")[0])]
+    : [choiceOf(was.subject), was.match, was.value];
+  [action.value, subject.value, match.value, value.value] = [was.action, ...offered];
   openDialog("filter-dialog");
   onSubmit(form, async () => {
-    const typed = [subject.value, match.value, value.value];
-    const [newSubject, newMatch, newValue] =
-      String(typed) === String(shown) ? [was.subject, was.match, was.value] : typed;
-    const filter = `${action.value.replace(":", `:${newSubject}:`)}${newMatch}:${newValue}`;
-    const filters = old
-      ? view.getAll("filter").map((one) => (one === old ? filter : one))
-      : toggled("filter", filter, true);
-    await get(pathTo("labels", [], { filter: filters, limit: 1, detail: "basic" }));
-    change({ filter: filters });
+    /** @type {(field: string, comparison: string, text: string) => string} */
+    const spell = (field, comparison, text) => `${action.value.replace(":", `:${field}:`)}${comparison}:${text}`;
+    const text = match.value === "matches" ? value.value : value.value.trim();
+    let candidates = [spell(subject.value, match.value, text)];
+    if (String([subject.value, match.value, value.value]) === String(offered)) {
+      candidates = [spell(was.subject, was.match, was.value)];
+    } else if (subject.value === "shown") {
+      // The text may also come from the details, which have the whole name and the symbol, or be a line's name.
+      candidates = [shownName, "function", "symbol"].map((field) => spell(field, match.value, text));
+      if (match.value === "contains") candidates.push(spell(shownName, "equal", text));
+    }
+    const filter = await firstMatching(candidates);
+    change({
+      filter: old ? view.getAll("filter").map((one) => (one === old ? filter : one)) : toggled("filter", filter, true),
+    });
   });
 }
 

@@ -3,7 +3,7 @@
 import { el, fill, find } from "../../common/dom.js";
 import { amount } from "../format.js";
 import { Loader } from "../loader.js";
-import { change, onChange, onChangeAtRest, pathTo, toggled, view } from "../view.js";
+import { SAMPLES, boot, change, onChangeAtRest, pathTo, tabKey, toggled, view } from "../view.js";
 import { choice } from "./choice.js";
 
 /** @import {Label, Summary} from "../../common/types.js" */
@@ -38,7 +38,7 @@ function section({ key, count, values }, index) {
   fill(
     details,
     el("summary", {}, `${key} (${count})`),
-    el("label", "check", group, `Group the graph by ${key}`),
+    el("label", "check", group, `Group the ${tabKey() === "kernels" ? "kernels" : "graph"} by ${key}`),
     el("ul", "choices", ...items, rest),
   );
   return details;
@@ -59,11 +59,9 @@ export function startLabels() {
     reply = labels;
     draw();
   });
-  onChangeAtRest(draw);
-  onChange(() => {
-    if (reply?.labels.length === 0 && !view.has("metric")) return;
-    // The timeline changes the range many times a second.
-    const range = view.get("tab") === "timeline" ? [] : ["from", "to"];
-    loader.load(pathTo("labels", ["metric", "preset", "filter", "label", "base", ...range], { detail: "basic" }));
+  onChangeAtRest(() => {
+    draw();
+    const hasNone = reply?.labels.length === 0 && boot.profile.metrics.length === 1;
+    if (!hasNone) loader.load(pathTo("labels", SAMPLES, { detail: "basic" }));
   });
 }

@@ -68,7 +68,14 @@ const loader = new Loader((/** @type {Table<Kernel>} */ kernels) => {
 function update() {
   draw();
   const filter = current().others.filter((text) => text.startsWith("stack:"));
-  loader.load(pathTo("kernels", ["preset", "label"], { filter, names: current().names, q: input.value, limit: 40 }));
+  loader.load(
+    pathTo("kernels", ["preset", "label", "from", "to", "base"], {
+      filter,
+      names: current().names,
+      q: input.value,
+      limit: 40,
+    }),
+  );
 }
 
 export function startPicker() {

@@ -1,14 +1,19 @@
 // Shows a preset's rules, and saves, edits and deletes a team's own.
 
-import { get, send } from "../../common/api.js";
+import { ApiError, get, send } from "../../common/api.js";
 import { attempt, onSubmit, openDialog } from "../../common/dialog.js";
 import { field, find } from "../../common/dom.js";
-import { boot, change, toggled, view } from "../view.js";
+import { boot, change, pathTo, toggled, view } from "../view.js";
 
 /** @import {Preset} from "../../common/types.js" */
 
-async function reloadPresets() {
-  boot.presets = [...(await get("/presets")).presets, ...boot.presets.filter(({ key }) => key.includes("@"))];
+export async function reloadPresets() {
+  /** @type {{presets: Preset[]}} */
+  const { presets } = await get("/presets");
+  const revisions = boot.presets.filter(
+    ({ key }) => key.includes("@") && !presets.some((listed) => listed.key === key),
+  );
+  boot.presets = [...presets, ...revisions];
 }
 
 /** @param {string} name */
@@ -25,8 +30,40 @@ function unusedKey(name) {
 }
 
 /**
+ * @param {string} name
+ * @param {Preset} edited may keep the name that it has
+ */
+function checkName(name, edited) {
+  const isSame = (/** @type {Preset} */ preset) => preset.name.trim().toLowerCase() === name.trim().toLowerCase();
+  const namesake = boot.presets.find(
+    (preset) => isSame(preset) && preset.key !== edited.key && !preset.key.includes("@"),
+  );
+  if (namesake && !isSame(edited))
+    throw new Error(
+      `${namesake.built_in ? "a built-in" : "another team"} preset is called “${namesake.name}”; choose another name`,
+    );
+}
+
+/** @param {Preset["filters"]} rules */
+const spellRules = (rules) => rules.map((rule) => (Array.isArray(rule) ? JSON.stringify(rule) : rule));
+
+/** @param {string} text */
+function parseRules(text) {
+  const lines = text.split("\n").filter((line) => line.trim());
+  return lines.map((line, index) => {
+    try {
+      return line.trimStart().startsWith("[") ? JSON.parse(line) : line.trimStart();
+    } catch {
+      throw new Error(
+        `rule ${index + 1} is not a whole list, such as \`["frame:kind:equal:python", "frame:file:contains:app"]\``,
+      );
+    }
+  });
+}
+
+/**
  * @param {Preset} preset has no key if it is new
- * @param {() => void} done runs after a change
+ * @param {(key: string | null) => void} done runs after a change, with null after a deletion
  */
 export function openPreset(preset, done) {
   const mayEdit = boot.may_change && !preset.built_in && !preset.key.includes("@");
@@ -40,30 +77,52 @@ export function openPreset(preset, done) {
     : preset.description;
   for (const part of form.querySelectorAll("[data-edit]")) part.toggleAttribute("hidden", !mayEdit);
   [name.value, description.value, hostOnly.checked] = [preset.name, preset.description, preset.host_only];
-  filters.value = preset.filters.map((entry) => (Array.isArray(entry) ? JSON.stringify(entry) : entry)).join("\n");
+  filters.value = spellRules(preset.filters).join("\n");
   filters.readOnly = hostOnly.disabled = !mayEdit;
   remove.hidden = !mayEdit || !preset.key;
   filters.setSelectionRange(0, 0);
   const dialog = openDialog("preset-dialog");
+  let seenRevision = preset.revision;
+
+  /**
+   * @param {unknown} error
+   * @param {string} key
+   */
+  async function explain(error, key) {
+    if (!(error instanceof ApiError)) return error;
+    if (error.code !== "changed")
+      return new Error(error.message.replace(/^filters\[(\d+)\]/, (_, index) => `rule ${Number(index) + 1}`));
+    await reloadPresets();
+    const theirs = boot.presets.find((listed) => listed.key === key);
+    if (!preset.key) return error;
+    seenRevision = theirs?.revision;
+    if (!theirs) return new Error("someone else has deleted this preset meanwhile. Save again to bring it back");
+    const rules = spellRules(theirs.filters).map((rule) => `\`${rule}\``);
+    return new Error(
+      `someone else has saved this preset meanwhile, as “${theirs.name}” with ${rules.join(", ")}. Save again to replace that`,
+    );
+  }
+
   onSubmit(form, async () => {
     if (!mayEdit) return;
     await reloadPresets();
+    checkName(name.value, preset);
     const key = preset.key || unusedKey(name.value);
-    const entries = filters.value
-      .split("\n")
-      .filter((line) => line.trim())
-      .map((line) => (line.startsWith("[") ? JSON.parse(line) : line));
-    await send("PUT", `/presets/${key}`, {
+    const body = {
       name: name.value,
       description: description.value,
       host_only: hostOnly.checked,
-      filters: entries,
+      filters: parseRules(filters.value),
+    };
+    /** @type {Record<string, string>} */
+    const condition = seenRevision ? { "if-match": `"${seenRevision}"` } : { "if-none-match": "*" };
+    await send("PUT", `/presets/${key}`, body, condition).catch(async (error) => {
+      throw await explain(error, key);
     });
     await reloadPresets();
-    // The address stays the same when the rules change, so nothing else would ask again.
-    if (preset.key && view.has("preset", key)) return location.reload();
+    dialog.close();
     if (!preset.key) change({ filter: null, preset: toggled("preset", key, true) });
-    done();
+    done(key);
   });
   remove.onclick = () =>
     attempt(async () => {
@@ -72,14 +131,13 @@ export function openPreset(preset, done) {
       await reloadPresets();
       dialog.close();
       change({ preset: toggled("preset", preset.key, false) });
-      done();
+      done(null);
     });
 }
 
-/** @param {() => void} done */
-export function saveAsPreset(done) {
-  openPreset(
-    { key: "", name: "", description: "", host_only: false, built_in: false, filters: view.getAll("filter") },
-    done,
-  );
+/** @param {(key: string | null) => void} done */
+export async function saveAsPreset(done) {
+  // The view's own filters hold keys and versions, which mean nothing in another profile.
+  const { filters } = await get(pathTo("rules", ["base"], { filter: view.getAll("filter") }));
+  openPreset({ key: "", name: "", description: "", host_only: false, built_in: false, filters }, done);
 }

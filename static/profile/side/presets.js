@@ -1,15 +1,16 @@
 // The presets as switches, each with its effect on this profile.
 
+import { attempt, toast } from "../../common/dialog.js";
 import { button, el, fill, find } from "../../common/dom.js";
-import { Loader } from "../loader.js";
-import { announce, boot, change, onChangeAtRest, pathTo, toggled, view } from "../view.js";
-import { openPreset, saveAsPreset } from "./preset_dialog.js";
+import { Loader, forgetReplies, onUnknownPreset } from "../loader.js";
+import { amend, announce, boot, change, onChangeAtRest, pathTo, toggled, view } from "../view.js";
+import { openPreset, reloadPresets, saveAsPreset } from "./preset_dialog.js";
 
 /** @import {Effect, Preset} from "../../common/types.js" */
 
+const ONLY_MY_CODE = "only_my_code";
 /** @type {Map<string, Effect> | null} */
 let effects = null;
-const mine = find("#mine", HTMLInputElement);
 
 /** @param {number} share */
 const rounded = (share) => (share < 0.005 ? "<1%" : `${Math.min(share < 1 ? 99 : 100, Math.round(share * 100))}%`);
@@ -26,27 +27,28 @@ function describe(effect) {
 /** @param {Preset} preset */
 const touches = ({ key }) => Boolean(effects?.get(key)?.frames || effects?.get(key)?.dropped_share);
 
-const hiders = () =>
-  boot.presets.filter(({ key, built_in }) => built_in && effects?.get(key)?.hidden_share).map(({ key }) => key);
+/** @param {string} key */
+const toggle = (key) => change({ preset: toggled("preset", key, !view.has("preset", key)) });
+
+export const toggleOnlyMyCode = () => toggle(ONLY_MY_CODE);
 
 /** @param {Preset} preset */
 function item(preset) {
-  const { key, name, description } = preset;
-  const onchange = () => change({ preset: toggled("preset", key, box.checked) });
+  const { key, name, description, built_in: isBuiltIn } = preset;
   const box = el("input", {
     type: "checkbox",
     role: "switch",
     className: "switch",
     name: key,
     checked: view.has("preset", key),
-    onchange,
+    onchange: () => toggle(key),
+    ...(key === ONLY_MY_CODE && { id: "mine" }),
   });
-  const text = el(
-    "span",
-    {},
-    key.includes("@") ? `${name} (as shared)` : name,
-    el("small", {}, describe(effects?.get(key))),
-  );
+  const hasNamesake =
+    !isBuiltIn && boot.presets.some((other) => other.built_in && other.name.toLowerCase() === name.toLowerCase());
+  const title = key.includes("@") ? `${name} (as shared)` : hasNamesake ? `${name} (your team’s)` : name;
+  const effect = describe(effects?.get(key)) || (effects && key === ONLY_MY_CODE ? "hides nothing here" : "");
+  const text = el("span", {}, title, el("small", {}, effect));
   const rules = button("⋯", () => openPreset(preset, refresh), "quiet icon small", `Rules of ${name}`);
   return el("li", {}, el("label", { className: "preset", title: description }, box, text), rules);
 }
@@ -55,16 +57,16 @@ function item(preset) {
 const listed = new Set();
 
 function draw() {
-  for (const preset of boot.presets)
+  const others = boot.presets.filter(({ key }) => key !== ONLY_MY_CODE);
+  for (const preset of others)
     if (touches(preset) || !preset.built_in || (!effects && view.has("preset", preset.key))) listed.add(preset.key);
-  const idle = boot.presets.filter(({ key }) => !listed.has(key));
+  const idle = others.filter(({ key }) => !listed.has(key));
   const idleOn = idle.filter(({ key }) => view.has("preset", key)).length;
-  fill(find("#presets"), ...boot.presets.filter(({ key }) => listed.has(key)).map(item));
+  fill(find("#my-code"), ...boot.presets.filter(({ key }) => key === ONLY_MY_CODE).map(item));
+  fill(find("#presets"), ...others.filter(({ key }) => listed.has(key)).map(item));
   fill(find("#idle-presets ul"), ...idle.map(item));
   find("#idle-presets").hidden = !effects;
   find("#idle-presets summary").textContent = `${idle.length} with no effect here${idleOn ? ` (${idleOn} on)` : ""}`;
-  mine.disabled = !hiders().length;
-  mine.checked = !mine.disabled && hiders().every((key) => view.has("preset", key));
 }
 
 const loader = new Loader((/** @type {{presets: Effect[]}} */ reply) => {
@@ -72,24 +74,30 @@ const loader = new Loader((/** @type {{presets: Effect[]}} */ reply) => {
   draw();
 });
 
-function refresh() {
-  loader.reset();
+/** @param {string | null} key of the preset that was saved */
+function refresh(key) {
+  // The address stays the same when a preset's rules change, so nothing else would ask again.
+  forgetReplies();
   announce();
+  find(key ? `#side [name="${key}"]` : "#add-filter").focus();
+}
+
+/** Back may lead to a preset that has been deleted since, and so may someone else's deletion. */
+async function dropDeletedPresets() {
+  await reloadPresets();
+  const isKnown = (/** @type {string} */ key) => boot.presets.some((preset) => preset.key === key);
+  const deleted = view.getAll("preset").filter((key) => !isKnown(key));
+  if (!deleted.length) return;
+  amend({ preset: view.getAll("preset").filter(isKnown) });
+  toast(`The preset ${deleted.join(", ")} has been deleted, so this view is shown without it.`, 8);
 }
 
 export function startPresets() {
-  mine.onchange = () =>
-    change({
-      preset: [...view.getAll("preset").filter((key) => !hiders().includes(key)), ...(mine.checked ? hiders() : [])],
-    });
-  document.querySelector("#save-preset")?.addEventListener("click", () => saveAsPreset(refresh));
+  document.querySelector("#save-preset")?.addEventListener("click", () => attempt(() => saveAsPreset(refresh)));
+  onUnknownPreset(() => attempt(dropDeletedPresets));
   onChangeAtRest(() => {
     draw();
-    loader.load(
-      pathTo("presets", ["metric"], {
-        detail: "basic",
-        preset: boot.presets.map(({ key }) => key).filter((key) => key.includes("@")),
-      }),
-    );
+    const revisions = boot.presets.map(({ key }) => key).filter((key) => key.includes("@"));
+    loader.load(pathTo("presets", ["metric"], { detail: "basic", preset: revisions }));
   });
 }

@@ -1,4 +1,5 @@
 import { el } from "../../common/dom.js";
+import { thingOf } from "../actions.js";
 import { showGraphLegend } from "../draw/colors.js";
 import { Flame } from "../draw/flame.js";
 import { Layout } from "../draw/layout.js";
@@ -14,8 +15,7 @@ import { Empty } from "./empty.js";
 
 /** @returns {Tab} */
 export function callersTab() {
-  const choose = (/** @type {Layout} */ layout, /** @type {number} */ node) =>
-    change({ frame: layout.frame(node).key });
+  const choose = (/** @type {Layout} */ layout, /** @type {number} */ node) => change({ frame: layout.key(node) });
   const callers = new Flame("Callers", choose, {
     isUpward: true,
     rootIsFrame: true,
@@ -37,14 +37,16 @@ export function callersTab() {
     empty.say(text);
   };
   const show = (/** @type {{callers: Graph, callees: Graph}} */ reply) => {
-    say(false);
+    const [center] = reply.callees.frames;
+    const isEmpty = !new Layout(reply.callees, false).width[0];
+    say(isEmpty && `The selected ${thingOf(center)}, ${center.name.slice(0, 200)}, has no samples in this view.`);
     showSummary(reply.callees);
-    name.textContent = reply.callees.frames[0].name;
+    name.textContent = center.stands_for ? `the ${thingOf(center)} ${center.name}` : center.name;
     for (const [flame, graph] of /** @type {const} */ ([
       [callers, reply.callers],
       [callees, reply.callees],
     ])) {
-      const layout = new Layout(graph);
+      const layout = new Layout(graph, flame === callers);
       // A kernel has no callees, and leaves the room to its callers.
       flame.surface.element.style.flexGrow = layout.rows.length > 1 ? "1" : "0";
       flame.show(layout);
@@ -52,15 +54,17 @@ export function callersTab() {
     showGraphLegend(reply.callers, reply.callees);
   };
   const loader = new Loader(show, () =>
-    say("A filter hides the selected function. Select another in the graph or the table."),
+    say("This view hides the selected frame. Select another in the graph or the table."),
   );
   // Without a selection, the function with the most self weight is a good start.
   const heaviest = new Loader((/** @type {Table<Row>} */ { rows: [row] }) => {
-    if (row) loader.load(pathTo("sandwich", [...FRAMES, "search"], { frame: (fallback = row.key) }));
-    else say("No samples match this view.");
+    if (!row) return say("No samples match this view.");
+    fallback = row.key;
+    loader.load(path());
   });
   let fallback = "";
-  const path = () => pathTo("sandwich", [...FRAMES, "search"], { frame: view.get("frame") ?? fallback });
+  const path = () =>
+    pathTo("sandwich", [...FRAMES, "search"], { frame: view.get("frame") ?? fallback, group: view.getAll("group") });
   return {
     element: el("div", "tab", graphs, empty.element),
     path,

@@ -1,11 +1,13 @@
-import { button, el, fill } from "../../common/dom.js";
+import { button, el, fill, find } from "../../common/dom.js";
 import { showGraphLegend } from "../draw/colors.js";
 import { Flame } from "../draw/flame.js";
 import { Layout } from "../draw/layout.js";
 import { Loader } from "../loader.js";
-import { showSummary } from "../summary.js";
-import { FRAMES, change, isOn, pathTo } from "../view.js";
+import { setSelectedNode } from "../selected_node.js";
+import { showSummary, weight } from "../summary.js";
+import { FRAMES, change, isOn, pathTo, view } from "../view.js";
 import { Empty } from "./empty.js";
+import { MatchStepper } from "./matches.js";
 
 /**
  * @import {Graph} from "../../common/types.js"
@@ -14,48 +16,68 @@ import { Empty } from "./empty.js";
 
 const MAX_CRUMBS = 5;
 
+/**
+ * @param {Layout} layout
+ * @param {number} node
+ */
+const choose = (layout, node) => change({ focus: layout.address(node), frame: node ? layout.key(node) : null });
+
+/** @param {Layout} layout */
+function breadcrumbs(layout) {
+  const { focus_node: focus, focus_is_cut_short: isCutShort } = layout.graph;
+  const path = layout.path(focus);
+  const note = isCutShort && el("span", "note", "This view has no samples in the frame that was zoomed to.");
+  if (!path.length) {
+    const hint = isOn("invert")
+      ? "Inverted: each row shows the callers of the row above."
+      : "Click a frame to zoom; right-click for more.";
+    return [note || (layout.width[0] > 0 && el("span", {}, hint))];
+  }
+  const steps = path
+    .slice(-MAX_CRUMBS)
+    .flatMap((node) => ["›", button(layout.frame(node).name, () => choose(layout, node), "quiet small clip")]);
+  return [button("All", () => choose(layout, 0), "quiet small"), path.length > MAX_CRUMBS && "› … ", ...steps, note];
+}
+
 /** @returns {Tab} */
 export function flamegraphTab() {
-  /**
-   * @param {Layout} layout
-   * @param {number} node
-   */
-  const choose = (layout, node) => change({ focus: layout.address(node), frame: node ? layout.frame(node).key : null });
   const flame = new Flame("Flame graph", (layout, node) => {
     flame.zoomTo(node);
     choose(layout, node);
   });
   const [crumbs, empty] = [el("nav", { className: "caption", ariaLabel: "Zoom" }), new Empty()];
+  const matches = new MatchStepper(flame, () => loader.settled.then(() => flame.shown));
   const loader = new Loader((/** @type {Graph} */ graph) => {
     showSummary(graph);
-    const layout = new Layout(graph);
-    flame.show(layout);
+    const [layout, focus] = [new Layout(graph, isOn("invert")), graph.focus_node];
+    flame.show(layout).then(() => matches.draw());
     showGraphLegend(graph);
-    const path = layout.path(graph.focus_node);
-    const steps = path
-      .slice(-MAX_CRUMBS)
-      .flatMap((node) => ["›", button(layout.frame(node).name, () => choose(layout, node), "quiet small clip")]);
-    const hint = isOn("invert")
-      ? "Inverted: each row shows the callers of the row above."
-      : "Click a frame to zoom; right-click for more.";
-    fill(
-      crumbs,
-      ...(path.length
-        ? [button("All", () => choose(layout, 0), "quiet small"), path.length > MAX_CRUMBS && "› … ", ...steps]
-        : [layout.width[0] > 0 && el("span", {}, hint)]),
-    );
+    fill(crumbs, ...breadcrumbs(layout));
+    find("#zoomed").textContent = focus ? `zoomed to ${weight(graph.nodes.total[focus])}` : "";
     empty.say(!layout.width[0] && "No samples match this view.");
+    const isSelected = focus > 0 && layout.frame(focus).key === graph.frame;
+    setSelectedNode(isSelected ? { key: layout.key(focus), weights: layout.weights(focus) } : null);
   });
   const path = () => pathTo("flamegraph", [...FRAMES, "invert", "search", "focus", "group", "frame", "min_width"]);
+  /** @type {string | null} */
+  let selected = null;
   return {
-    element: el("div", "tab", crumbs, flame.surface.element, empty.element),
+    element: el("div", "tab", el("div", "row nowrap", crumbs, matches.element), flame.surface.element, empty.element),
     path,
     update() {
+      if (view.get("frame") !== selected) setSelectedNode(null);
+      selected = view.get("frame");
       loader.load(path());
+      matches.update();
       flame.recolor();
     },
-    leave: () => loader.reset(),
+    leave() {
+      loader.reset();
+      matches.leave();
+      setSelectedNode(null);
+      find("#zoomed").textContent = "";
+    },
     focus: () => flame.surface.element.focus(),
-    nextMatch: () => loader.settled.then(() => flame.nextMatch()),
+    stepToMatch: (step) => matches.step(step),
   };
 }

@@ -18,7 +18,7 @@ import { timelineTab } from "./timeline.js";
  * @property {() => void} update shows the current view
  * @property {() => void} leave
  * @property {() => void} focus
- * @property {() => void} [nextMatch] moves to the next frame that the search finds
+ * @property {(step: number) => void} [stepToMatch] moves to the next or previous frame that the search finds
  */
 
 /** @type {{key: string, name: string, make: () => Tab, made?: Tab}[]} */
@@ -43,7 +43,6 @@ const open = (key) =>
   change({
     tab: key === "flamegraph" ? null : key,
     sort: null,
-    reverse: null,
     // Those filters hide every kernel.
     ...(key === "kernels" && { filter: withoutSource() }),
   });

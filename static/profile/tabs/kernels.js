@@ -1,10 +1,11 @@
+import { el } from "../../common/dom.js";
 import { amount, difference } from "../format.js";
-import { weight } from "../summary.js";
+import { onSummary, summary, weight } from "../summary.js";
 import { SAMPLES, pathTo, view } from "../view.js";
 import { shareCell, tableTab } from "./table.js";
 
 /**
- * @import {Kernel} from "../../common/types.js"
+ * @import {Kernel, Table} from "../../common/types.js"
  * @import {Column} from "./table.js"
  */
 
@@ -54,10 +55,17 @@ export function kernelsTab() {
   const table = tableTab({
     label: "Kernels",
     sort,
-    path: () => pathTo("kernels", [...SAMPLES, "names", "reverse"], { sort: sort(), q: view.get("search") }),
+    path: () => pathTo("kernels", [...SAMPLES, "names", "group", "reverse"], { sort: sort(), q: view.get("search") }),
     columns: (isComparison) => (isComparison ? COMPARED : COLUMNS),
     frame: (/** @type {Kernel} */ row) => ({ ...row, kind: "gpu" }),
   });
-  table.element.classList.add("kernels");
+  const note = el("div", { className: "hint", hidden: true });
+  onSummary(() => {
+    const clipped = /** @type {Table<Kernel>} */ (summary).clipped_count ?? 0;
+    const which = clipped === 1 ? "One activity crosses" : `${amount(clipped, "count")} activities cross`;
+    note.hidden = !clipped;
+    note.textContent = `${which} an edge of the time range. Every figure takes only the part inside it.`;
+  });
+  table.element.append(note);
   return table;
 }

@@ -35,7 +35,7 @@ export function shareCell(value) {
 }
 
 /**
- * @param {Frame & {total: number, base_total?: number}} row
+ * @param {Frame & {total: number, base_total?: number, group?: Record<string, string>}} row
  * @param {LookAlikes} names
  */
 function nameCell(row, names) {
@@ -46,17 +46,20 @@ function nameCell(row, names) {
     "div",
     { role: "gridcell", className: "split", title: name.slice(0, 2000) },
     before === undefined && swatch(frameColor(row)),
+    ...Object.entries(row.group ?? {}).map(([key, value]) =>
+      el("span", "tag", value ? `${key} ${value}` : `no ${key}`),
+    ),
     mark ? el("span", "tag", mark) : null,
     ...names.split(
       name,
-      view.get("search") ?? "",
+      view.get("search")?.trim() ?? "",
       place && el("span", { className: "muted", title: file ?? "" }, place),
     ),
   );
 }
 
 /**
- * @template {{key: string, name: string, total: number}} T
+ * @template {{key: string, part?: string, name: string, total: number}} T
  * @param {object} spec
  * @param {string} spec.label
  * @param {() => string} spec.path with the order, but without the window
@@ -76,9 +79,11 @@ export function tableTab({ label, path, sort, columns, frame }) {
   let table = null;
   let names = new LookAlikes([]);
   let [offset, asked, listed, cursor] = [0, 0, "", -1];
+  let [order, seeksSelection] = ["", false];
+  const currentOrder = () => `${sort()} ${isOn("reverse")}`;
   const rowAt = (/** @type {number} */ index) => table?.rows[index - offset];
   const isSelected = (/** @type {T} */ row) =>
-    row.key === view.get("frame") || (row.key === table?.frame && view.get("frame") === mapped);
+    (row.part ?? row.key) === view.get("frame") || (row.key === table?.frame && view.get("frame") === mapped);
   /** The row that keys act on: the last one chosen, unless that has been scrolled away. */
   function current() {
     const [first, end] = [grid.scrollTop / ROW, (grid.scrollTop + grid.clientHeight) / ROW];
@@ -138,16 +143,24 @@ export function tableTab({ label, path, sort, columns, frame }) {
   const loader = new Loader((/** @type {Table<T>} */ reply) => {
     [table, offset, mapped] = [reply, asked, view.get("frame")];
     names = new LookAlikes(reply.rows);
-    const selected = reply.rows.findIndex(isSelected);
-    if (cursor < 0 && selected >= 0 && !grid.scrollTop) reveal((cursor = offset + selected));
     showSummary(reply);
     empty.say(!reply.count && "Nothing matches this view.");
+    const selectedRow = seeksSelection ? reply.frame_row : undefined;
+    seeksSelection = false;
+    cursor = selectedRow ?? cursor;
+    // Drawing gives the table its height, without which it cannot scroll.
     draw();
+    if (selectedRow !== undefined) reveal(selectedRow);
   });
 
   function update() {
     const list = path();
-    if (list !== listed) [listed, cursor, grid.scrollTop] = [list, -1, 0];
+    if (list !== listed) {
+      [listed, cursor, grid.scrollTop] = [list, -1, 0];
+      // A new order is for reading from its top. Any other new list shows where the selected row has gone.
+      seeksSelection = order === "" || order === currentOrder();
+      order = currentOrder();
+    }
     asked = Math.max(0, Math.floor(grid.scrollTop / ROW / PAGE) - 1) * PAGE;
     loader.load(`${list}&offset=${asked}&limit=${3 * PAGE}${view.has("frame") ? `&frame=${view.get("frame")}` : ""}`);
     draw();
@@ -159,7 +172,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
     if (!row) return;
     cursor = index;
     reveal(index);
-    change({ frame: row.key }, "row");
+    change({ frame: row.part ?? row.key }, "row");
   }
 
   /** @param {MouseEvent} event */
@@ -202,7 +215,10 @@ export function tableTab({ label, path, sort, columns, frame }) {
     element: el("div", "tab", grid, empty.element),
     path,
     update,
-    leave: () => loader.reset(),
+    leave() {
+      loader.reset();
+      listed = order = "";
+    },
     focus: () => grid.focus(),
   };
 }

@@ -1,6 +1,5 @@
-import { button, el, fill, term } from "../../common/dom.js";
+import { el, term } from "../../common/dom.js";
 import { actionsFor } from "../actions.js";
-import { connections } from "../details.js";
 import { Chart } from "../draw/chart.js";
 import { amount, moment } from "../format.js";
 import { Loader } from "../loader.js";
@@ -9,11 +8,12 @@ import { copyName } from "../name.js";
 import { pan, range, setRange, zoom } from "../range.js";
 import { showSummary } from "../summary.js";
 import { hideTooltip, showTooltip } from "../tooltip.js";
-import { FRAMES, boot, change, pathTo, view } from "../view.js";
+import { FRAMES, amend, boot, change, pathTo, view } from "../view.js";
+import { clearConnections, listConnections } from "./connections.js";
 import { Empty } from "./empty.js";
 
 /**
- * @import {Connections, Timeline} from "../../common/types.js"
+ * @import {Connection, Connections, Timeline} from "../../common/types.js"
  * @import {Block} from "../draw/chart.js"
  * @import {Tab} from "./index.js"
  */
@@ -28,29 +28,23 @@ const HINT = "Drag to pan. Pinch, or scroll with Ctrl or ⌘, to zoom. Double-cl
  */
 const fitRange = (start, end) => setRange(start - (end - start) * 0.1, end + (end - start) * 0.1);
 
+/** @param {Block} block as the `block` parameter */
+const addressOf = ({ track, start, end, depth }) => [track.id, start, end, depth].join(":");
+
 /**
- * @param {Connections} reply
- * @param {boolean} isDevice whether the selected block is the work, and not its launcher
+ * The block that the address names. Filters change a block's depth, so its times and its frame count first.
+ * @param {Timeline} timeline
+ * @returns {Block | null}
  */
-function listConnections({ count, frames, launches }, isDevice) {
-  const items = launches.slice(0, 8).map(({ launched, start, end, frame, caller }) => {
-    const text = isDevice
-      ? `${frames[caller].name}, ${amount(start - launched, "nanoseconds")} before it ran`
-      : `${frames[frame].name}, ${amount(end - start, "nanoseconds")}`;
-    return el(
-      "dd",
-      {},
-      el("code", "clip", text),
-      button("Show both", () => fitRange(Math.min(launched, start), end), "quiet small"),
-    );
-  });
-  const title = isDevice ? "Launched by" : `Launched ${count}`;
-  fill(
-    connections,
-    count
-      ? el("dl", "terms", el("dt", {}, title), ...items)
-      : isDevice && el("p", "muted", "Its launch is not in the file."),
-  );
+function selectedBlock({ tracks, frames, frame: selectedKey }) {
+  const [id, start, end, depth] = view.get("block")?.split(":").map(Number) ?? [];
+  const track = tracks.find((track) => track.id === id);
+  if (!track || !selectedKey) return null;
+  const blocks = track.frame
+    .flatMap((frame, at) => (frame >= 0 && track.start[at] === start && track.end[at] === end ? [at] : []))
+    .map((at) => ({ track, start, end, depth: track.depth[at], frame: track.frame[at] }));
+  const ofFrame = blocks.filter((block) => frames[block.frame].key === selectedKey);
+  return (ofFrame.length ? ofFrame : blocks).find((block) => block.depth === depth) ?? ofFrame[0] ?? null;
 }
 
 /** @returns {Tab} */
@@ -58,20 +52,43 @@ export function timelineTab() {
   const [chart, empty] = [new Chart(), new Empty()];
   const { surface } = chart;
   const path = () =>
-    pathTo("timeline", [...FRAMES, "search"], { width: Math.max(200, Math.min(10_000, surface.width)) });
+    pathTo("timeline", [...FRAMES, "search", "frame"], { width: Math.max(200, Math.min(10_000, surface.width)) });
   const frameOf = (/** @type {Block} */ block) => chart.timeline?.frames[block.frame] ?? TOO_SHORT;
+  /** @type {string | null} the `block` parameter at the latest update */
+  let outlined = null;
   let [shape, isReshaped, isRefining] = ["", false, false];
+  /** @type {Connection | null} is to be brought into sight once the timeline has its range */
+  let revealed = null;
   const loader = new Loader((/** @type {Timeline} */ timeline) => {
     showSummary(timeline);
     chart.show(timeline, isReshaped);
+    const block = selectedBlock(timeline);
+    // A selected block that has only left the range stays selected.
+    if (block || isReshaped) outline(block);
+    if (block && isReshaped) {
+      surface.reveal(...bandAround(block));
+      surface.keepInSight(...bandAround(block));
+    }
     isReshaped = false;
     empty.say(!timeline.tracks.length && "No samples with times match this view.");
+    if (revealed) chart.revealBoth(revealed);
+    revealed = null;
+    // With longer names, the block may turn out to be another part of the frame that was selected.
+    if (block && frameOf(block).key !== timeline.frame) amend({ frame: frameOf(block).key, block: addressOf(block) });
   });
   const launches = new Loader((/** @type {Connections} */ reply) => {
     chart.connections = reply.launches;
-    listConnections(reply, Boolean(chart.selected?.track.is_device));
+    listConnections(reply, Boolean(chart.selected?.track.is_device), showBoth);
     surface.redraw();
   });
+
+  /** @param {Connection} connection */
+  function showBoth(connection) {
+    const before = path();
+    fitRange(Math.min(connection.launched, connection.start), connection.end);
+    chart.revealBoth(connection);
+    if (path() !== before) revealed = connection;
+  }
 
   /**
    * @param {Block} block
@@ -82,17 +99,27 @@ export function timelineTab() {
     return [top - 44, top + 34];
   }
 
+  /** @param {Block | null} block is marked, and its launches are listed */
+  function outline(block) {
+    const isSame = block && chart.selected && addressOf(block) === addressOf(chart.selected);
+    chart.selected = block;
+    if (!isSame) {
+      chart.connections = [];
+      chart.pinned = block?.track.is_device ? block.track.id : -1;
+      launches.reset();
+      clearConnections();
+    }
+    if (block && block.frame >= 0 && boot.has_kernels)
+      launches.load(pathTo("launches", SHAPE, { track: block.track.id, start: block.start, end: block.end }));
+    surface.redraw();
+  }
+
   /** @param {Block | null} block */
   function select(block) {
-    [chart.selected, chart.connections] = [block, []];
-    launches.reset();
-    fill(connections);
-    surface.redraw();
-    if (!block || block.frame < 0) return;
-    surface.keepInSight(...bandAround(block));
-    change({ frame: frameOf(block).key }, "block");
-    if (boot.has_kernels)
-      launches.load(pathTo("launches", SHAPE, { track: block.track.id, start: block.start, end: block.end }));
+    const isCall = block && block.frame >= 0;
+    change(isCall ? { frame: frameOf(block).key, block: addressOf(block) } : { frame: null }, "block");
+    outline(block);
+    if (isCall) surface.keepInSight(...bandAround(block));
   }
 
   /**
@@ -148,8 +175,7 @@ export function timelineTab() {
   };
   surface.canvas.onpointerup = (event) => {
     if (press?.isDrag !== false) return;
-    select(blockAt(event));
-    chart.foldAt(event.offsetY + surface.top);
+    if (!chart.foldAt(event.offsetY + surface.top)) select(blockAt(event));
   };
   surface.canvas.onlostpointercapture = () => (press = null);
   surface.canvas.onpointerleave = surface.element.onblur = hideTooltip;
@@ -200,7 +226,8 @@ export function timelineTab() {
     path,
     update() {
       const next = pathTo("", [...SHAPE, "search"]);
-      if (next !== shape || !view.has("frame")) select(null);
+      if (view.get("block") !== outlined) outline(null);
+      outlined = view.get("block");
       surface.redraw();
       if (next !== shape) {
         [shape, isReshaped] = [next, true];
@@ -208,11 +235,12 @@ export function timelineTab() {
       }
       // While the range moves, the blocks at hand are stretched, and finer ones are asked for now and then.
       if (!isRefining) refine();
+      if (!chart.selected && outlined && chart.timeline) outline(selectedBlock(chart.timeline));
     },
     leave() {
       shape = "";
       loader.reset();
-      select(null);
+      outline(null);
     },
     focus: () => surface.element.focus(),
   };

@@ -1,0 +1,63 @@
+// Uploads files one after another, each with its progress or the reason for its refusal.
+
+import { upload } from "./api.js";
+import { messageOf } from "./dialog.js";
+import { el, fill, prose } from "./dom.js";
+
+/** @import {Profile} from "./types.js" */
+
+/** The files that are being sent, or wait to be. */
+let unsent = 0;
+
+export const isUploading = () => unsent > 0;
+
+/**
+ * @param {HTMLElement} list gets an item for each file
+ * @param {File[]} files
+ * @param {(profile: Profile) => Node} offer what can be done with a file once it is stored
+ * @returns {Promise<(Profile | null)[]>} null for a file that was refused
+ */
+export async function uploadAll(list, files, offer) {
+  if (!unsent) fill(list);
+  unsent += files.length;
+  const profiles = [];
+  for (const send of files.map((file) => addItem(list, file, offer))) {
+    profiles.push(await send());
+    unsent -= 1;
+  }
+  return profiles;
+}
+
+/**
+ * @param {HTMLElement} list
+ * @param {File} file
+ * @param {(profile: Profile) => Node} offer
+ * @returns {() => Promise<Profile | null>} sends the file
+ */
+function addItem(list, file, offer) {
+  const [progress, stage] = [el("progress", { value: 0, ariaLabel: file.name }), el("span", "muted", "Waiting")];
+  const name = el("strong", "clip", file.name);
+  const item = el("li", "card", name, el("span", "row", stage, progress));
+  list.append(item);
+  return async () => {
+    try {
+      const profile = await upload(file, (share) => {
+        stage.textContent = share < 1 ? `${Math.floor(share * 100)}%` : "Reading";
+        if (share < 1) progress.value = share;
+        else progress.removeAttribute("value");
+      });
+      fill(item, name, offer(profile));
+      return profile;
+    } catch (error) {
+      fill(item, name, el("span", "muted", "Not opened"), el("p", "problem", ...prose(messageOf(error))));
+      return null;
+    }
+  };
+}
+
+// Leaving the page would drop the files that still wait. So a link opens in a new tab, and any other way out asks first.
+addEventListener("click", ({ target }) => {
+  const link = target instanceof Element && target.closest("a[href]:not([href^='#'], [download])");
+  if (link instanceof HTMLAnchorElement) link.target = unsent ? "_blank" : "";
+});
+addEventListener("beforeunload", (event) => unsent && event.preventDefault());

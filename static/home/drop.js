@@ -1,0 +1,33 @@
+// Takes the files that are dropped, pasted or chosen. One opens at once; of several, each gets a link.
+
+import { root } from "../common/api.js";
+import { el, find } from "../common/dom.js";
+import { chooseFiles, onDrop, onPaste } from "../common/files.js";
+import { isUploading, uploadAll } from "../common/uploads.js";
+
+/** @import {Profile} from "../common/types.js" */
+
+/** @param {Profile} profile */
+const pageOf = ({ id }) => `${root}/p/${id}`;
+
+/**
+ * @param {Profile} profile
+ * @param {Profile} base
+ */
+const comparisonLink = (profile, base) =>
+  el("a", { href: `${pageOf(profile)}?base=${base.id}` }, `Compare, with ${base.name} as the base`);
+
+/** @param {File[]} files */
+async function receive(files) {
+  const list = find("#uploads");
+  const [first, second] = await uploadAll(list, files, (profile) => el("a", { href: pageOf(profile) }, "Open"));
+  if (first && list.children.length === 1 && !isUploading()) location.assign(pageOf(first));
+  if (first && second && files.length === 2)
+    list.append(el("li", {}, el("p", "row", comparisonLink(second, first), "·", comparisonLink(first, second))));
+}
+
+export function startDrop() {
+  onDrop("Drop to open", receive);
+  onPaste(receive);
+  find("#choose").onclick = () => chooseFiles(receive, true);
+}

@@ -1,0 +1,125 @@
+// Steps through what the search finds in the flame graph, also outside the zoom and where it is too narrow to see.
+
+import { button, el, fill } from "../../common/dom.js";
+import { Loader } from "../loader.js";
+import { FRAMES, change, pathTo, view } from "../view.js";
+
+/**
+ * @import {Matches} from "../../common/types.js"
+ * @import {Flame} from "../draw/flame.js"
+ */
+
+/** A match with at least this share of the graph's width can be seen without zooming to it. */
+const VISIBLE_SHARE = 0.004;
+
+export class MatchStepper {
+  element = el("div", { className: "matches", role: "status" });
+  /** @type {Matches | null} */
+  #reply = null;
+  /** @type {string[]} the call paths in the order of stepping, which stays the same while stepping changes the zoom */
+  #order = [];
+  #position = -1;
+  #loader = new Loader((/** @type {Matches} */ reply) => {
+    this.#reply = reply;
+    this.#restart();
+    this.draw();
+  });
+  /** @type {string | null} the zoom at the latest step */
+  #focus = null;
+  #flame;
+  #isShown;
+
+  /**
+   * @param {Flame} flame
+   * @param {() => Promise<unknown>} isShown ends once the flame shows the current view
+   */
+  constructor(flame, isShown) {
+    this.#flame = flame;
+    this.#isShown = isShown;
+  }
+
+  update() {
+    if (view.get("focus") !== this.#focus) this.#restart();
+    if (view.get("search")?.trim())
+      this.#loader.load(pathTo("matches", [...FRAMES, "invert", "search", "group"], { detail: "basic" }));
+    else this.leave();
+  }
+
+  leave() {
+    this.#loader.reset();
+    this.#reply = null;
+    this.#restart();
+    this.draw();
+  }
+
+  #restart() {
+    this.#order = [];
+    this.#position = -1;
+  }
+
+  /** @param {string} path */
+  #isOutsideZoom(path) {
+    const layout = this.#flame.layout;
+    const zoomed = layout?.address(layout.graph.focus_node);
+    return Boolean(zoomed) && !`${path}.`.startsWith(`${zoomed}.`) && !`${zoomed}.`.startsWith(`${path}.`);
+  }
+
+  /** Those in the zoom come first. The graph may have some that are too narrow for the server's list. */
+  #paths() {
+    const [layout, listed] = [this.#flame.layout, this.#reply?.matches.map(({ focus }) => focus) ?? []];
+    const inGraph =
+      this.#reply?.has_more && layout
+        ? layout
+            .matches()
+            .slice(0, 1000)
+            .map((node) => layout.address(node))
+        : [];
+    return [...new Set([...listed, ...inGraph])].sort(
+      (a, b) => Number(this.#isOutsideZoom(a)) - Number(this.#isOutsideZoom(b)),
+    );
+  }
+
+  draw() {
+    if (!this.#reply) return fill(this.element);
+    const paths = this.#order.length ? this.#order : this.#paths();
+    const outside = paths.filter((path) => this.#isOutsideZoom(path)).length;
+    const count = `${paths.length}${this.#reply.has_more ? "+" : ""}`;
+    const found =
+      this.#position < 0
+        ? `${count} ${count === "1" ? "match" : "matches"}`
+        : `Match ${this.#position + 1} of ${count}`;
+    const where =
+      outside && this.#position < 0 ? `, ${outside === paths.length ? "all" : outside} outside the zoom` : "";
+    fill(
+      this.element,
+      el("span", where && "note", paths.length ? found + where : "No match"),
+      paths.length > 0 && button("‹", () => this.step(-1), "quiet icon small", "Previous match (N)"),
+      paths.length > 0 && button("›", () => this.step(1), "quiet icon small", "Next match (n)"),
+    );
+  }
+
+  /** @param {number} step 1 or -1 */
+  async step(step) {
+    await Promise.all([this.#loader.settled, this.#isShown()]);
+    if (!this.#order.length) this.#order = this.#paths();
+    if (!this.#order.length) return;
+    this.#position = (Math.max(this.#position, step < 0 ? 0 : -1) + step + this.#order.length) % this.#order.length;
+    const path = this.#order[this.#position];
+    this.#focus = view.get("focus");
+    if (!this.#isVisible(path)) {
+      const total = this.#reply?.matches.find(({ focus }) => focus === path)?.total ?? 0;
+      this.#focus = total > 0 && total >= VISIBLE_SHARE * (this.#reply?.matched ?? 0) && this.#focus ? null : path;
+      change({ focus: this.#focus }, "match");
+      await this.#isShown();
+    }
+    this.#flame.moveTo(Math.max(0, this.#flame.layout?.find(path) ?? 0));
+    this.draw();
+  }
+
+  /** @param {string} path */
+  #isVisible(path) {
+    const layout = this.#flame.layout;
+    const node = layout?.find(path) ?? -1;
+    return Boolean(layout && node >= 0 && layout.width[node] >= VISIBLE_SHARE * layout.width[layout.graph.focus_node]);
+  }
+}
