@@ -31,7 +31,7 @@ impl Entry {
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
-        #[serde(untagged, expecting = "a filter, or a list of frame filters")]
+        #[serde(untagged, expecting = "this is neither a filter nor a list of frame filters")]
         enum Text {
             One(String),
             Any(Vec<String>),

@@ -2,6 +2,8 @@
 
 use std::io::{BufRead, Cursor};
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 
 use super::json::{self, Reader};
@@ -9,7 +11,7 @@ use super::otlp_messages::{AnyValue, Dictionary, ResourceProfiles, Sample};
 use super::protobuf::{Value, decode, each_field, peek};
 use super::source::ZSTD;
 use super::{Head, Source, frame_text};
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, StackId, Unit};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, StackId, StringId, Unit};
 
 const RESOURCE: u64 = 1;
 const DICTIONARY: u64 = 2;
@@ -189,13 +191,12 @@ fn add(resources: &[ResourceProfiles], dictionary: &Dictionary, builder: &mut Bu
         })
     });
     let stacks = stacks.collect::<Result<Vec<StackId>, ImportError>>()?;
+    let mut attribute_labels = HashMap::default();
     for resource in resources {
         let mut shared = HashMap::default();
         for pair in resource.resource.iter().flat_map(|resource| &resource.attributes) {
-            shared.insert(
-                if pair.key.is_empty() { dictionary.text(pair.key_strindex)? } else { &pair.key },
-                dictionary.value(pair.value.as_ref())?,
-            );
+            let key = if pair.key.is_empty() { dictionary.text(pair.key_strindex)? } else { &pair.key };
+            shared.insert(key, label(key, &dictionary.value(pair.value.as_ref())?, builder));
         }
         for profile in resource.scope_profiles.iter().flat_map(|scope| &scope.profiles) {
             let kind = profile.sample_type.as_ref().ok_or_else(|| damaged("a profile has no sample type"))?;
@@ -205,11 +206,17 @@ fn add(resources: &[ResourceProfiles], dictionary: &Dictionary, builder: &mut Bu
             builder.default_metric = builder.default_metric.or(matches!(name, "samples" | "cpu").then_some(metric));
             for sample in &profile.samples {
                 let mut pairs = shared.clone();
-                sample
-                    .attribute_indices
-                    .iter()
-                    .try_for_each(|&index| dictionary.attribute(index).map(|pair| pairs.extend([pair])))?;
-                let labels = builder.labels(pairs.into_iter().map(|(key, value)| (label_key(key), value)));
+                for &index in &sample.attribute_indices {
+                    let (key, pair) = match attribute_labels.entry(index) {
+                        Entry::Occupied(known) => *known.get(),
+                        Entry::Vacant(unknown) => {
+                            let (key, value) = dictionary.attribute(index)?;
+                            *unknown.insert((key, label(key, &value, builder)))
+                        }
+                    };
+                    pairs.insert(key, pair);
+                }
+                let labels = Builder::labels_of_ids(pairs.into_values());
                 let (stack, values, times) =
                     (*entry(&stacks, sample.stack_index)?, &sample.values, &sample.timestamps_unix_nano);
                 if !values.is_empty() && !times.is_empty() && values.len() != times.len() {
@@ -231,10 +238,12 @@ fn add(resources: &[ResourceProfiles], dictionary: &Dictionary, builder: &mut Bu
     Ok(())
 }
 
-fn label_key(key: &str) -> &str {
-    match key {
+/// An attribute as a label, under the key that other formats use for it.
+fn label(key: &str, value: &str, builder: &mut Builder) -> (StringId, StringId) {
+    let key = match key {
         "thread.name" => "thread",
         "process.pid" => "process",
         key => key,
-    }
+    };
+    (builder.label_text(key), builder.label_text(value))
 }

@@ -8,7 +8,7 @@ use prost::Message;
 use super::pprof_messages::{Function, Label, Location, Mapping, Sample, ValueType, field};
 use super::protobuf::{Value, decode, each_field, peek};
 use super::{Head, Source, frame_text};
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, MetricId, StackId, StackTree, Unit};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, MetricId, StackId, StackTree, StringId, Unit};
 
 /// Writers number locations from 1. Higher ids than this are numbered afresh.
 const PLAIN_IDS: u32 = 1 << 31;
@@ -136,6 +136,25 @@ impl File {
         frames.collect()
     }
 
+    fn label_sets(&self, builder: &mut Builder) -> Result<Vec<Labels>, ImportError> {
+        let mut known: HashMap<u64, StringId> = HashMap::default();
+        let mut text_id = |index: u64, builder: &mut Builder| {
+            let text = self.text(index)?;
+            Ok::<_, ImportError>(*known.entry(index).or_insert_with(|| builder.label_text(text)))
+        };
+        let mut pair = |label: &Label| {
+            let key = text_id(label.key, builder)?;
+            match label.text {
+                0 => Ok((key, builder.label_text(&label.number.to_string()))),
+                text => Ok((key, text_id(text, builder)?)),
+            }
+        };
+        let label_set = |labels: &Vec<Label>| {
+            labels.iter().map(&mut pair).collect::<Result<Vec<_>, ImportError>>().map(Builder::labels_of_ids)
+        };
+        self.label_sets.iter().map(label_set).collect()
+    }
+
     fn build(mut self, builder: &mut Builder) -> Result<(), ImportError> {
         if self.rows.len() * self.types.len() != self.values.len() || self.types.is_empty() {
             return Err(damaged("its samples' values do not match its sample types"));
@@ -160,16 +179,8 @@ impl File {
             stacks.push(builder.tree.extend(stacks[parent.index()], frames.iter().copied()));
         }
         let metrics: Vec<MetricId> = (0..scales.len()).map(MetricId::at).collect();
-        let mut series = Vec::new();
-        for labels in &self.label_sets {
-            let value = |label: &Label| match label.text {
-                0 => Ok(label.number.to_string()),
-                text => self.text(text).map(String::from),
-            };
-            let pairs = labels.iter().map(|label| Ok((self.text(label.key)?, value(label)?)));
-            let labels = builder.labels(pairs.collect::<Result<Vec<_>, ImportError>>()?);
-            series.push(builder.series_for(&labels, &metrics, false));
-        }
+        let label_sets = self.label_sets(builder)?;
+        let series: Vec<_> = label_sets.iter().map(|labels| builder.series_for(labels, &metrics, false)).collect();
         for (&(stack, labels), values) in self.rows.iter().zip(self.values.chunks(scales.len())) {
             let values = values.iter().zip(&scales).map(|(value, scale)| value * scale);
             builder.add(series[labels as usize], stacks[stack.index()], None, values);

@@ -131,16 +131,20 @@ impl Builder {
         self.launch_configs[config as usize]
     }
 
-    pub fn label_key(&mut self, key: &str) -> StringId {
-        self.interner.intern(key)
+    /// A label's key or value.
+    pub fn label_text(&mut self, text: &str) -> StringId {
+        self.interner.intern(text)
     }
 
     /// Pairs with an empty value are left out.
     pub fn labels<K: AsRef<str>, V: AsRef<str>>(&mut self, pairs: impl IntoIterator<Item = (K, V)>) -> Labels {
         let pairs = pairs.into_iter().filter(|(_, value)| !value.as_ref().is_empty());
-        let mut labels: Labels = pairs
-            .map(|(key, value)| (self.interner.intern(key.as_ref()), self.interner.intern(value.as_ref())))
-            .collect();
+        Self::labels_of_ids(pairs.map(|(key, value)| (self.label_text(key.as_ref()), self.label_text(value.as_ref()))))
+    }
+
+    /// For a format with a table of strings, in which many labels may share one long text.
+    pub fn labels_of_ids(pairs: impl IntoIterator<Item = (StringId, StringId)>) -> Labels {
+        let mut labels: Labels = pairs.into_iter().filter(|&(_, value)| value != StringId::EMPTY).collect();
         labels.sort_unstable();
         labels.dedup();
         labels

@@ -1,6 +1,6 @@
 // The view, which is the address's query string and nothing else.
 
-import { ApiError, get, headers } from "../common/api.js";
+import { headers } from "../common/api.js";
 import { debounced, find } from "../common/dom.js";
 
 /** @import {Preset, Profile} from "../common/types.js" */
@@ -153,11 +153,14 @@ addEventListener("popstate", ({ state }) => {
   clearTimeout(addressTimer);
   [view, lastGesture, addressTimer] = [new URLSearchParams(state ?? location.search), "", 0];
   announce();
-  // Since this view was shown, the reader may have signed out, or the link or the profile may have gone.
-  get(`/profiles/${boot.profile.id}?detail=basic`).catch((error) => {
-    if (error instanceof ApiError && error.status < 500) location.reload();
-  });
+  reloadIfTakenAway();
 });
+
+/** Since a view was last shown, its reader may have signed out, or its link or its profile may have gone. */
+async function reloadIfTakenAway() {
+  const reply = await fetch(location.pathname, { method: "HEAD" }).catch(() => null);
+  if (reply?.redirected || [401, 403, 404, 410].includes(reply?.status ?? 0)) location.reload();
+}
 
 /** @param {string} key of a frame */
 export const namesLine = (key) => key.includes("-");

@@ -43,6 +43,12 @@ export async function start(t) {
   return {
     url,
     run: (...words) => String(execFileSync(binary, [...words, "--data", data])).trim(),
+    /** Calls the API, and gives the reply's JSON. */
+    async api(method, path, body) {
+      const reply = await fetch(`${url}/api/v1/${path}`, { method, body: JSON.stringify(body) });
+      assert.ok(reply.ok, `${method} ${path}: ${reply.status}`);
+      return reply.status === 204 ? null : reply.json();
+    },
     /** `file` is a fixture's name, or the stacks themselves. */
     async upload(file, name = "test") {
       const body = file.includes(" ") ? file : readFileSync(fixture(file));
@@ -111,3 +117,38 @@ export async function shareLink(page) {
   await page.keyboard.press("Escape");
   return link;
 }
+
+export async function openTab(page, name) {
+  await page.getByRole("tab", { name }).click();
+  await settled(page);
+}
+
+export async function choose(page, name) {
+  await page.getByRole("button", { name, exact: true }).first().click();
+  await settled(page);
+}
+
+/** Clicks a row of the flame graph, at a share of its width. */
+export async function clickFrame(page, depth, share, options) {
+  await page.mouse.click(...(await spot(page, depth, share)), options);
+  await settled(page);
+}
+
+/** The text of the file that an item of the Export menu gives. */
+export async function exported(page, item) {
+  await page.click("#export");
+  const [download] = await Promise.all([page.waitForEvent("download"), page.click(`#menu >> text=${item}`)]);
+  return readFileSync(await download.path(), "utf8");
+}
+
+/** Drops files, given as an object from name to text. */
+export function dropFiles(page, files) {
+  return page.evaluate((files) => {
+    const dataTransfer = new DataTransfer();
+    for (const [name, text] of Object.entries(files)) dataTransfer.items.add(new File([text], name));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+  }, files);
+}
+
+export const CLIPBOARD = { permissions: ["clipboard-read", "clipboard-write"] };
+export const clipboard = (page) => page.evaluate(() => navigator.clipboard.readText());

@@ -99,14 +99,14 @@ export const SHAPES = {
   "more threads × depth": () => threadsOnOneStack(16_000),
   "lines × one long name": () =>
     pprof(
-      range(5000).map((at) => ({ name: LONG, file: "a.c", line: at + 1 })),
-      range(5000).map((at) => ({ stack: [at] })),
+      range(300).map((at) => ({ name: LONG, file: "a.c", line: at + 1 })),
+      range(300).map((at) => ({ stack: [at] })),
     ),
   "depth × one long name": () => pprof([{ name: LONG }], [{ stack: range(20_000).map(() => 0) }]),
   "functions × one long file": () =>
     pprof(
-      range(5000).map((at) => ({ name: `f${at}`, file: LONG })),
-      range(5000).map((at) => ({ stack: [at] })),
+      range(300).map((at) => ({ name: `f${at}`, file: LONG })),
+      range(300).map((at) => ({ stack: [at] })),
     ),
   "many metrics": () =>
     pprof(

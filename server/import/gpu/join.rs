@@ -168,7 +168,7 @@ fn in_blocks(config: u32, builder: &mut Builder) -> u32 {
 
 /// A stream belongs to the process that launches its work.
 fn inherit_process(series: &mut Series, builder: &mut Builder) {
-    let key = builder.label_key("process");
+    let key = builder.label_text("process");
     let host = series
         .activities
         .iter()

@@ -150,7 +150,7 @@ export function timelineTab() {
     if (at >= 0 && key === "ArrowLeft") return blocks(rows[at]).findLast((block) => block.start < start);
     if (at >= 0 && key === "ArrowRight") return blocks(rows[at]).find((block) => block.start > start);
     for (const row of key === "ArrowUp" && at >= 0 ? rows.slice(0, at).reverse() : rows.slice(at + 1)) {
-      const block = blocks(row).find((block) => block.end > start);
+      const block = blocks(row).find((block) => block.end > start) ?? blocks(row).at(-1);
       if (block) return block;
     }
     return null;
