@@ -12,7 +12,8 @@ use ureq::http::{Response, StatusCode, header};
 use ureq::{Agent, Body, RequestBuilder, SendBody};
 
 use super::local::{about_file, file_label, is_standard, open_file};
-use super::{Failure, Outcome, fail, printable, warn};
+use super::outcome::{Failure, Outcome, fail, warn};
+use super::terminal::printable;
 
 /// How long a server may go on answering 503.
 const PATIENCE: Duration = Duration::from_secs(300);

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use super::{Failure, Outcome, fail};
+use super::outcome::{Failure, Outcome, fail};
 
 pub fn is_standard(path: &Path) -> bool {
     path == "-"

@@ -1,33 +1,21 @@
 //! The command line.
 
-mod backup;
-mod check;
 mod client;
-mod completions;
-mod demangle;
-mod diff;
-mod export;
+mod commands;
 mod local;
-mod open;
 mod outcome;
 mod report;
-mod serve;
 mod signals;
 mod source;
 mod terminal;
-mod token;
-mod top;
-mod transfer;
-mod upload;
 mod view_flags;
-mod worker;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use outcome::{Failure, Outcome, fail, tell, warn};
-use terminal::printable;
+use commands::{backup, check, completions, demangle, diff, export, open, serve, token, top, transfer, upload, worker};
+use outcome::Failure;
 
 const EXAMPLES: &str = "Examples:
   emberview open perf.txt                       From a file to the browser
@@ -73,10 +61,6 @@ enum Command {
     ImportWorker(worker::Worker),
 }
 
-fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
-    tokio::runtime::Runtime::new()?.block_on(work)
-}
-
 /// Runs the `emberview` command with this process's arguments.
 pub fn run() -> ExitCode {
     let mut arguments: Vec<_> = std::env::args_os().collect();
@@ -96,7 +80,7 @@ pub fn run() -> ExitCode {
         Command::Backup(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Transfer(command) => command.run(),
-        Command::Completions(command) => command.run(),
+        Command::Completions(command) => command.run(Cli::command()),
         Command::ImportWorker(command) => command.run(),
     };
     outcome.unwrap_or_else(Failure::report)

@@ -69,3 +69,8 @@ pub fn tell(color: AnsiColor, kind: &str, message: impl Display) {
     let lines: Vec<String> = message.to_string().lines().map(printable).collect();
     let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {}", lines.join("\n"));
 }
+
+/// Runs a command that needs the async runtime.
+pub fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    tokio::runtime::Runtime::new()?.block_on(work)
+}

@@ -6,8 +6,8 @@ use clap::builder::styling::Style;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::terminal::printable_json;
-use super::{Outcome, fail, printable, warn};
+use super::outcome::{Outcome, fail, warn};
+use super::terminal::{printable, printable_json};
 use crate::profile::Unit;
 use crate::view::Amount;
 

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::client::{Client, ProfileLink, query_string};
 use super::local::{about_file, file_label, is_standard, open_file};
+use super::outcome::{Outcome, fail};
 use super::view_flags::ViewFlags;
-use super::{Outcome, fail};
 use crate::budget::Budget;
 use crate::filter::built_in;
 use crate::import::import;

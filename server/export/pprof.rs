@@ -14,7 +14,7 @@ use prost::encoding::{message, string, uint64};
 
 use super::stacks::{ExportError, Exported, exported_name};
 use crate::budget::Overrun;
-use crate::import::pprof_messages::{Function, Line, Location, Mapping, Sample, ValueType, field};
+use crate::import::formats::pprof::messages::{Function, Line, Location, Mapping, Sample, ValueType, field};
 use crate::profile::StackId;
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::samples::Side;

@@ -6,10 +6,11 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
-use super::source::Within;
-use super::{Head, Source, import_within};
-use crate::profile::merge::MAX_PARTS;
-use crate::profile::{Builder, ImportError};
+use super::read::head::Head;
+use super::read::source::{Raw, Source, Within};
+use crate::limits::ImportLimits;
+use crate::profile::build::merge::MAX_PARTS;
+use crate::profile::{Builder, ImportError, Profile};
 
 /// A merge of merges is an archive of archives.
 const MAX_NESTING: usize = 16;
@@ -28,10 +29,13 @@ fn from_io(error: io::Error) -> ImportError {
     ImportError::from_io(error, damaged)
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+/// Imports one file of the archive, which may be an archive again.
+type ImportPart = fn(Raw, ImportLimits, Within) -> Result<Profile, ImportError>;
+
+pub fn read(source: &mut Source, builder: &mut Builder, import_part: ImportPart) -> Result<(), ImportError> {
     // The parts count towards the limit together, but not together with the archive that holds them.
     let unpacked = if source.within.archives == 0 { Default::default() } else { source.within.unpacked.clone() };
-    let mut parts = Parts { within: Within { archives: source.within.archives + 1, unpacked }, ..Parts::default() };
+    let mut parts = Parts::new(Within { archives: source.within.archives + 1, unpacked }, import_part);
     if parts.within.archives > MAX_NESTING {
         return Err(ImportError::TooLarge(format!(
             "archives or merges lie more than {MAX_NESTING} deep in each other; merge their parts instead"
@@ -59,8 +63,8 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
     parts.finish(builder)
 }
 
-#[derive(Default)]
 struct Parts {
+    import_part: ImportPart,
     within: Within,
     names: HashSet<String>,
     /// How many parts have each metric.
@@ -70,6 +74,11 @@ struct Parts {
 }
 
 impl Parts {
+    fn new(within: Within, import_part: ImportPart) -> Self {
+        let (names, metrics, warnings, refused) = Default::default();
+        Self { import_part, within, names, metrics, warnings, refused }
+    }
+
     fn add(&mut self, name: String, size: u64, content: impl Read, builder: &mut Builder) -> Result<(), ImportError> {
         let name = name.trim_start_matches("./");
         if name.split('/').any(|part| part == "__MACOSX" || part == ".DS_Store" || part.starts_with("._")) {
@@ -88,7 +97,7 @@ impl Parts {
             return Err(damaged(format_args!("{name} is not whole")));
         }
         file.rewind()?;
-        let mut part = match import_within(Box::new(file), builder.limits, self.within.clone()) {
+        let mut part = match (self.import_part)(Box::new(file), builder.limits, self.within.clone()) {
             Ok(part) => part,
             Err(error @ (ImportError::TooLarge(_) | ImportError::System(_))) => return Err(error.within(name)),
             Err(error) => {

@@ -1,43 +1,21 @@
 //! Recognises a file's format by its content, and reads it into a profile.
 
 mod archive;
-mod call_graph;
-mod callgrind;
-mod decimal;
-mod dtrace;
-mod firefox;
-mod folded;
-mod frame_text;
+pub mod formats;
 mod gpu;
-mod jfr;
-mod jfr_chunk;
-mod json;
-mod lines;
-mod marshal;
-mod otlp;
-mod otlp_messages;
-mod perf_line;
-mod perf_script;
-mod pprof;
-pub mod pprof_messages;
-mod protobuf;
-mod pstats;
+mod read;
 mod refusals;
-mod source;
-mod speedscope;
-mod trace;
-mod v8;
 
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
 use std::io::BufRead;
-
-use source::{Raw, Source, Within};
 
 use crate::limits::ImportLimits;
 use crate::profile::{Builder, ImportError, Profile, advice};
+use formats::{callgrind, dtrace, firefox, folded, jfr, otlp, perf_script, pprof, pstats, speedscope, trace, v8};
+use read::head::Head;
+use read::source::{Raw, Source, Within};
 
 struct Format {
     name: &'static str,
@@ -51,18 +29,23 @@ macro_rules! formats {
     };
 }
 
-/// Tried in this order, from the surest signs to none at all. A reader may give a more exact name.
+const ARCHIVE: Format = Format {
+    name: "merge",
+    recognise: archive::recognise,
+    read: |source, builder| archive::read(source, builder, import_within),
+};
+
+/// Tried after [`ARCHIVE`] and in this order, from the surest signs to none at all. A reader may give a more exact name.
 const FORMATS: &[Format] = formats! {
-    "merge" => archive,
     "jfr" => jfr,
     "nsys" => gpu::nsys,
-    "rocprof" => gpu::rpd,
-    "rocprof" => gpu::rocpd,
+    "rocprof" => gpu::amd::rpd,
+    "rocprof" => gpu::amd::rocpd,
     "pstats" => pstats,
-    "jax" => gpu::xspace,
+    "jax" => gpu::xla::xspace,
     "otlp" => otlp,
     "pprof" => pprof,
-    "rocprof" => gpu::rocprof_json,
+    "rocprof" => gpu::amd::rocprof_json,
     "trace-event" => trace,
     "firefox" => firefox,
     "speedscope" => speedscope,
@@ -74,31 +57,6 @@ const FORMATS: &[Format] = formats! {
     "perf-script" => perf_script,
     "folded" => folded,
 };
-
-/// The start of a file, once unpacked.
-pub struct Head<'a> {
-    pub bytes: &'a [u8],
-    pub text: Cow<'a, str>,
-    /// The outermost keys, if it is a JSON object, or those of its first item if it is an array.
-    json_keys: Vec<String>,
-}
-
-impl Head<'_> {
-    /// A few control characters do not make a file binary: a program's output has colours and bells.
-    fn is_text(&self) -> bool {
-        let start = &self.bytes[..self.bytes.len().min(4096)];
-        start.iter().filter(|&&byte| byte < 7 || (0x0e..0x1b).contains(&byte)).count() * 25 <= start.len()
-            && !start.contains(&0)
-    }
-
-    fn has_key(&self, keys: &[&str]) -> bool {
-        self.json_keys.iter().any(|key| keys.contains(&key.as_str()))
-    }
-
-    fn lines(&self) -> impl Iterator<Item = &str> {
-        self.text.split(['\n', '\r']).filter(|line| !line.is_empty()).take(5000)
-    }
-}
 
 pub fn import(raw: Raw, limits: ImportLimits) -> Result<Profile, ImportError> {
     import_within(raw, limits, Within::default())
@@ -126,6 +84,9 @@ fn import_within(raw: Raw, limits: ImportLimits, within: Within) -> Result<Profi
 
 fn recognise(bytes: &[u8]) -> Result<&'static Format, ImportError> {
     refusals::check(bytes)?;
-    let head = Head { bytes, text: String::from_utf8_lossy(bytes), json_keys: json::outermost_keys(bytes) };
-    FORMATS.iter().find(|format| (format.recognise)(&head)).ok_or_else(|| refusals::unknown(&head))
+    let head = Head::new(bytes);
+    std::iter::once(&ARCHIVE)
+        .chain(FORMATS)
+        .find(|format| (format.recognise)(&head))
+        .ok_or_else(|| refusals::unknown(&head))
 }

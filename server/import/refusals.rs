@@ -1,6 +1,8 @@
 //! What to tell someone whose file no importer reads.
 
-use super::{Head, gpu, lines};
+use super::gpu;
+use super::read::head::Head;
+use super::read::lines;
 use crate::profile::ImportError;
 
 /// Files that people bring and that need a step first: how each starts, and what to do.

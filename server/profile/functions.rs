@@ -6,60 +6,13 @@ use std::str::FromStr;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::origin::{self, Evidence};
+use super::origin::Evidence;
 use super::places::Place;
 use super::strings::Interner;
-use super::{FunctionId, Origin, StringId, Strings};
+use super::{FunctionId, Kind, Origin, StringId, Strings, origin};
 use crate::symbol::{self, Demangled, Level, Signature};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Native,
-    Os,
-    Python,
-    Js,
-    Jvm,
-    Gpu,
-    Span,
-    #[default]
-    Other,
-}
-
-impl Kind {
-    pub const ALL: [Self; 8] =
-        [Self::Native, Self::Os, Self::Python, Self::Js, Self::Jvm, Self::Gpu, Self::Span, Self::Other];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Native => "native",
-            Self::Os => "os",
-            Self::Python => "python",
-            Self::Js => "js",
-            Self::Jvm => "jvm",
-            Self::Gpu => "gpu",
-            Self::Span => "span",
-            Self::Other => "other",
-        }
-    }
-
-    /// The system's `read` is not libc's, and a kernel is not the host stub of the same name, even
-    /// where the file names no binary to tell them apart.
-    pub fn realm(self) -> u64 {
-        match self {
-            Self::Os => 1,
-            Self::Gpu => 2,
-            _ => 0,
-        }
-    }
-
-    fn may_be_compiled(self) -> bool {
-        !matches!(self, Self::Python | Self::Js | Self::Jvm | Self::Span)
-    }
-}
 
 /// A frame as an importer describes it. Empty text and zero mean that the file does not say.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -2,17 +2,16 @@
 
 pub mod advice;
 mod amount;
-mod builder;
+pub mod build;
+mod deltas;
 pub mod encoding;
 mod error;
 mod functions;
+mod kind;
 mod legacy;
-mod linked;
-pub mod merge;
 mod origin;
 pub mod places;
 mod series;
-pub mod spans;
 mod stacks;
 mod strings;
 
@@ -22,9 +21,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use amount::Amount;
-pub use builder::Builder;
+pub use build::builder::Builder;
 pub use error::ImportError;
-pub use functions::{Frame, FrameSpec, Function, Key, Kind, base_name};
+pub use functions::{Frame, FrameSpec, Function, Key, base_name};
+pub use kind::Kind;
 pub use origin::Origin;
 pub use series::{Activity, Column, Labels, Launch, LaunchConfig, Series, Spread, TimeRange};
 pub use stacks::{StackTree, Stacks};

@@ -26,7 +26,7 @@ pub struct Series {
     pub labels: Labels,
     pub stacks: Vec<StackId>,
     /// Ascending. Empty where samples have no time.
-    #[serde(with = "super::encoding::deltas")]
+    #[serde(with = "super::deltas")]
     pub starts: Vec<i64>,
     /// Empty where samples are instants.
     pub durations: Vec<i64>,

@@ -1,46 +1,34 @@
 //! Everything that is kept: the database, blobs, and the cache of loaded profiles.
 
-pub mod backup;
-mod blobs;
-mod bucket;
-mod cache;
-pub mod check;
-mod database;
-mod describe;
+mod backend;
 mod error;
-pub mod events;
 mod gate;
-pub mod importer;
-mod ingest;
-pub mod links;
-mod list;
-mod load;
-mod original;
-pub mod presets;
-pub mod profiles;
-mod reserve;
-mod retention;
-pub mod tokens;
-pub mod transfer;
+pub mod models;
+pub mod rows;
+mod stamps;
+pub mod upkeep;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use rand::distr::{Alphanumeric, SampleString};
 use tokio::sync::watch;
 
-use blobs::Blobs;
-use cache::ProfileCache;
-pub use database::{Database, Location};
-pub use describe::{Details, Outline, TopFunction};
+use crate::filter::Preset;
+use backend::blobs::Blobs;
+pub use backend::database::{Database, Location};
+use backend::reserve::Reserve;
 pub use error::StoreError;
 pub use gate::{Gate, Pass};
-use importer::{Importer, ImporterOptions};
-pub use ingest::NewProfile;
-pub use list::Listing;
-use presets::ParsedPresets;
-use reserve::Reserve;
-pub use retention::Retention;
+use models::cache::ProfileCache;
+pub use models::describe::{Details, Outline, TopFunction};
+use models::importer::{Importer, ImporterOptions};
+pub use models::ingest::NewProfile;
+pub use rows::list::Listing;
+pub use stamps::{now, timestamp};
+pub use upkeep::retention::Retention;
+
+/// Revisions by their key and number. A view then neither parses a team's presets nor compiles their expressions again.
+type ParsedPresets = quick_cache::sync::Cache<(String, i64), Arc<Preset>>;
 
 pub struct Store {
     database: Database,
@@ -62,7 +50,7 @@ impl Store {
         cache_bytes: u64,
     ) -> Result<Arc<Self>, StoreError> {
         let database = Database::open(location).await?;
-        database::create_private_dir(&location.data)?;
+        backend::database::create_private_dir(&location.data)?;
         let importer = Importer::new(&location.data, options)?;
         let store = Self {
             blobs: Blobs::open(database.clone(), location).await?,
@@ -102,18 +90,4 @@ impl Store {
     pub async fn close(&self) {
         self.database.close().await;
     }
-}
-
-pub fn now() -> i64 {
-    jiff::Timestamp::now().as_second()
-}
-
-/// A stored time, as RFC 3339 text.
-pub fn timestamp(seconds: i64) -> String {
-    jiff::Timestamp::from_second(seconds).unwrap_or_default().to_string()
-}
-
-/// Nearly six bits a character, from the system's secure generator.
-fn random_text(length: usize) -> String {
-    Alphanumeric.sample_string(&mut rand::rng(), length)
 }

@@ -12,7 +12,9 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 
-use super::{App, Options, router};
+use super::app::App;
+use super::options::Options;
+use super::router;
 use crate::store::Store;
 
 /// As long as the default `--import-timeout`.

@@ -14,14 +14,13 @@ use tower_http::csrf::CsrfLayer;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::access::{self, Need};
-use super::error::ApiError;
-use super::{
-    Shared, api_page, assets, body, events, examples, export, home, links, merge, monitor, openapi, page, presets,
-    profile_page, profiles, session, site, upload, views,
-};
-
-pub const API: &str = "/api/v1";
+use super::api::{events, export, links, merge, openapi, operator, presets, profiles, upload, views};
+use super::app::Shared;
+use super::auth::access;
+use super::http::error::ApiError;
+use super::http::site::{self, API};
+use super::http::{assets, body};
+use super::pages::{self, examples, home, layout, session};
 
 fn api() -> OpenApiRouter<Shared> {
     OpenApiRouter::new()
@@ -58,49 +57,17 @@ fn pages() -> Router<Shared> {
         .route("/upload", post(upload::from_form).layer(DefaultBodyLimit::disable()))
         .route("/", get(home::page))
         .route("/examples/{key}", post(examples::open))
-        .route("/p/{id}", get(profile_page::by_id))
-        .route("/s/{code}", get(profile_page::by_link))
+        .route("/p/{id}", get(pages::profile::by_id))
+        .route("/s/{code}", get(pages::profile::by_link))
         .route("/s/{code}/graph.svg", get(export::linked_graph))
-        .route("/api", get(api_page::page))
+        .route("/api", get(pages::api::page))
         .route("/signin", get(session::page).post(session::sign_in))
         .route("/signout", post(session::sign_out))
         .route("/static/{version}/{*path}", get(assets::file))
 }
 
-/// A route that is not named here needs a token: any to read, and a full one to change.
-pub fn need(method: &Method, route: &str) -> Need {
-    let view = route.strip_prefix("/api/v1/profiles/{id}/").unwrap_or("");
-    let is_view = matches!(
-        view,
-        "flamegraph"
-            | "top"
-            | "frames/{key}"
-            | "sandwich"
-            | "kernels"
-            | "labels"
-            | "activity"
-            | "timeline"
-            | "launches"
-            | "presets"
-            | "matches"
-            | "rules"
-            | "export"
-    );
-    match (method.is_safe(), route) {
-        (_, "/healthz" | "/static/{version}/{*path}") => Need::Nothing,
-        (_, "/signin" | "/signout" | "/s/{code}" | "/s/{code}/graph.svg") => Need::Anyone,
-        (true, "/api/v1/profiles/{id}" | "/api/v1/presets") => Need::View,
-        (true, _) if is_view => Need::View,
-        // A link's code is a key that would outlive the token that read it.
-        (true, "/api/v1/profiles/{id}/links") => Need::Change,
-        (true, _) => Need::Read,
-        (false, "/api/v1/profiles" | "/upload") => Need::Upload,
-        (false, _) => Need::Change,
-    }
-}
-
 pub fn router(app: &Shared) -> Router {
-    let operation = OpenApiRouter::new().routes(routes!(monitor::health)).routes(routes!(monitor::metrics));
+    let operation = OpenApiRouter::new().routes(routes!(operator::health)).routes(routes!(operator::metrics));
     let (api, description) = OpenApiRouter::new().nest(API, api()).merge(operation).split_for_parts();
     let trusted = app.options.public_url.as_ref().and_then(|url| CsrfLayer::new().add_trusted_origin(&url.origin).ok());
     let cross_site = trusted.unwrap_or_default().with_rejection_response(|_| {
@@ -120,10 +87,10 @@ pub fn router(app: &Shared) -> Router {
         .layer(from_fn_with_state(app.clone(), access::guard))
         .layer(cross_site)
         .layer(CatchPanicLayer::custom(|_: Box<dyn Any + Send>| ApiError::internal("a panic").into_response()))
-        .layer(from_fn_with_state(app.clone(), page::show_errors))
+        .layer(from_fn_with_state(app.clone(), layout::show_errors))
         .layer(map_response(protect))
         .layer(CompressionLayer::new().quality(CompressionLevel::Precise(2)))
-        .layer(from_fn_with_state(app.clone(), monitor::observe))
+        .layer(from_fn_with_state(app.clone(), operator::observe))
         .with_state(app.clone());
     // These two run before a route is chosen.
     (Router::new().fallback_service(routes))

@@ -2,12 +2,12 @@
 
 import { copyName } from "./name.js";
 import { withoutSource } from "./source_lines.js";
-import { boot, change, level, namesLine, shownView, tabKey, toggled } from "./view.js";
+import { boot, change, level, namesLine, shownView, tabKey, toggled } from "./state/view.js";
 
 /**
  * @import {Frame} from "../common/types.js"
- * @import {Item} from "./menu.js"
- * @import {Changes} from "./view.js"
+ * @import {Item} from "./controls/menu.js"
+ * @import {Changes} from "./state/view.js"
  */
 
 /** @param {string} filter */

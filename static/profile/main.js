@@ -1,20 +1,20 @@
-import { startAbout } from "./about.js";
-import { startActivity } from "./activity.js";
-import { startCompare } from "./compare.js";
-import { startDetails } from "./details.js";
-import { startDropped } from "./dropped.js";
-import { startExport } from "./export.js";
-import { startKeys } from "./keys.js";
-import { startMenu } from "./menu.js";
-import { showNotices } from "./notices.js";
-import { startShare } from "./share.js";
+import { startAbout } from "./dialogs/about.js";
+import { startActivity } from "./controls/activity.js";
+import { startCompare } from "./dialogs/compare.js";
+import { startDetails } from "./details/index.js";
+import { startDropped } from "./dialogs/dropped.js";
+import { startExport } from "./dialogs/export.js";
+import { startKeys } from "./controls/keys.js";
+import { startMenu } from "./controls/menu.js";
+import { showNotices } from "./controls/notices.js";
+import { startShare } from "./dialogs/share.js";
 import { startFilters } from "./side/filters.js";
 import { startLabels } from "./side/labels.js";
 import { startPicker } from "./side/picker.js";
 import { startPresets } from "./side/presets.js";
 import { startTabs } from "./tabs/index.js";
-import { startToolbar } from "./toolbar.js";
-import { announce } from "./view.js";
+import { startToolbar } from "./controls/toolbar.js";
+import { announce } from "./state/view.js";
 
 // The tab comes first, so that its request does too.
 startTabs();

@@ -1,7 +1,7 @@
 // Copying a frame's name. At the raw level people expect a mangled one, which not every frame has.
 
 import { copyAndSay } from "../common/clipboard.js";
-import { level } from "./view.js";
+import { level } from "./state/view.js";
 
 /** @import {Frame} from "../common/types.js" */
 

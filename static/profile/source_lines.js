@@ -2,9 +2,9 @@
 
 import { button, el, fill } from "../common/dom.js";
 import { percent } from "./format.js";
-import { Loader } from "./loader.js";
-import { onSummary, summary, weight } from "./summary.js";
-import { boot, change, onChange, pathTo, view } from "./view.js";
+import { Loader } from "./state/loader.js";
+import { onSummary, summary, weight } from "./state/summary.js";
+import { boot, change, onChange, pathTo, view } from "./state/view.js";
 
 /** @import {Summary} from "../common/types.js" */
 

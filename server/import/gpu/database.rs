@@ -11,8 +11,9 @@ use tempfile::NamedTempFile;
 use tokio::runtime::Runtime;
 
 use super::Work;
-use crate::import::{Head, Source};
-use crate::profile::spans::Span;
+use crate::import::read::head::Head;
+use crate::import::read::source::Source;
+use crate::profile::build::spans::Span;
 use crate::profile::{FrameId, ImportError};
 
 pub const SQLITE: &[u8] = b"SQLite format 3\0";

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use foldhash::fast::{FixedState, RandomState};
 use indexmap::{IndexMap, IndexSet};
 
-use crate::profile::spans::{Nested, Span};
+use crate::profile::build::spans::{Nested, Span};
 use crate::profile::{
     Activity, Amount, Builder, Column, FrameId, FrameSpec, GPU_TIME, ImportError, Kind, LAUNCHES, Labels, Launch,
     LaunchConfig, Series, Spread, StackId, Unit,

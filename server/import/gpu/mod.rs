@@ -1,23 +1,17 @@
 //! GPU profilers' formats, and the one join that puts device work under the host stack of its launch.
 
+pub mod amd;
 pub mod csv;
-mod csv_layouts;
-mod csv_table;
 mod database;
 mod join;
 pub mod nsys;
-pub mod rocpd;
-pub mod rocprof_json;
-pub mod rpd;
 pub mod unitrace;
 pub mod xla;
-pub mod xspace;
 
+use super::read::frame_text::without_ids;
+use crate::profile::{Builder, FrameId, FrameSpec, Kind};
 pub use database::SQLITE;
 pub use join::{Join, Summed, Work};
-
-use super::frame_text::without_ids;
-use crate::profile::{Builder, FrameId, FrameSpec, Kind};
 
 pub fn device_frame(builder: &mut Builder, name: &str) -> FrameId {
     builder.frame(FrameSpec::named(name.trim(), Kind::Gpu))

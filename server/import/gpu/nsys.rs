@@ -6,8 +6,10 @@ use indexmap::IndexMap;
 
 use super::database::{Database, Row, Texts, has_table};
 use super::{Join, device_frame, host_frame};
-use crate::import::{Head, Source, frame_text};
-use crate::profile::spans::Span;
+use crate::import::read::frame_text;
+use crate::import::read::head::Head;
+use crate::import::read::source::Source;
+use crate::profile::build::spans::Span;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, LaunchConfig, StackId, Unit};
 
 /// By CUPTI's `copyKind`.

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Join, Work, device_frame, dimensions};
-use crate::import::lines::each_line;
-use crate::import::{Head, Source};
+use crate::import::read::head::Head;
+use crate::import::read::lines::each_line;
+use crate::import::read::source::Source;
 use crate::profile::{Builder, ImportError, LaunchConfig};
 
 pub const NOT_WORK: &str = "barriers and event resets, which are not device work";

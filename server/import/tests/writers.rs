@@ -5,7 +5,7 @@ use std::io::Write;
 use prost::Message;
 use serde_json::{Value, json};
 
-use crate::import::otlp_messages::{Dictionary, ResourceProfiles};
+use crate::import::formats::otlp::messages::{Dictionary, ResourceProfiles};
 use crate::profile::Unit;
 use crate::testing::{fixture, open, refusal, stacks, try_import};
 

@@ -1,7 +1,7 @@
 //! What a binary's path says about the functions in it.
 
-use super::Origin;
 use super::by_file::{is_in_installed_package, is_in_known_python_package};
+use super::evidence::Origin;
 use super::known::KNOWN;
 use crate::profile::places::without_version;
 

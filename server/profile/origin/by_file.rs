@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 use regex::Regex;
 
+use super::evidence::{Evidence, Origin, with_slashes};
 use super::known::KNOWN;
-use super::{Evidence, Origin, with_slashes};
 use crate::profile::Kind;
 
 /// Folders into which package managers and vendors install.

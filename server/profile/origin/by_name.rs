@@ -1,8 +1,8 @@
 //! What a function's name says, where its binary and file leave the question open.
 
 use super::by_file::{Recording, of_go_package};
+use super::evidence::{Evidence, Origin};
 use super::known::KNOWN;
-use super::{Evidence, Origin};
 use crate::profile::Kind;
 
 /// The starts of pseudo frames and built-ins whose names have spaces.

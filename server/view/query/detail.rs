@@ -51,16 +51,16 @@ macro_rules! leveled {
             $(
                 /// From the level `normal`.
                 $(#[$normal_meta])*
-                #[serde(skip_serializing_if = "crate::view::Field::is_absent")]
+                #[serde(skip_serializing_if = "crate::view::query::detail::Field::is_absent")]
                 #[schema(value_type = $normal_type, required = false)]
-                pub $normal: crate::view::Field<1, $normal_type>,
+                pub $normal: crate::view::query::detail::Field<1, $normal_type>,
             )*
             $(
                 /// At the level `verbose`.
                 $(#[$verbose_meta])*
-                #[serde(skip_serializing_if = "crate::view::Field::is_absent")]
+                #[serde(skip_serializing_if = "crate::view::query::detail::Field::is_absent")]
                 #[schema(value_type = $verbose_type, required = false)]
-                pub $verbose: crate::view::Field<2, $verbose_type>,
+                pub $verbose: crate::view::query::detail::Field<2, $verbose_type>,
             )*
         }
     };

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
 use crate::limits::ImportLimits;
-use crate::profile::spans::Span;
+use crate::profile::build::spans::Span;
 use crate::profile::{
     Activity, Builder, Column, FrameSpec, GPU_TIME, Kind, LAUNCHES, Launch, LaunchConfig, Series, Unit,
 };

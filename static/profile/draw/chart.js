@@ -1,7 +1,7 @@
 // Lays out and paints the timeline: a track for each thread or stream, with time from left to right.
 
 import { moment } from "../format.js";
-import { range, ticks } from "../range.js";
+import { range, ticks } from "../state/range.js";
 import { frameColor, ink, showFrameLegend } from "./colors.js";
 import { fit } from "./labels.js";
 import { Surface } from "./surface.js";

@@ -1,11 +1,11 @@
 // Paints a graph, and turns the pointer and keys on it into choices of a node.
 
 import { actionsFor } from "../actions.js";
-import { openMenu } from "../menu.js";
+import { openMenu } from "../controls/menu.js";
 import { copyName } from "../name.js";
-import { weight } from "../summary.js";
-import { hideTooltip, nodeTerms, showTooltip } from "../tooltip.js";
-import { view } from "../view.js";
+import { weight } from "../state/summary.js";
+import { hideTooltip, nodeTerms, showTooltip } from "../controls/tooltip.js";
+import { view } from "../state/view.js";
 import { changeColor, frameColor, ink } from "./colors.js";
 import { fit } from "./labels.js";
 import { Surface } from "./surface.js";

@@ -4,7 +4,7 @@ import { get } from "../../common/api.js";
 import { onSubmit, openDialog } from "../../common/dialog.js";
 import { button, el, field, fill, find } from "../../common/dom.js";
 import { SOURCE_WORDS } from "../source_lines.js";
-import { change, level as viewLevel, namesLine, onChangeAtRest, pathTo, toggled, view } from "../view.js";
+import { change, level as viewLevel, namesLine, onChangeAtRest, pathTo, toggled, view } from "../state/view.js";
 
 /** @type {Record<string, string>} */
 const ACTIONS = {

@@ -2,8 +2,8 @@
 
 import { el, fill, find } from "../../common/dom.js";
 import { amount } from "../format.js";
-import { Loader } from "../loader.js";
-import { SAMPLES, boot, change, onChangeAtRest, pathTo, tabKey, toggled, view } from "../view.js";
+import { Loader } from "../state/loader.js";
+import { SAMPLES, boot, change, onChangeAtRest, pathTo, tabKey, toggled, view } from "../state/view.js";
 import { choice } from "./choice.js";
 
 /** @import {Label, Summary} from "../../common/types.js" */

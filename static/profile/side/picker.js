@@ -2,8 +2,8 @@
 
 import { breakable, el, fill, find, marked } from "../../common/dom.js";
 import { percent } from "../format.js";
-import { Loader } from "../loader.js";
-import { boot, change, level, onChangeAtRest, pathTo, view } from "../view.js";
+import { Loader } from "../state/loader.js";
+import { boot, change, level, onChangeAtRest, pathTo, view } from "../state/view.js";
 import { choice } from "./choice.js";
 import { parseFilter } from "./filters.js";
 

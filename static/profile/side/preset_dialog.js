@@ -3,7 +3,7 @@
 import { ApiError, get, send } from "../../common/api.js";
 import { attempt, onSubmit, openDialog } from "../../common/dialog.js";
 import { field, find } from "../../common/dom.js";
-import { boot, change, pathTo, toggled, view } from "../view.js";
+import { boot, change, pathTo, toggled, view } from "../state/view.js";
 
 /** @import {Preset} from "../../common/types.js" */
 

@@ -2,8 +2,8 @@
 
 import { attempt, toast } from "../../common/dialog.js";
 import { button, el, fill, find } from "../../common/dom.js";
-import { Loader, forgetReplies, onUnknownPreset } from "../loader.js";
-import { amend, announce, boot, change, onChangeAtRest, pathTo, toggled, view } from "../view.js";
+import { Loader, forgetReplies, onUnknownPreset } from "../state/loader.js";
+import { amend, announce, boot, change, onChangeAtRest, pathTo, toggled, view } from "../state/view.js";
 import { openPreset, reloadPresets, saveAsPreset } from "./preset_dialog.js";
 
 /** @import {Effect, Preset} from "../../common/types.js" */

@@ -3,9 +3,9 @@ import { thingOf } from "../actions.js";
 import { showGraphLegend } from "../draw/colors.js";
 import { Flame } from "../draw/flame.js";
 import { Layout } from "../draw/layout.js";
-import { Loader } from "../loader.js";
-import { showSummary } from "../summary.js";
-import { FRAMES, change, pathTo, view } from "../view.js";
+import { Loader } from "../state/loader.js";
+import { showSummary } from "../state/summary.js";
+import { FRAMES, change, pathTo, view } from "../state/view.js";
 import { Empty } from "./empty.js";
 
 /**

@@ -1,5 +1,5 @@
 import { button, el, fill } from "../../common/dom.js";
-import { change, view } from "../view.js";
+import { change, view } from "../state/view.js";
 
 const NARROWING = ["preset", "filter", "label", "from", "to", "search"];
 

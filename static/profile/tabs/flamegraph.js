@@ -2,10 +2,10 @@ import { button, el, fill, find } from "../../common/dom.js";
 import { showGraphLegend } from "../draw/colors.js";
 import { Flame } from "../draw/flame.js";
 import { Layout } from "../draw/layout.js";
-import { Loader } from "../loader.js";
-import { setSelectedNode } from "../selected_node.js";
-import { showSummary, weight } from "../summary.js";
-import { FRAMES, change, isOn, pathTo, view } from "../view.js";
+import { Loader } from "../state/loader.js";
+import { setSelectedNode } from "../state/selected_node.js";
+import { showSummary, weight } from "../state/summary.js";
+import { FRAMES, change, isOn, pathTo, view } from "../state/view.js";
 import { Empty } from "./empty.js";
 import { MatchStepper } from "./matches.js";
 

@@ -1,7 +1,7 @@
 import { difference } from "../format.js";
 import { sourceLinesSwitch } from "../source_lines.js";
-import { summary, weight } from "../summary.js";
-import { FRAMES, pathTo, view } from "../view.js";
+import { summary, weight } from "../state/summary.js";
+import { FRAMES, pathTo, view } from "../state/view.js";
 import { shareCell, tableTab } from "./table.js";
 
 /**

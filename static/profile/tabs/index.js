@@ -3,8 +3,8 @@
 import { el, fill, find } from "../../common/dom.js";
 import { showLegend } from "../draw/colors.js";
 import { withoutSource } from "../source_lines.js";
-import { hideTooltip } from "../tooltip.js";
-import { boot, change, onChange, view } from "../view.js";
+import { hideTooltip } from "../controls/tooltip.js";
+import { boot, change, onChange, view } from "../state/view.js";
 import { callersTab } from "./callers.js";
 import { flamegraphTab } from "./flamegraph.js";
 import { functionsTab } from "./functions.js";

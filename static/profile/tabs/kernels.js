@@ -1,7 +1,7 @@
 import { el } from "../../common/dom.js";
 import { amount, difference } from "../format.js";
-import { onSummary, summary, weight } from "../summary.js";
-import { SAMPLES, pathTo, view } from "../view.js";
+import { onSummary, summary, weight } from "../state/summary.js";
+import { SAMPLES, pathTo, view } from "../state/view.js";
 import { shareCell, tableTab } from "./table.js";
 
 /**

@@ -1,8 +1,8 @@
 // Steps through what the search finds in the flame graph, also outside the zoom and where it is too narrow to see.
 
 import { button, el, fill } from "../../common/dom.js";
-import { Loader } from "../loader.js";
-import { FRAMES, change, pathTo, view } from "../view.js";
+import { Loader } from "../state/loader.js";
+import { FRAMES, change, pathTo, view } from "../state/view.js";
 
 /**
  * @import {Matches} from "../../common/types.js"

@@ -4,12 +4,12 @@ import { el, fill } from "../../common/dom.js";
 import { actionsFor } from "../actions.js";
 import { frameColor, swatch } from "../draw/colors.js";
 import { percent } from "../format.js";
-import { Loader } from "../loader.js";
+import { Loader } from "../state/loader.js";
 import { LookAlikes } from "../look_alikes.js";
-import { openMenu } from "../menu.js";
+import { openMenu } from "../controls/menu.js";
 import { copyName } from "../name.js";
-import { showSummary, summary, weight } from "../summary.js";
-import { change, isOn, view } from "../view.js";
+import { showSummary, summary, weight } from "../state/summary.js";
+import { change, isOn, view } from "../state/view.js";
 import { Empty } from "./empty.js";
 
 /**

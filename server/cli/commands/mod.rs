@@ -1,0 +1,15 @@
+//! A file for each command.
+
+pub mod backup;
+pub mod check;
+pub mod completions;
+pub mod demangle;
+pub mod diff;
+pub mod export;
+pub mod open;
+pub mod serve;
+pub mod token;
+pub mod top;
+pub mod transfer;
+pub mod upload;
+pub mod worker;

@@ -1,0 +1,65 @@
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::serve::Serve;
+use super::upload::Files;
+use crate::cli::client::Client;
+use crate::cli::local::{is_standard, open_file};
+use crate::cli::outcome::{Outcome, block_on, fail, warn};
+
+const EXAMPLES: &str = "Examples:
+  emberview open trace.json.gz
+  perf script | emberview open - --preset hide_libc
+
+If no server is running at --listen, this starts one, which runs until Ctrl-C. BROWSER chooses the browser.";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Open {
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    serve: Serve,
+}
+
+fn show(link: &str) {
+    let opened = match std::env::var("BROWSER") {
+        Ok(browser) if !browser.is_empty() => open::with_detached(link, browser),
+        _ => open::that_detached(link),
+    };
+    if opened.is_err() {
+        warn("no browser could be started; open the link yourself");
+    }
+}
+
+impl Open {
+    pub fn run(self) -> Outcome {
+        // Opening a named pipe just to look would cut its writer off.
+        for path in self.files.paths.iter().filter(|path| !is_standard(path) && (path.is_dir() || !path.exists())) {
+            open_file(path)?;
+        }
+        let running = Client::new(&self.serve.web.listen);
+        if running.is_up() {
+            return self.files.upload(&running, show);
+        }
+        block_on(async {
+            let server = self.serve.start().await?;
+            let client = Client::new(&server.address.to_string());
+            let upload = tokio::task::spawn_blocking(move || {
+                let mut opened = 0;
+                let code = self.files.upload(&client, |link| {
+                    opened += 1;
+                    show(link);
+                });
+                code.map(|code| (code, opened))
+            });
+            let (code, opened): (ExitCode, _) = upload.await.map_err(fail)??;
+            if opened > 0 {
+                eprintln!("Serving until Ctrl-C.");
+                server.finished().await?;
+            }
+            Ok(code)
+        })
+    }
+}

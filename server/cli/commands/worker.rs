@@ -1,0 +1,60 @@
+//! The child process in which the server imports a file: the file comes in, and the model goes out.
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+use clap::Args;
+
+use crate::cli::outcome::Outcome;
+use crate::cli::signals::survive_file_size_limit;
+use crate::import::import;
+use crate::limits::ImportLimits;
+use crate::profile::{ImportError, encoding};
+use crate::store::models::importer::WorkerExit;
+use crate::view::LoadedProfile;
+
+#[derive(Args)]
+pub struct Worker {
+    #[arg(long)]
+    memory: u64,
+    #[arg(long)]
+    max_model: u64,
+    #[command(flatten)]
+    limits: ImportLimits,
+}
+
+impl Worker {
+    pub fn run(self) -> Outcome {
+        let Err(error) = self.import() else { return Ok(ExitCode::SUCCESS) };
+        eprintln!("{error}");
+        let exit = match error {
+            ImportError::Unreadable(_) => WorkerExit::Unreadable,
+            ImportError::TooLarge(_) => WorkerExit::TooLarge,
+            ImportError::System(error) => match error.kind() {
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => WorkerExit::DiskFull,
+                // The second is how starting a thread fails.
+                ErrorKind::OutOfMemory | ErrorKind::WouldBlock => WorkerExit::OutOfMemory,
+                _ => WorkerExit::SystemFailed,
+            },
+        };
+        Ok(ExitCode::from(exit as u8))
+    }
+
+    fn import(&self) -> Result<(), ImportError> {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_io()
+            .build()?
+            .block_on(async { survive_file_size_limit() })?;
+        // The pool would panic if it had to start its threads under the limit and could not.
+        rayon::ThreadPoolBuilder::new().build_global().map_err(|_| io::Error::from(ErrorKind::OutOfMemory))?;
+        // This fails only where a lower limit is set already.
+        #[cfg(unix)]
+        let _ = (rlimit::Resource::DATA.set(self.memory, self.memory), rlimit::Resource::CORE.set(0, 0));
+        let loaded = LoadedProfile::new(import(Box::new(io::stdin()), self.limits)?);
+        let memory = loaded.bytes() as u64;
+        if memory > self.max_model {
+            return Err(ImportError::past_size("the profile, once loaded,", self.max_model, "--max-model"));
+        }
+        Ok(encoding::encode(&loaded.profile, memory, io::stdout().lock())?)
+    }
+}

@@ -1,0 +1,202 @@
+//! The callgrind format, which Callgrind, Cachegrind, Xdebug, ruby-prof and others write.
+
+use foldhash::HashMap;
+
+use crate::import::read::call_graph::CallGraph;
+use crate::import::read::frame_text;
+use crate::import::read::head::Head;
+use crate::import::read::lines::{each_line, excerpt};
+use crate::import::read::source::Source;
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Unit};
+
+pub fn recognise(head: &Head) -> bool {
+    head.lines().any(|line| line.starts_with("events:"))
+        && head.lines().any(|line| line.starts_with("fn=") || line.starts_with("creator:"))
+}
+
+#[derive(Default)]
+struct Reader {
+    graph: CallGraph,
+    events: Vec<String>,
+    /// What `event:` lines say of an event, by its name.
+    long_names: HashMap<String, String>,
+    /// Each event's unit and the factor that converts its costs, from the first line of costs on.
+    units: Vec<(Unit, f64)>,
+    /// How many numbers start a line before its costs.
+    positions: Option<usize>,
+    /// For objects, files and functions: the names that `(id)` stands for.
+    names: [HashMap<String, String>; 3],
+    object: String,
+    file: String,
+    /// The file of the lines at hand, which differs from the function's where code is inlined.
+    line_file: String,
+    function: Option<FrameId>,
+    /// The object, file and function of the next call, where they are given.
+    target: [Option<String>; 3],
+    /// The next line of costs is that of calling this.
+    callee: Option<FrameId>,
+    sum: f64,
+    /// What the `totals:` lines add up to.
+    stated: Option<f64>,
+    /// The key of the line that this writer ends its file with, and whether it has come after the last costs.
+    closing: Option<&'static str>,
+    is_closed: bool,
+    /// Callgrind adds to a function's name.
+    is_callgrind: bool,
+}
+
+pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    let mut reader = Reader::default();
+    each_line(source, builder.limits.max_line, |line, number| {
+        reader.line(line.trim(), builder).map_err(|error| error.within(format_args!("line {number}")))
+    })?;
+    if let Some(key) = reader.closing.filter(|_| !reader.is_closed) {
+        builder.warn(format!(
+            "The file lacks its closing {key} line, so it is cut short and later functions are missing."
+        ));
+    } else if let Some(stated) = reader.stated.filter(|&stated| stated > reader.sum) {
+        let sum = reader.sum;
+        builder.warn(format!("The costs add up to {sum}, but the file states {stated}, so it may be cut short."));
+    }
+    let events = reader.events.iter().zip(&reader.units);
+    let metrics: Vec<_> = events.map(|(event, &(unit, _))| builder.new_metric(event, unit)).collect();
+    reader.graph.finish(&metrics, builder);
+    Ok(())
+}
+
+/// From Xdebug's `Time_(10ns)` and `Memory_(bytes)`, Valgrind's `sysTime (elapsed ms)`, or a plain `ns`.
+fn unit(name: &str, long_name: &str) -> (Unit, f64) {
+    let units = [name, long_name].map(|text| {
+        let bracketed = text.strip_suffix(')').and_then(|text| text.rsplit(['(', ' ']).next());
+        // A bare `s` or `b` can stand for anything.
+        let word = bracketed.or(Some(text).filter(|text| text.len() > 1)).unwrap_or("");
+        let (times, word) = word.split_at(word.find(|c: char| !c.is_ascii_digit()).unwrap_or(0));
+        let (unit, factor) = Unit::parse(word);
+        (unit, factor * times.parse().unwrap_or(1.0))
+    });
+    units.into_iter().find(|&(unit, _)| unit != Unit::Count).unwrap_or((Unit::Count, 1.0))
+}
+
+impl Reader {
+    fn frame(&self, builder: &mut Builder, path: &str, file: &str, name: &str) -> FrameId {
+        // `name'2` is the second level of a recursion, and `name'caller` comes of `--separate-callers`.
+        let is_suffix = |&at: &usize| {
+            name[at + 1..].parse::<u32>().is_ok() || self.is_callgrind && !name[..at].ends_with(['<', '&', ' ', ':'])
+        };
+        let symbol = &name[..name.match_indices('\'').map(|(at, _)| at).find(is_suffix).unwrap_or(name.len())];
+        let file = if file == "~" { "" } else { file };
+        builder.frame(frame_text::classify(FrameSpec { symbol, path, file, ..FrameSpec::default() }))
+    }
+
+    /// `(7) name` defines an id, and `(7)` uses it.
+    fn name(&mut self, table: usize, text: &str) -> Result<String, ImportError> {
+        let id = text
+            .trim()
+            .strip_prefix('(')
+            .and_then(|text| text.split_once(')'))
+            .filter(|(id, _)| id.parse::<u64>().is_ok());
+        match id.map(|(id, name)| (id, name.trim())) {
+            None => Ok(text.trim().into()),
+            Some((id, "")) => self.names[table].get(id).cloned().ok_or_else(|| {
+                ImportError::unreadable(format_args!("the name ({id}) is not defined; the file is damaged"))
+            }),
+            Some((id, name)) => Ok(self.names[table].entry(id.into()).insert_entry(name.into()).get().clone()),
+        }
+    }
+
+    fn line(&mut self, line: &str, builder: &mut Builder) -> Result<(), ImportError> {
+        if line.starts_with(|c: char| c.is_ascii_digit() || "+-*".contains(c)) && !self.events.is_empty() {
+            return self.costs(line);
+        }
+        let Some((key, value)) = line.split_once(['=', ':']).filter(|_| !line.starts_with('#')) else {
+            builder.skip("lines that are not callgrind's", u64::from(!line.is_empty() && !line.starts_with('#')));
+            return Ok(());
+        };
+        let first_number = || value.split_whitespace().next().and_then(|number| number.parse::<f64>().ok());
+        self.is_closed |= self.closing == Some(key);
+        match key {
+            "ob" => self.object = self.name(0, value)?,
+            "fl" => {
+                self.file = self.name(1, value)?;
+                self.line_file = self.file.clone();
+            }
+            "fi" | "fe" => self.line_file = self.name(1, value)?,
+            "fn" => {
+                let name = self.name(2, value)?;
+                // Python's converters name a function's file with `fi`.
+                self.line_file =
+                    if self.file.is_empty() { std::mem::take(&mut self.line_file) } else { self.file.clone() };
+                self.function = Some(self.frame(builder, &self.object, &self.line_file, &name));
+            }
+            "cob" => self.target[0] = Some(self.name(0, value)?),
+            "cfi" | "cfl" => self.target[1] = Some(self.name(1, value)?),
+            "cfn" => self.target[2] = Some(self.name(2, value)?),
+            "jfi" => drop(self.name(1, value)?),
+            "jfn" => drop(self.name(2, value)?),
+            "calls" => {
+                let (object, file) = (self.target[0].take(), self.target[1].take());
+                let name = self.target[2].as_deref().unwrap_or("");
+                self.callee = Some(self.frame(
+                    builder,
+                    object.as_ref().unwrap_or(&self.object),
+                    file.as_ref().unwrap_or(&self.line_file),
+                    name,
+                ));
+            }
+            "events" => {
+                let events: Vec<String> = value.split_whitespace().take(256).map(String::from).collect();
+                if !self.events.is_empty() && events != self.events {
+                    return Err(ImportError::unreadable(
+                        "the file's parts count different events; open them one by one",
+                    ));
+                }
+                self.events = events;
+            }
+            "event" => self
+                .long_names
+                .extend(value.split_once(':').map(|(name, long)| (name.trim().into(), long.trim().into()))),
+            // Cachegrind names no creator, and starts with the caches that it simulates.
+            "desc" if value.contains("I1 cache") => self.closing = self.closing.or(Some("summary")),
+            "positions" => self.positions = Some(value.split_whitespace().count()),
+            "totals" => self.stated = first_number().map(|total| total + self.stated.unwrap_or(0.0)),
+            "cmd" | "creator" => {
+                let is_by = |writer| key == "creator" && value.trim_start().starts_with(writer);
+                self.is_callgrind |= is_by("callgrind-");
+                let closing = self.is_callgrind.then_some("totals").or(is_by("xdebug 3").then_some("summary"));
+                self.closing = closing.or(self.closing);
+                builder.about.metadata.insert(key.into(), value.trim().into());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn costs(&mut self, line: &str) -> Result<(), ImportError> {
+        let number = |word: &str| {
+            word.parse::<i64>()
+                .ok()
+                .or_else(|| frame_text::hexadecimal(word).map(|cost| cost as i64))
+                .map(|cost| cost as f64)
+        };
+        let costs: Option<Vec<f64>> =
+            line.split_whitespace().skip(self.positions.unwrap_or(1)).take(self.events.len()).map(number).collect();
+        let (Some(mut costs), Some(function)) = (costs, self.function) else {
+            return Err(ImportError::unreadable(format_args!(
+                "expected a function's costs, but found {}",
+                excerpt(line)
+            )));
+        };
+        if self.units.is_empty() {
+            let long_name = |event| self.long_names.get(event).map_or("", String::as_str);
+            self.units = self.events.iter().map(|event| unit(event, long_name(event))).collect();
+        }
+        self.is_closed = false;
+        self.sum += costs.first().filter(|_| self.callee.is_none()).unwrap_or(&0.0);
+        costs.iter_mut().zip(&self.units).for_each(|(cost, (_, factor))| *cost *= factor);
+        match self.callee.take() {
+            Some(callee) => self.graph.call(function, callee, costs.first().copied().unwrap_or(0.0)),
+            None => self.graph.cost(function, &costs),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,309 @@
+//! The Firefox Profiler's formats, which samply writes too. A processed profile has its tables as
+//! columns, in each thread or shared; a Gecko profile has them as rows under a schema.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::import::read::frame_text;
+use crate::import::read::head::Head;
+use crate::import::read::json::{Loose, Reader};
+use crate::import::read::source::Source;
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, MetricId, StackId, Unit};
+
+/// The last processed format that this has been checked against.
+const NEWEST: u32 = 70;
+
+pub fn recognise(head: &Head) -> bool {
+    head.has_key(&["threads", "libs"])
+        || head.has_key(&["meta", "profile"]) && head.text.contains("\"interval\"")
+        // The developer tools put their own tables, of any length, before the profile.
+        || head.json_keys.starts_with(&["label".into(), "duration".into(), "markers".into()])
+        || head.has_key(&["shared"]) && head.text.contains("\"stringArray\"")
+}
+
+/// A number, or a flag as 0 or 1. Anything else is NaN.
+#[derive(Clone, Copy)]
+struct Cell(f64);
+
+impl<'de> Deserialize<'de> for Cell {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Ok(Self(match Loose::deserialize(input)?.raw() {
+            "true" => 1.0,
+            text => text.parse().unwrap_or(f64::NAN),
+        }))
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    columns: HashMap<String, Vec<Cell>>,
+    weight_type: String,
+}
+
+impl<'de> Deserialize<'de> for Table {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let fields = HashMap::<String, Loose>::deserialize(input)?;
+        let parse_error = serde::de::Error::custom;
+        let weight_type = fields.get("weightType").map_or("", |kind| kind.bare()).into();
+        if let (Some(schema), Some(data)) = (fields.get("schema"), fields.get("data")) {
+            let schema: HashMap<String, usize> = serde_json::from_str(schema.raw()).map_err(parse_error)?;
+            let rows: Vec<Vec<Cell>> = serde_json::from_str(data.raw()).map_err(parse_error)?;
+            let column = |at: usize| rows.iter().map(|row| row.get(at).copied().unwrap_or(Cell(f64::NAN))).collect();
+            return Ok(Self {
+                columns: schema.into_iter().take(64).map(|(name, at)| (name, column(at))).collect(),
+                weight_type,
+            });
+        }
+        let columns = fields.into_iter().filter(|(_, field)| field.raw().starts_with('['));
+        let columns = columns.map(|(name, field)| serde_json::from_str(field.raw()).map(|cells| (name, cells)));
+        Ok(Self { columns: columns.collect::<Result<_, _>>().map_err(parse_error)?, weight_type })
+    }
+}
+
+impl Table {
+    fn column(&self, name: &str) -> &[Cell] {
+        self.columns.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn number(&self, name: &str, row: usize) -> Option<f64> {
+        self.column(name).get(row).map(|cell| cell.0).filter(|number| number.is_finite())
+    }
+
+    /// Both null and -1 stand for none.
+    fn index(&self, name: &str, row: usize) -> Option<usize> {
+        self.number(name, row).filter(|&number| number >= 0.0).map(|number| number as usize)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Thread {
+    name: String,
+    process_name: Option<String>,
+    pid: serde_json::Value,
+    tid: serde_json::Value,
+    samples: Table,
+    js_allocations: Table,
+    native_allocations: Table,
+    stack_table: Option<Table>,
+    frame_table: Table,
+    func_table: Option<Table>,
+    resource_table: Table,
+    sources: Table,
+    #[serde(alias = "stringTable")]
+    string_array: Vec<String>,
+    libs: Vec<Library>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Library {
+    path: String,
+    name: String,
+    start: u64,
+    end: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Meta {
+    start_time: f64,
+    product: String,
+    preprocessed_profile_version: Option<u32>,
+}
+
+#[derive(Default)]
+struct Process {
+    meta: Meta,
+    libs: Vec<Library>,
+    shared: Thread,
+    threads: Vec<Thread>,
+}
+
+fn damaged(what: &str) -> ImportError {
+    ImportError::unreadable(format_args!(
+        "this Firefox profile is damaged or of an unknown version: {what}; save it again from the Firefox Profiler"
+    ))
+}
+
+pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    let (mut json, mut processes) = (Reader::new(source, builder)?, Vec::new());
+    read_process(&mut json, &mut processes, 0)?;
+    json.finish(builder)?;
+    processes.iter().filter(|process| !process.threads.is_empty()).try_for_each(|process| process.add(builder))
+}
+
+/// A Gecko profile holds its child processes, and the developer tools wrap one in `profile`.
+fn read_process(json: &mut Reader, all: &mut Vec<Process>, depth: usize) -> Result<(), ImportError> {
+    let mut process = Process::default();
+    json.object(|json, key| match key {
+        "meta" => json.value().map(|meta| process.meta = meta),
+        "libs" if json.peek()? == Some(b'[') => json.value().map(|libs| process.libs = libs),
+        "shared" => json.large().map(|shared| process.shared = shared),
+        "threads" => json.array(|json| match json.peek()? {
+            Some(b'"') => Err(damaged("it is from a Firefox before version 55")),
+            _ => json.large().map(|thread| process.threads.push(thread)),
+        }),
+        "profile" | "processes" if depth > 8 => Err(damaged("its processes lie too deep in each other")),
+        "profile" => read_process(json, all, depth + 1),
+        "processes" => json.array(|json| read_process(json, all, depth + 1)),
+        _ => json.skip(),
+    })?;
+    all.push(process);
+    Ok(())
+}
+
+impl Process {
+    fn add(&self, builder: &mut Builder) -> Result<(), ImportError> {
+        builder.about.metadata.insert("product".into(), self.meta.product.clone());
+        if let Some(version) = self.meta.preprocessed_profile_version.filter(|&version| version > NEWEST) {
+            builder.warn(format!("The file has format version {version}, and is read as version {NEWEST}. Check its figures against the Firefox Profiler."));
+        }
+        let shared = self.stacks(&self.shared, builder)?;
+        for thread in &self.threads {
+            let own = self.stacks(thread, builder)?;
+            let stacks = if thread.stack_table.is_some() { &own } else { &shared };
+            let id = |id: &serde_json::Value| {
+                if id.is_null() { String::new() } else { id.to_string().trim_matches('"').into() }
+            };
+            let process = format!("{} {}", thread.process_name.as_deref().unwrap_or(""), id(&thread.pid));
+            let labels = builder.labels([
+                ("thread", format!("{} {}", thread.name, id(&thread.tid)).trim()),
+                ("process", process.trim()),
+            ]);
+            let (name, unit) = match thread.samples.weight_type.as_str() {
+                "tracing-ms" => ("time", Unit::Nanoseconds),
+                "bytes" => ("space", Unit::Bytes),
+                _ => ("samples", Unit::Count),
+            };
+            let metric = builder.metric(name, unit);
+            builder.default_metric = Some(metric);
+            self.add_samples(&thread.samples, stacks, &labels, metric, |_| true, builder)?;
+            for (table, name) in
+                [(&thread.js_allocations, "js_alloc_space"), (&thread.native_allocations, "native_alloc_space")]
+            {
+                if !table.column("stack").is_empty() {
+                    // What is freed has a negative size, and the stack that freed it.
+                    let metric = builder.metric(name, Unit::Bytes);
+                    self.add_samples(table, stacks, &labels, metric, |size| size > 0.0, builder)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_samples(
+        &self,
+        samples: &Table,
+        stacks: &[StackId],
+        labels: &Labels,
+        metric: MetricId,
+        counts: fn(f64) -> bool,
+        builder: &mut Builder,
+    ) -> Result<(), ImportError> {
+        let (nanos, mut millis) = (|millis: f64| (millis * 1e6).round(), 0.0);
+        let (start, is_time) = ((self.meta.start_time * 1e6) as i64, samples.weight_type == "tracing-ms");
+        for row in 0..samples.column("stack").len() {
+            let stack = samples.index("stack", row).map_or(Some(StackId::ROOT), |index| stacks.get(index).copied());
+            let stack = stack.ok_or_else(|| damaged("a sample refers to a stack that it does not have"))?;
+            let time = samples.number("time", row).or_else(|| Some(millis + samples.number("timeDeltas", row)?));
+            millis = time.unwrap_or(millis);
+            let weight =
+                samples.number("weight", row).map_or(1.0, |weight| if is_time { nanos(weight) } else { weight });
+            if counts(weight) {
+                let time = time.map(|millis| start.saturating_add(nanos(millis) as i64));
+                builder.sample(labels, stack, time, &[(metric, weight)]);
+            }
+        }
+        Ok(())
+    }
+
+    fn stacks(&self, tables: &Thread, builder: &mut Builder) -> Result<Vec<StackId>, ImportError> {
+        let Some(table) = &tables.stack_table else { return Ok(Vec::new()) };
+        let count = tables.frame_table.column(if tables.func_table.is_some() { "func" } else { "location" }).len();
+        let frames: Vec<FrameId> = (0..count)
+            .map(|row| self.frame(tables, row).map(|spec| builder.frame(spec)))
+            .collect::<Option<_>>()
+            .ok_or_else(|| damaged("a frame has no name"))?;
+        let mut stacks: Vec<StackId> = Vec::new();
+        for row in 0..table.column("frame").len() {
+            let parent = match table.index("prefixOffset", row) {
+                Some(offset) => (offset > 0).then(|| row.wrapping_sub(offset)),
+                None if row < table.column("prefix").len() => table.index("prefix", row),
+                None => return Err(damaged("its stacks have no parents")),
+            };
+            let (above, frame) = (
+                parent.map_or(Some(&StackId::ROOT), |parent| stacks.get(parent)),
+                table.index("frame", row).and_then(|frame| frames.get(frame)),
+            );
+            let (&above, &frame) =
+                above.zip(frame).ok_or_else(|| damaged("a stack refers to a frame or parent that it does not have"))?;
+            stacks.push(if above == StackId::ROOT && builder.describe(frame).symbol == "(root)" {
+                above
+            } else {
+                builder.tree.child(above, frame)
+            });
+        }
+        Ok(stacks)
+    }
+
+    fn frame<'a>(&'a self, tables: &'a Thread, row: usize) -> Option<FrameSpec<'a>> {
+        let strings = if tables.string_array.is_empty() { &self.shared.string_array } else { &tables.string_array };
+        let text = |index: Option<usize>| Some(strings.get(index?)?.as_str());
+        let path = |library: &'a Library| if library.path.is_empty() { &library.name } else { &library.path }.as_str();
+        let (frames, libs) = (&tables.frame_table, if tables.libs.is_empty() { &self.libs } else { &tables.libs });
+        let line = frames.index("line", row).unwrap_or(0) as u32;
+        let Some(functions) = &tables.func_table else {
+            let mut spec = gecko_frame(text(frames.index("location", row))?, line);
+            spec.path = libs
+                .iter()
+                .find(|library| spec.address != 0 && (library.start..library.end).contains(&spec.address))
+                .map_or(spec.path, path);
+            return Some(frame_text::classify(spec));
+        };
+        let function = frames.index("func", row)?;
+        let file = functions
+            .index("fileName", function)
+            .or_else(|| self.shared.sources.index("filename", functions.index("source", function)?));
+        let library = frames
+            .index("lib", row)
+            .or_else(|| tables.resource_table.index("lib", functions.index("resource", function)?));
+        Some(frame_text::classify(FrameSpec {
+            symbol: text(functions.index("name", function))?,
+            path: library.and_then(|library| libs.get(library)).map_or("", path),
+            file: text(file).unwrap_or(""),
+            line,
+            address: frames.index("address", row).unwrap_or(0) as u64,
+            kind: if functions.number("isJS", function) == Some(1.0)
+                && !text(file).is_some_and(|file| file.ends_with(".py"))
+            {
+                Kind::Js
+            } else {
+                Kind::Other
+            },
+        }))
+    }
+}
+
+/// `0x7f12`, `name (in libxul.so) + 12`, `name (url:line:column)[id]`, or a label.
+fn gecko_frame(location: &str, line: u32) -> FrameSpec<'_> {
+    let text = location.strip_suffix(']').and_then(|text| text.rsplit_once('[')).map_or(location, |(text, _)| text);
+    let spec = FrameSpec {
+        symbol: location,
+        line,
+        address: frame_text::hexadecimal(location).unwrap_or(0),
+        ..FrameSpec::default()
+    };
+    if let Some((symbol, rest)) = location.split_once(" (in ") {
+        return FrameSpec { symbol, path: rest.split(')').next().unwrap_or(rest), ..spec };
+    }
+    match frame_text::trailing_brackets(text)
+        .and_then(|(symbol, place)| Some((symbol, frame_text::source_position(place)?)))
+    {
+        Some((symbol, (file, line))) => {
+            FrameSpec { symbol, file: file.rsplit(" -> ").next().unwrap_or(file), line, kind: Kind::Js, ..spec }
+        }
+        None => spec,
+    }
+}

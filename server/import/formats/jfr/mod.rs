@@ -1,0 +1,144 @@
+//! Java Flight Recorder, as the JDK and async-profiler write it: chunks that each stand alone.
+
+mod chunk;
+
+use std::io::{BufRead, Read};
+
+use foldhash::HashMap;
+
+use crate::import::read::frame_text;
+use crate::import::read::head::Head;
+use crate::import::read::source::Source;
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, MetricId, StackId, Unit};
+use chunk::{Chunk, HEADER, Value};
+
+const MAGIC: &[u8] = b"FLR\0";
+
+/// An event that counts: its class, its metric, and the field that weighs it, if not each weighs 1.
+type EventKind = (&'static str, &'static str, Unit, Option<&'static str>);
+
+const EVENTS: [EventKind; 13] = [
+    ("jdk.ExecutionSample", "samples", Unit::Count, None),
+    ("jdk.CPUTimeSample", "cpu_time_samples", Unit::Count, None),
+    ("jdk.NativeMethodSample", "native_samples", Unit::Count, None),
+    ("profiler.WallClockSample", "wall_samples", Unit::Count, Some("samples")),
+    ("jdk.ObjectAllocationInNewTLAB", "alloc_space", Unit::Bytes, Some("tlabSize")),
+    ("jdk.ObjectAllocationOutsideTLAB", "alloc_space", Unit::Bytes, Some("allocationSize")),
+    // It estimates the same bytes as the two above, so it must not be added to them.
+    ("jdk.ObjectAllocationSample", "sampled_alloc_space", Unit::Bytes, Some("weight")),
+    ("jdk.JavaMonitorEnter", "lock_delay", Unit::Nanoseconds, Some("duration")),
+    ("jdk.ThreadPark", "park_delay", Unit::Nanoseconds, Some("duration")),
+    ("jdk.JavaMonitorWait", "wait_delay", Unit::Nanoseconds, Some("duration")),
+    ("profiler.NativeLock", "native_lock_delay", Unit::Nanoseconds, Some("duration")),
+    ("profiler.LiveObject", "live_space", Unit::Bytes, Some("allocationSize")),
+    ("profiler.Malloc", "malloc_space", Unit::Bytes, Some("size")),
+];
+
+pub fn recognise(head: &Head) -> bool {
+    head.bytes.starts_with(MAGIC)
+}
+
+fn damaged(what: &str) -> ImportError {
+    ImportError::unreadable(format_args!(
+        "this flight recording is damaged or cut short ({what}); write a whole one with `jcmd PID JFR.dump`"
+    ))
+}
+
+pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    while !source.fill_buf()?.is_empty() {
+        let mut bytes = source.read_up_to(HEADER as u64)?;
+        let size = bytes.get(8..16).and_then(|size| size.try_into().ok()).map_or(0, u64::from_be_bytes);
+        source.by_ref().take(size.saturating_sub(HEADER as u64)).read_to_end(&mut bytes)?;
+        let Some(chunk) = Chunk::read(&bytes).filter(|_| bytes.len() as u64 == size) else {
+            if builder.series.is_empty() {
+                return Err(damaged("a chunk is not whole"));
+            }
+            builder.warn("The recording is damaged or cut short, so its later chunks are missing.");
+            break;
+        };
+        add_events(&chunk, builder)?;
+    }
+    let has = |name| builder.metrics.iter().position(|metric| metric.name == name);
+    let (default, sampled, exact) =
+        (EVENTS.iter().find_map(|event| has(event.1)), has("sampled_alloc_space"), has("alloc_space"));
+    if let (Some(sampled), None) = (sampled, exact) {
+        builder.metrics[sampled].name = "alloc_space".into();
+    }
+    builder.default_metric = default.map(MetricId::at);
+    Ok(())
+}
+
+fn add_events(chunk: &Chunk, builder: &mut Builder) -> Result<(), ImportError> {
+    let mut stacks = HashMap::default();
+    for &(class, bytes) in &chunk.events {
+        let (name, event) = (chunk.class_name(class), || chunk.event(class, bytes));
+        if let Some(kind) = EVENTS.iter().find(|known| known.0 == name) {
+            add(&event().ok_or_else(|| damaged("an event is not whole"))?, kind, chunk, &mut stacks, builder);
+        } else if name == "jdk.CPUTimeSamplesLost" {
+            let lost = event().and_then(|event| chunk.number(&event, "lostSamples")?.try_into().ok());
+            builder.skip("samples of CPU time that the recorder lost", lost.unwrap_or(0));
+        } else if !name.starts_with("jdk.") && (name.ends_with("Sample") || name.contains(".WallClock")) {
+            builder.skip("samples of a kind that neither the JDK nor async-profiler writes", 1);
+        }
+    }
+    Ok(())
+}
+
+/// `stacks` has those of the chunk's constants that have been met, by their address.
+fn add(
+    event: &Value,
+    &(_, metric, unit, weight): &EventKind,
+    chunk: &Chunk,
+    stacks: &mut HashMap<*const Value, StackId>,
+    builder: &mut Builder,
+) {
+    let nanos = |ticks: i64| (i128::from(ticks) * 1_000_000_000 / i128::from(chunk.ticks_per_second.max(1))) as i64;
+    let weight = weight.map_or(1, |name| {
+        chunk.number(event, name).map_or(0, |weight| if unit == Unit::Nanoseconds { nanos(weight) } else { weight })
+    });
+    let time = chunk
+        .number(event, "startTime")
+        .map(|ticks| chunk.start_nanos.saturating_add(nanos(ticks.saturating_sub(chunk.start_ticks))));
+    let stack = chunk.field(event, "stackTrace").map_or(StackId::ROOT, |trace| {
+        *stacks.entry(trace).or_insert_with(|| {
+            let calls = if let Some(Value::List(calls)) = chunk.field(trace, "frames") { &calls[..] } else { &[] };
+            let mut frames: Vec<FrameId> = calls.iter().map(|call| frame(call, chunk, builder)).collect();
+            if chunk.number(trace, "truncated") == Some(1) {
+                builder.warn(
+                    "Some stacks lack their outer frames. Record with `-XX:FlightRecorderOptions:stackdepth=1024`.",
+                );
+                frames.push(builder.frame(FrameSpec::named("(truncated)", Kind::Other)));
+            }
+            builder.stack(frames.into_iter().rev())
+        })
+    });
+    let first =
+        |paths: &[&str]| paths.iter().map(|path| chunk.text(event, path)).find(|text| !text.is_empty()).unwrap_or("");
+    let thread =
+        first(&["sampledThread.javaName", "eventThread.javaName", "sampledThread.osName", "eventThread.osName"]);
+    let class = first(&["objectClass.name.string", "monitorClass.name.string", "parkedClass.name.string"]);
+    let (state, class) = (chunk.text(event, "state.name"), class.replace('/', "."));
+    let labels = builder.labels([("thread", thread), ("state", state.trim_start_matches("STATE_")), ("class", &class)]);
+    let metric = builder.metric(metric, unit);
+    builder.sample(&labels, stack, time, &[(metric, weight as f64)]);
+}
+
+fn frame(frame: &Value, chunk: &Chunk, builder: &mut Builder) -> FrameId {
+    let (class, method) = (chunk.text(frame, "method.type.name.string"), chunk.text(frame, "method.name.string"));
+    let kind = match chunk.text(frame, "type.description") {
+        "Kernel" => Kind::Os,
+        "C++" => Kind::Native,
+        // async-profiler gives a native frame its library as its class, and a signature that no method has.
+        _ if chunk.text(frame, "method.descriptor.string") == "()L;" => Kind::Native,
+        _ if class.is_empty() || frame_text::is_library(class) => Kind::Native,
+        _ => Kind::Jvm,
+    };
+    if kind != Kind::Jvm {
+        return builder.frame(frame_text::complete(FrameSpec { path: class, ..FrameSpec::named(method, kind) }));
+    }
+    // A lambda's class ends in an address, which differs from run to run.
+    let class =
+        class.split_once("$$Lambda").map_or(class.into(), |(outer, _)| format!("{outer}$$Lambda")).replace('/', ".");
+    let line = chunk.number(frame, "lineNumber").and_then(|line| line.try_into().ok()).unwrap_or(0);
+    builder.frame(FrameSpec { line, ..FrameSpec::named(&format!("{class}.{method}"), kind) })
+}

@@ -1,0 +1,14 @@
+//! A file or a folder for each format. Those that only GPU tools write are in `gpu`.
+
+pub mod callgrind;
+pub mod dtrace;
+pub mod firefox;
+pub mod folded;
+pub mod jfr;
+pub mod otlp;
+pub mod perf_script;
+pub mod pprof;
+pub mod pstats;
+pub mod speedscope;
+pub mod trace;
+pub mod v8;

@@ -1,0 +1,245 @@
+//! The text that `perf script` and simpleperf's `report_sample.py` print.
+
+mod line;
+
+use foldhash::HashMap;
+
+use crate::import::read::frame_text;
+use crate::import::read::head::Head;
+use crate::import::read::lines::each_piece;
+use crate::import::read::source::Source;
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, MetricId, SeriesId, Unit};
+use line::Header;
+
+pub fn recognise(head: &Head) -> bool {
+    let lines = || head.lines().filter(|line| !line.starts_with('#') && !line.trim().is_empty());
+    let frame = |text| line::frame(text).map(|(spec, _)| spec);
+    lines().zip(lines().skip(1).chain([""])).any(|(line, next)| match Header::parse(line) {
+        Some(header) => {
+            let has_frame = next.starts_with([' ', '\t']) && frame(next).is_some() || frame(header.rest).is_some();
+            has_frame && !(header.tid.is_empty() && header.event.is_empty() && !next.starts_with('\t'))
+        }
+        // Perf pads an address to 16 characters after a tab.
+        None => line.starts_with('\t') && line.as_bytes().get(17) == Some(&b' ') && frame(line).is_some(),
+    })
+}
+
+pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    let max_line = builder.limits.max_line;
+    let mut reader = Reader { builder, open: None, frames: Vec::new(), state: State::default() };
+    each_piece(source, max_line, b'\n', |piece| {
+        let known = piece.known.or_else(|| reader.new_line(&String::from_utf8_lossy(piece.text)));
+        match known {
+            Some(Line::Frame(frame)) => reader.frames.push(frame),
+            Some(Line::Source(position)) => reader.place_last_frame(position),
+            None => {}
+        }
+        Ok(known.filter(|_| piece.known.is_none()))
+    })?;
+    reader.finish();
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Call {
+    frame: FrameId,
+    is_inlined: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Line {
+    Frame(Call),
+    /// `-F +srcline` puts `file:line` after each frame. The call's frame only carries the two.
+    Source(Call),
+}
+
+struct Sample {
+    series: SeriesId,
+    time: Option<i64>,
+    period: Option<f64>,
+    /// The frame on the header's own line, which counts if no call chain follows.
+    only_frame: Option<Call>,
+}
+
+struct Event {
+    name: String,
+    count: MetricId,
+    period: Option<MetricId>,
+}
+
+#[derive(Default)]
+struct State {
+    events: Vec<Event>,
+    series: HashMap<String, SeriesId>,
+    /// A line that is a header only if frames follow, as `-F comm,tid,ip,sym` prints it.
+    loose_line: Option<String>,
+    with_binary: HashMap<(FrameId, FrameId), FrameId>,
+    with_source: HashMap<(FrameId, FrameId), FrameId>,
+    last_line_is_cut: bool,
+    names_binaries: bool,
+}
+
+struct Reader<'a> {
+    builder: &'a mut Builder,
+    open: Option<Sample>,
+    /// Leaf first.
+    frames: Vec<Call>,
+    state: State,
+}
+
+impl Reader<'_> {
+    fn new_line(&mut self, line: &str) -> Option<Line> {
+        self.state.last_line_is_cut = false;
+        let header = (!line.starts_with(['\t', '#'])).then(|| Header::parse(line)).flatten();
+        if header.is_none() && line.starts_with([' ', '\t']) && !line.trim().is_empty() {
+            return self.indented_line(line);
+        }
+        self.end_sample();
+        match (header, line.strip_prefix('#')) {
+            (Some(header), _) if header.rest.starts_with("PERF_RECORD_") => {}
+            (Some(header), _) => self.open = Some(self.sample(&header)),
+            (None, Some(comment)) => {
+                if let Some((key, value)) = comment.split_once(':').filter(|(key, _)| !key.trim().starts_with("event"))
+                {
+                    self.builder.about.metadata.insert(key.trim().into(), value.trim().into());
+                }
+            }
+            (None, None) => self.state.loose_line = (!line.trim().is_empty()).then(|| line.into()),
+        }
+        None
+    }
+
+    fn indented_line(&mut self, line: &str) -> Option<Line> {
+        let text = line.trim();
+        let (place, is_inlined) = text.strip_suffix(" (inlined)").map_or((text, false), |place| (place, true));
+        if line.starts_with("  ") && !place.contains([' ', '\t']) && place.contains([':', '['])
+            || place.starts_with('/')
+        {
+            let (file, line) = frame_text::source_position(place).filter(|&(_, line)| line > 0).unwrap_or_default();
+            let frame = self.builder.frame(FrameSpec { file, line, ..FrameSpec::default() });
+            return Some(Line::Source(Call { frame, is_inlined }));
+        }
+        let Some((spec, is_inlined)) = line::frame(text) else {
+            self.builder.skip("lines that are neither a sample nor a frame", 1);
+            return None;
+        };
+        self.state.last_line_is_cut = self.state.names_binaries && !text.ends_with(')');
+        self.state.names_binaries = text.ends_with(')');
+        Some(Line::Frame(Call { frame: self.builder.frame(spec), is_inlined }))
+    }
+
+    fn place_last_frame(&mut self, position: Call) {
+        let only_frame = self.open.as_mut().and_then(|sample| sample.only_frame.as_mut());
+        let Some(last) = self.frames.last_mut().or(only_frame) else { return };
+        last.is_inlined |= position.is_inlined;
+        last.frame = *self.state.with_source.entry((last.frame, position.frame)).or_insert_with(|| {
+            self.builder.combine(last.frame, position.frame, |frame, position| FrameSpec {
+                file: position.file,
+                line: position.line,
+                ..frame
+            })
+        });
+    }
+
+    fn sample(&mut self, header: &Header) -> Sample {
+        let Header { command, pid, tid, event, time, period, .. } = *header;
+        let shape = if time.is_some() { "t" } else { "" };
+        let key = [command, pid, tid, event, shape, if period.is_some() { "p" } else { "" }].join("\n");
+        let series = self.state.series.get(&key).copied().unwrap_or_else(|| {
+            let metrics = self.metrics(event, period.is_some());
+            let thread = format!("{command} {tid}");
+            let labels = self.builder.labels([("thread", thread.trim()), ("comm", command), ("process", pid)]);
+            let series = self.builder.series_for(&labels, &metrics, time.is_some());
+            self.state.series.insert(key, series);
+            series
+        });
+        let only_frame = line::frame(header.rest).filter(|_| header.rest.ends_with(')') || !event.contains(':'));
+        let only_frame = only_frame.map(|(spec, is_inlined)| Call { frame: self.builder.frame(spec), is_inlined });
+        Sample { series, time, period, only_frame }
+    }
+
+    /// Each event has metrics of its own, since cycles and cache misses cannot be added up.
+    fn metrics(&mut self, name: &str, has_period: bool) -> Vec<MetricId> {
+        let events = &mut self.state.events;
+        let index = events.iter().position(|event| event.name == name).unwrap_or_else(|| {
+            let count = self.builder.metric(&format!("{name} samples"), Unit::Count);
+            events.push(Event { name: name.into(), count, period: None });
+            events.len() - 1
+        });
+        let event = &mut events[index];
+        if !has_period {
+            return vec![event.count];
+        }
+        let unit = if name.starts_with("cpu-clock") || name.starts_with("task-clock") {
+            Unit::Nanoseconds
+        } else {
+            Unit::Count
+        };
+        vec![event.count, *event.period.insert(self.builder.metric(name, unit))]
+    }
+
+    fn end_sample(&mut self) {
+        let loose_line = self.state.loose_line.take();
+        if loose_line.is_some() && self.frames.is_empty() {
+            self.builder.skip("lines that are neither a sample nor a frame", 1);
+        }
+        if self.open.is_none() && loose_line.is_none() && self.state.events.iter().any(|event| !event.name.is_empty()) {
+            self.builder.skip("frames that a blank line parts from their sample", self.frames.drain(..).len() as u64);
+        }
+        if self.open.is_none() && !self.frames.is_empty() {
+            self.open = Some(self.sample(&Header::thread(loose_line.as_deref().unwrap_or(""))));
+        }
+        let Some(sample) = self.open.take() else { return };
+        if self.frames.is_empty() {
+            self.frames.extend(sample.only_frame);
+        }
+        // An inlined function is in the binary of the function that follows it at the same address.
+        for index in (1..self.frames.len()).rev() {
+            if let [inner, outer] = &mut self.frames[index - 1..=index]
+                && inner.is_inlined
+            {
+                inner.frame = *self.state.with_binary.entry((inner.frame, outer.frame)).or_insert_with(|| {
+                    self.builder.combine(inner.frame, outer.frame, |inner, outer| {
+                        match inner.address == outer.address {
+                            true => FrameSpec { path: outer.path, kind: outer.kind, ..inner },
+                            false => inner,
+                        }
+                    })
+                });
+            }
+        }
+        let stack = self.builder.stack(self.frames.drain(..).rev().map(|call| call.frame));
+        self.builder.add(sample.series, stack, sample.time, [1.0].into_iter().chain(sample.period));
+    }
+
+    fn finish(mut self) {
+        if self.state.last_line_is_cut {
+            self.builder
+                .warn("The file ends in the middle of a frame, so it is cut short and later samples are missing.");
+        }
+        self.end_sample();
+        let events = &self.state.events;
+        for event in events {
+            let short = without_modifiers(&event.name);
+            let is_unique = events.iter().filter(|other| without_modifiers(&other.name) == short).count() == 1;
+            let name = if is_unique { short } else { &event.name };
+            self.builder.metrics[event.count.index()].name = match event.period {
+                _ if events.len() == 1 || name.is_empty() => "samples".into(),
+                Some(_) => format!("{name}_samples"),
+                None => name.into(),
+            };
+            if let Some(period) = event.period {
+                self.builder.metrics[period.index()].name = if name.is_empty() { "period" } else { name }.into();
+            }
+        }
+        self.builder.default_metric = events.first().map(|event| event.period.unwrap_or(event.count));
+    }
+}
+
+/// `cycles:uppp` is `cycles`, but `sched:sched_switch` stays.
+fn without_modifiers(event: &str) -> &str {
+    match event.rsplit_once(':') {
+        Some((name, modifiers)) if modifiers.chars().all(|c| "ukhIGHpPSDWeb".contains(c)) => name,
+        _ => event,
+    }
+}

@@ -1,0 +1,99 @@
+//! What an event's category makes of it, and its name as a frame.
+
+use foldhash::HashMap;
+
+use crate::import::gpu::{device_frame, host_frame, xla};
+use crate::import::read::frame_text::without_ids;
+use crate::import::read::json::Loose;
+use crate::profile::{Builder, FrameId, FrameSpec, Kind, StackId};
+
+/// Those on a host are in the order in which events with the same times enclose each other.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Python,
+    Annotation,
+    Operator,
+    /// The category says nothing.
+    Plain,
+    Runtime,
+    Driver,
+    Device,
+    /// Without a category, only the name of its row tells whether it is on a device.
+    Unknown,
+}
+
+impl Role {
+    /// `None` for an event that covers the time of others again.
+    pub fn of(category: &str, is_kineto: bool) -> Option<Self> {
+        Some(match category {
+            "python_function" => Self::Python,
+            "user_annotation" => Self::Annotation,
+            "cpu_op" | "Operator" => Self::Operator,
+            "cuda_runtime" | "Runtime" | "xpu_runtime" | "hip_runtime" | "mtia_runtime" | "privateuse1_runtime"
+                if is_kineto =>
+            {
+                Self::Runtime
+            }
+            "cuda_runtime" | "xpu_runtime" => Self::Runtime,
+            "cuda_driver" | "xpu_driver" => Self::Driver,
+            "kernel" | "Kernel" | "Memcpy" | "Memset" if is_kineto => Self::Device,
+            "gpu_memcpy" | "gpu_memset" | "gpu_op" => Self::Device,
+            "gpu_user_annotation" | "cuda_sync" => return None,
+            "overhead" if is_kineto => return None,
+            "" => Self::Unknown,
+            _ => Self::Plain,
+        })
+    }
+}
+
+/// Frames by the text that names them, which repeats thousands of times.
+#[derive(Default)]
+pub struct Frames {
+    by_role: [HashMap<Box<str>, FrameId>; Role::Unknown as usize + 1],
+    call_stacks: HashMap<Box<str>, StackId>,
+}
+
+impl Frames {
+    pub fn get(&mut self, role: Role, name: Option<Loose>, builder: &mut Builder) -> FrameId {
+        let (known, raw) = (&mut self.by_role[role as usize], name.map_or("", Loose::raw));
+        if let Some(&frame) = known.get(raw) {
+            return frame;
+        }
+        let name = name.map(Loose::text).unwrap_or_default();
+        let frame = match role {
+            Role::Python => python_frame(builder, &name),
+            Role::Device => device_frame(builder, &name),
+            Role::Unknown => xla::frame(builder, &name),
+            Role::Annotation => builder.frame(FrameSpec::named(&without_ids(&name), Kind::Span)),
+            _ => host_frame(builder, &name),
+        };
+        // Names that hold an address or a number of their own never come again.
+        if known.len() > 200_000 {
+            known.clear();
+        }
+        known.insert(raw.into(), frame);
+        frame
+    }
+
+    /// The Python stack of an operator in a 2021 trace: leaf first, apart by semicolons.
+    pub fn call_stack(&mut self, text: Loose, builder: &mut Builder) -> StackId {
+        if let Some(&stack) = self.call_stacks.get(text.raw()) {
+            return stack;
+        }
+        let frames: Vec<FrameId> =
+            text.text().rsplit(';').filter(|call| !call.is_empty()).map(|call| python_frame(builder, call)).collect();
+        *self.call_stacks.entry(text.raw().into()).or_insert(builder.stack(frames))
+    }
+}
+
+/// `file.py(12): function`, `<built-in method dim of Tensor object at 0x7ed7a>` or `nn.Module: Linear_0`.
+fn python_frame(builder: &mut Builder, text: &str) -> FrameId {
+    let text = without_ids(text);
+    let place = text.split_once("): ").and_then(|(place, symbol)| Some((place.rsplit_once('(')?, symbol)));
+    builder.frame(match place.and_then(|((file, line), symbol)| Some((file, line.parse::<i64>().ok()?, symbol))) {
+        Some((file, line, symbol)) => {
+            FrameSpec { file, line: line.try_into().unwrap_or(0), ..FrameSpec::named(symbol, Kind::Python) }
+        }
+        None => FrameSpec::named(&text, Kind::Python),
+    })
+}

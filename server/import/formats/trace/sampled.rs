@@ -1,0 +1,123 @@
+//! The samples inside a trace: V8's profiles, which come in pieces, and the format's own `samples`.
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::event::{Event, bare};
+use super::rows::Rows;
+use crate::import::formats::v8;
+use crate::import::read::frame_text;
+use crate::import::read::json::{Loose, Reader};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Unit};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Piece {
+    start_time: Option<f64>,
+    /// What started the profiler: `Internal` is the trace itself.
+    source: String,
+    cpu_profile: v8::Profile,
+    time_deltas: Vec<f64>,
+}
+
+/// One run of V8's profiler.
+struct Run {
+    /// The row of the thread that it samples.
+    row: usize,
+    /// With the time of each one's event. Two threads write them, so the file's order is not theirs.
+    pieces: Vec<(Option<i64>, Piece)>,
+}
+
+struct Sample {
+    row: usize,
+    time: Option<i64>,
+    frame: String,
+    weight: f64,
+}
+
+#[derive(Default)]
+pub struct Sampled {
+    /// By process and id.
+    runs: IndexMap<(String, String), Run, RandomState>,
+    /// The entries of `stackFrames` by id, each with its parent's.
+    frames: Vec<(String, Option<String>, FrameId)>,
+    samples: Vec<Sample>,
+}
+
+impl Sampled {
+    pub fn add_piece(&mut self, event: &Event, row: usize) -> serde_json::Result<()> {
+        let Some(data) = event.args.data else { return Ok(()) };
+        let piece: Piece = serde_json::from_str(data.raw())?;
+        let id = if bare(event.name) == "CpuProfile" { self.runs.len().to_string() } else { bare(event.id).into() };
+        let run = self.runs.entry((bare(event.pid).into(), id)).or_insert(Run { row, pieces: Vec::new() });
+        // Only the first piece is sure to come from the sampled thread.
+        run.row = if piece.start_time.is_some() { row } else { run.row };
+        run.pieces.push((event.start(), piece));
+        Ok(())
+    }
+
+    pub fn add_sample(&mut self, event: &Event, row: usize) {
+        let weight = event.weight.and_then(Loose::parse).unwrap_or(1.0);
+        self.samples.push(Sample { row, time: event.start(), frame: bare(event.sf).into(), weight });
+    }
+
+    pub fn read_frames(&mut self, json: &mut Reader, builder: &mut Builder) -> Result<(), ImportError> {
+        #[derive(Deserialize)]
+        struct Entry<'a> {
+            #[serde(borrow)]
+            name: Option<Loose<'a>>,
+            category: Option<Loose<'a>>,
+            parent: Option<Loose<'a>>,
+        }
+        json.object(|json, id| {
+            json.borrow(|item| {
+                let Entry { name, category, parent } = item.parse()?;
+                let name = name.map(Loose::text).unwrap_or_default();
+                let frame = builder.frame(frame(&name, bare(category)));
+                self.frames.push((id.into(), parent.map(|parent| parent.bare().into()), frame));
+                Ok(())
+            })
+        })
+    }
+
+    pub fn finish(self, rows: &Rows, rank: &str, builder: &mut Builder) {
+        let nodes = self.frames.iter().map(|(id, parent, frame)| (id.as_str(), parent.as_deref(), Some(*frame)));
+        let stacks = builder.linked_stacks(nodes.collect());
+        for Sample { row, time, frame, weight } in &self.samples {
+            let (labels, stack) = (rows.labels(*row, rank, builder), stacks.of(frame.as_str(), builder));
+            let metric = builder.metric("samples", Unit::Count);
+            builder.default_metric = Some(metric);
+            builder.sample(&labels, stack, *time, &[(metric, *weight)]);
+        }
+        // A debugger can run a second profiler beside the trace's own, on the same thread.
+        let mut runs: Vec<Run> = self.runs.into_values().collect();
+        runs.sort_by_key(|run| !run.pieces.iter().any(|(_, piece)| piece.source == "Internal"));
+        let mut covered: HashMap<usize, v8::Covered> = HashMap::default();
+        for Run { row, mut pieces } in runs {
+            pieces.sort_by_key(|&(time, _)| time);
+            let mut profile = v8::Profile::default();
+            for (_, Piece { start_time, mut cpu_profile, time_deltas, .. }) in pieces {
+                profile.start_time = start_time.or(cpu_profile.start_time).or(profile.start_time);
+                profile.nodes.append(&mut cpu_profile.nodes);
+                profile.samples.append(&mut cpu_profile.samples);
+                profile.time_deltas.extend(time_deltas.into_iter().chain(cpu_profile.time_deltas));
+            }
+            profile.add(&rows.labels(row, rank, builder), covered.entry(row).or_default(), builder);
+        }
+    }
+}
+
+/// Hermes writes `name(url:line:column)`.
+fn frame<'a>(name: &'a str, category: &str) -> FrameSpec<'a> {
+    let place = name.strip_suffix(')').and_then(|name| name.split_once('(')).filter(|_| category == "JavaScript");
+    match place.and_then(|(symbol, place)| Some((symbol, frame_text::source_position(place)?))) {
+        Some((symbol, (file, line))) => FrameSpec {
+            file,
+            line,
+            ..FrameSpec::named(if symbol.is_empty() { "(anonymous)" } else { symbol }, Kind::Js)
+        },
+        None => frame_text::parse(name),
+    }
+}

@@ -1,0 +1,179 @@
+//! V8's `.cpuprofile`, as a list of nodes or as the older tree, and its `.heapprofile`.
+
+use std::ops::RangeInclusive;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use crate::import::read::head::Head;
+use crate::import::read::json::Reader;
+use crate::import::read::source::Source;
+use crate::profile::{Builder, FrameSpec, ImportError, Kind, Labels, Unit};
+
+pub fn recognise(head: &Head) -> bool {
+    head.has_key(&["nodes", "head", "timeDeltas", "timestamps"])
+        || head.has_key(&["samples"]) && head.json_keys.len() < 4
+}
+
+/// The times for which a thread has samples already.
+pub type Covered = Vec<RangeInclusive<i64>>;
+
+/// Times are microseconds.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Profile {
+    pub nodes: Vec<Node>,
+    pub samples: Vec<i64>,
+    pub time_deltas: Vec<f64>,
+    pub start_time: Option<f64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Node {
+    id: i64,
+    call_frame: CallFrame,
+    hit_count: f64,
+    self_size: Option<f64>,
+    children: Vec<i64>,
+    parent: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CallFrame {
+    function_name: String,
+    url: String,
+    /// From 0.
+    line_number: i64,
+}
+
+pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    let (mut json, mut profile, mut timestamps) =
+        (Reader::new(source, builder)?, Profile::default(), Vec::<f64>::new());
+    let max_depth = builder.limits.max_depth;
+    json.object(|json, key| match key {
+        "nodes" => json.array(|json| json.value().map(|node| profile.nodes.push(node))),
+        "head" => read_tree(json, max_depth).map(|nodes| profile.nodes = nodes),
+        // A heap profile's samples are objects, which add nothing to its tree.
+        "samples" => json.array(|json| {
+            if json.peek()? == Some(b'{') { json.skip() } else { json.value().map(|id| profile.samples.push(id)) }
+        }),
+        "timeDeltas" => json.large().map(|deltas| profile.time_deltas = deltas),
+        "timestamps" => json.large().map(|times| timestamps = times),
+        _ => json.skip(),
+    })?;
+    json.finish(builder)?;
+    if let [first, second, ..] = timestamps[..] {
+        profile.time_deltas =
+            [second - first].into_iter().chain(timestamps.windows(2).map(|pair| pair[1] - pair[0])).collect();
+    }
+    builder.about.format = if profile.is_heap() { "heapprofile" } else { "cpuprofile" }.into();
+    profile.add(&Vec::new(), &mut Covered::new(), builder);
+    Ok(())
+}
+
+/// The tree is as deep as the stacks, so this does not recurse.
+fn read_tree(json: &mut Reader, max_depth: u64) -> Result<Vec<Node>, ImportError> {
+    let (mut nodes, mut open, mut parents) = (vec![Node::default()], vec![0], vec![None]);
+    json.enter(b'{')?;
+    while let Some(&current) = open.last() {
+        let (key, node) = (json.next_key()?, &mut nodes[current]);
+        match key.as_deref() {
+            Some("id") => node.id = json.value()?,
+            Some("callFrame") => node.call_frame = json.value()?,
+            Some("functionName") => node.call_frame.function_name = json.value()?,
+            Some("url") => node.call_frame.url = json.value()?,
+            Some("lineNumber") => node.call_frame.line_number = json.value::<i64>()?.saturating_sub(1),
+            Some("hitCount") => node.hit_count = json.value()?,
+            Some("selfSize") => node.self_size = Some(json.value()?),
+            Some("children") => json.enter(b'[')?,
+            Some(_) => json.skip()?,
+            None => drop(open.pop()),
+        }
+        if matches!(key.as_deref(), Some("children") | None) && !open.is_empty() && json.has_item()? {
+            if open.len() as u64 > max_depth {
+                return Err(ImportError::too_deep(max_depth));
+            }
+            json.enter(b'{')?;
+            parents.push(open.last().copied());
+            open.push(nodes.len());
+            // An old heap profile has no ids.
+            nodes.push(Node { id: -(nodes.len() as i64), ..Node::default() });
+        }
+    }
+    for (node, parent) in parents.into_iter().enumerate() {
+        nodes[node].parent = parent.map(|parent: usize| nodes[parent].id);
+    }
+    Ok(nodes)
+}
+
+impl Profile {
+    fn is_heap(&self) -> bool {
+        self.nodes.iter().any(|node| node.self_size.is_some())
+    }
+
+    pub fn add(&self, labels: &Labels, covered: &mut Covered, builder: &mut Builder) {
+        let listed: HashMap<i64, i64> =
+            self.nodes.iter().flat_map(|node| node.children.iter().map(|&child| (child, node.id))).collect();
+        let nodes = self.nodes.iter().map(|Node { id, parent, call_frame, .. }| {
+            let parent = parent.or(listed.get(id).copied());
+            let is_root = parent.is_none() && call_frame.function_name == "(root)";
+            (*id, parent, (!is_root).then(|| builder.frame(call_frame.spec())))
+        });
+        let nodes: Vec<_> = nodes.collect();
+        let stacks = builder.linked_stacks(nodes);
+        let count =
+            if self.is_heap() { builder.metric("space", Unit::Bytes) } else { builder.metric("samples", Unit::Count) };
+        if self.samples.is_empty() || self.time_deltas.len() < self.samples.len() {
+            let summed = self.nodes.iter().map(|node| (node.id, node.self_size.unwrap_or(node.hit_count)));
+            let summed = summed.filter(|&(_, weight)| self.samples.is_empty() && weight != 0.0);
+            for (id, weight) in summed.chain(self.samples.iter().map(|&id| (id, 1.0))) {
+                let stack = stacks.of(id, builder);
+                builder.sample(labels, stack, None, &[(count, weight)]);
+            }
+            return;
+        }
+        let time_metric = builder.metric("time", Unit::Nanoseconds);
+        builder.default_metric = Some(time_metric);
+        let (series, samples) = (builder.series_for(labels, &[count, time_metric], true), self.timed_samples());
+        for &(time, weight, id) in &samples {
+            if covered.iter().any(|range| range.contains(&time)) {
+                builder.skip("samples that a second profiler took of the same thread at the same time", 1);
+            } else {
+                let stack = stacks.of(id, builder);
+                builder.add(series, stack, Some(time), [1.0, weight as f64]);
+            }
+        }
+        covered.extend(samples.first().zip(samples.last()).map(|(first, last)| first.0..=last.0));
+    }
+
+    /// Each sample's time, the time since the one before it, and its node, in order of time.
+    fn timed_samples(&self) -> Vec<(i64, i64, i64)> {
+        let nanos = |micros: f64| (micros * 1e3).round() as i64;
+        let times = self.time_deltas.iter().scan(nanos(self.start_time.unwrap_or(0.0)), |time, &delta| {
+            *time = time.saturating_add(nanos(delta));
+            Some(*time)
+        });
+        // V8 can write two samples in the wrong order, with a negative delta.
+        let mut samples: Vec<(i64, &i64)> = times.zip(&self.samples).collect();
+        samples.sort_by_key(|&(time, _)| time);
+        // The first delta includes starting the profiler.
+        let mut usual: Vec<i64> = self.time_deltas.iter().take(1000).map(|&delta| nanos(delta).max(0)).collect();
+        usual.sort_unstable();
+        let mut previous = samples[0].0.saturating_sub(usual[usual.len() / 2].min(nanos(self.time_deltas[0]).max(0)));
+        let mut since = |time: i64| time.saturating_sub(std::mem::replace(&mut previous, time));
+        samples.into_iter().map(|(time, &id)| (time, since(time), id)).collect()
+    }
+}
+
+impl CallFrame {
+    fn spec(&self) -> FrameSpec<'_> {
+        let Self { function_name: name, url, line_number } = self;
+        FrameSpec {
+            file: url.strip_prefix("file://").unwrap_or(url),
+            line: if url.is_empty() { 0 } else { u32::try_from(line_number.saturating_add(1)).unwrap_or(0) },
+            ..FrameSpec::named(if name.is_empty() { "(anonymous)" } else { name }, Kind::Js)
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The databases and the JSON of AMD's profilers.
+
+pub mod rocpd;
+pub mod rocprof_json;
+pub mod rpd;

@@ -1,0 +1,318 @@
+//! Walks a JSON document without holding it: an importer steps through the outer objects and arrays,
+//! and has serde read each value inside them.
+
+use std::borrow::Cow;
+use std::io::BufRead;
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::value::RawValue;
+
+use super::source::Source;
+use crate::profile::{Builder, ImportError};
+
+type Result<T> = std::result::Result<T, ImportError>;
+
+/// The first line that opens an object with a key, or an array of objects. A program's output may precede it.
+fn document_start(bytes: &[u8]) -> Option<usize> {
+    let starts = [0].into_iter().chain(memchr::memchr2_iter(b'\n', b'\r', bytes).map(|at| at + 1)).take(200);
+    starts.into_iter().find(|&start| {
+        let mut signs = bytes[start..].iter().filter(|byte| !byte.is_ascii_whitespace());
+        matches!(
+            [signs.next(), signs.next(), signs.next()],
+            [Some(b'{'), Some(b'"'), _] | [Some(b'['), Some(b'{'), Some(b'"' | b'}')]
+        )
+    })
+}
+
+/// Where the string whose text starts at `start` has its closing quote.
+fn string_end(bytes: &[u8], mut start: usize) -> Option<usize> {
+    loop {
+        let at = start + memchr::memchr2(b'"', b'\\', bytes.get(start..)?)?;
+        if bytes[at] == b'"' {
+            return Some(at);
+        }
+        start = at + 2;
+    }
+}
+
+pub fn outermost_keys(bytes: &[u8]) -> Vec<String> {
+    let Some(mut at) = document_start(bytes) else { return Vec::new() };
+    let (mut keys, mut depth) = (Vec::new(), 0);
+    while let Some(&byte) = bytes.get(at).filter(|_| keys.len() < 64) {
+        at += 1;
+        match byte {
+            b'{' => depth += 1,
+            b'}' if depth == 1 && !keys.is_empty() => break,
+            b'}' => depth -= 1,
+            b'"' => {
+                let Some(end) = string_end(bytes, at) else { break };
+                if depth == 1 && bytes[end + 1..].trim_ascii_start().starts_with(b":") {
+                    keys.push(String::from_utf8_lossy(&bytes[at..end]).into());
+                }
+                at = end + 1;
+            }
+            _ => {}
+        }
+    }
+    keys
+}
+
+/// A string or a number, which recorders use for the same field. Escapes in a string stay as they are.
+#[derive(Clone, Copy, Deserialize)]
+pub struct Loose<'a>(#[serde(borrow)] &'a RawValue);
+
+impl<'a> Loose<'a> {
+    pub fn raw(self) -> &'a str {
+        self.0.get()
+    }
+
+    pub fn bare(self) -> &'a str {
+        self.raw().trim_matches('"')
+    }
+
+    pub fn text(self) -> Cow<'a, str> {
+        let escaped = self.raw().contains('\\').then(|| serde_json::from_str(self.raw()).ok()).flatten();
+        escaped.map_or(self.bare().into(), Cow::Owned)
+    }
+
+    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
+        serde_json::from_str(self.bare()).ok()
+    }
+}
+
+/// One value's text.
+pub struct Item<'a, 'b> {
+    text: &'a str,
+    length: &'b mut usize,
+}
+
+impl<'a> Item<'a, '_> {
+    pub fn parse<T: Deserialize<'a>>(self) -> serde_json::Result<T> {
+        let mut values = serde_json::Deserializer::from_str(self.text).into_iter();
+        let value = values.next().unwrap_or_else(|| serde_json::from_str(""));
+        *self.length = values.byte_offset();
+        value
+    }
+}
+
+/// The value at the start of `bytes` as valid JSON, and its length there; `None` if it does not end.
+/// Python writes a bare `NaN`, and PyTorch copies control characters into a name.
+fn mended(bytes: &[u8]) -> Option<(String, usize)> {
+    let (mut out, mut at, mut depth) = (Vec::new(), 0, 0);
+    loop {
+        let rest = &bytes[at..];
+        let byte = *rest.first()?;
+        if let Some(word) = ["NaN", "Infinity", "-Infinity", "nan", "-nan", "inf", "-inf"]
+            .iter()
+            .find(|word| rest.starts_with(word.as_bytes()))
+        {
+            out.extend(b"null");
+            at += word.len();
+        } else if byte == b'"' {
+            let text = &rest[..=string_end(rest, 1)?];
+            out.extend(String::from_utf8_lossy(text).replace(|c| c < ' ', " ").bytes());
+            at += text.len();
+        } else {
+            depth += i64::from(matches!(byte, b'{' | b'[')) - i64::from(matches!(byte, b'}' | b']'));
+            out.push(byte);
+            at += 1;
+        }
+        if depth <= 0 && byte.is_ascii() && !byte.is_ascii_digit() && !b"+-.eE".contains(&byte) {
+            return Some((String::from_utf8_lossy(&out).into(), at));
+        }
+    }
+}
+
+pub struct Reader<'a> {
+    source: &'a mut Source,
+    /// Checked as UTF-8 once, so that serde need not check each string.
+    buffer: String,
+    at: usize,
+    /// The bytes before the buffer.
+    passed: u64,
+    max_value: u64,
+    /// The file ended inside the document.
+    pub is_cut_short: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a mut Source, builder: &mut Builder) -> Result<Self> {
+        let head = source.fill_buf()?;
+        let start = document_start(head).unwrap_or(0);
+        let above = head[..start].split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+        builder.skip("lines above the JSON", above.count() as u64);
+        source.consume(start);
+        Ok(Self {
+            source,
+            buffer: String::new(),
+            at: 0,
+            passed: start as u64,
+            max_value: builder.limits.max_line,
+            is_cut_short: false,
+        })
+    }
+
+    /// At least doubles what is buffered, so that trying a long value again and again stays linear.
+    fn refill(&mut self) -> Result<bool> {
+        self.buffer.drain(..self.at);
+        self.passed += std::mem::take(&mut self.at) as u64;
+        let had = self.buffer.len();
+        while self.buffer.len() <= 2 * had {
+            let chunk = self.source.fill_buf()?;
+            let (length, ascii) = (chunk.len(), chunk.iter().rposition(u8::is_ascii).map_or(0, |last| last + 1));
+            if length == 0 {
+                break;
+            }
+            match str::from_utf8(&chunk[..ascii]) {
+                Ok(text) => self.buffer.push_str(text),
+                Err(_) => self.buffer.push_str(&String::from_utf8_lossy(&chunk[..ascii])),
+            }
+            self.source.consume(ascii);
+            if ascii < length {
+                // A character may go on in the next chunk, but not past the end of its string.
+                let mut rest = Vec::new();
+                std::io::Read::take(&mut *self.source, self.max_value).read_until(b'"', &mut rest)?;
+                self.buffer.push_str(&String::from_utf8_lossy(&rest));
+            }
+        }
+        Ok(self.buffer.len() > had)
+    }
+
+    /// The next sign that is not white space.
+    pub fn peek(&mut self) -> Result<Option<u8>> {
+        loop {
+            match self.buffer.as_bytes().get(self.at).copied() {
+                Some(byte) if byte.is_ascii_whitespace() => self.at += 1,
+                Some(byte) => return Ok(Some(byte)),
+                None if self.refill()? => {}
+                None => return Ok(None),
+            }
+        }
+    }
+
+    pub fn error(&self, problem: impl std::fmt::Display) -> ImportError {
+        ImportError::unreadable(format_args!("byte {}: {problem}", self.passed + self.at as u64))
+    }
+
+    fn cut_short(&mut self) -> ImportError {
+        self.is_cut_short = true;
+        self.error("the JSON is cut short; copy the file again, or let the recorder run to its end")
+    }
+
+    /// Steps over `sign`, which must come next.
+    pub fn enter(&mut self, sign: u8) -> Result<()> {
+        match self.peek()? {
+            Some(found) if found == sign => self.at += 1,
+            Some(found) => {
+                return Err(
+                    self.error(format_args!("expected {:?} in the JSON, but found {:?}", sign as char, found as char))
+                );
+            }
+            None => return Err(self.cut_short()),
+        }
+        Ok(())
+    }
+
+    /// Whether the array or object goes on. Recorders leave a comma after the last item.
+    fn goes_on(&mut self, closer: u8) -> Result<bool> {
+        if self.peek()? == Some(b',') {
+            self.at += 1;
+        }
+        let is_closed = self.peek()?.ok_or_else(|| self.cut_short())? == closer;
+        self.at += usize::from(is_closed);
+        Ok(!is_closed)
+    }
+
+    pub fn has_item(&mut self) -> Result<bool> {
+        self.goes_on(b']')
+    }
+
+    pub fn next_key(&mut self) -> Result<Option<String>> {
+        if !self.goes_on(b'}')? {
+            return Ok(None);
+        }
+        let key = self.value()?;
+        self.enter(b':').map(|()| Some(key))
+    }
+
+    pub fn object(&mut self, mut each: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
+        self.enter(b'{')?;
+        while let Some(key) = self.next_key()? {
+            each(self, &key)?;
+        }
+        Ok(())
+    }
+
+    pub fn array(&mut self, mut each: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.enter(b'[')?;
+        while self.has_item()? {
+            each(self)?;
+        }
+        Ok(())
+    }
+
+    /// Hands `read` the next value, which it may borrow from. It runs again if its parse fails, so it
+    /// must change nothing before that.
+    pub fn borrow<T>(&mut self, mut read: impl FnMut(Item) -> serde_json::Result<T>) -> Result<T> {
+        let is_number = self.peek()?.is_some_and(|byte| byte == b'-' || byte.is_ascii_digit());
+        if is_number && self.buffer.len() - self.at < 400 {
+            self.refill()?;
+        }
+        loop {
+            let (text, mut length) = (&self.buffer[self.at..], 0);
+            let outcome = match read(Item { text, length: &mut length }) {
+                Ok(value) => Some(Ok(value)),
+                Err(error) if error.is_eof() => None,
+                Err(_) => mended(text.as_bytes()).map(|(text, whole)| {
+                    length = whole;
+                    read(Item { text: &text, length: &mut 0 })
+                }),
+            };
+            if outcome.as_ref().map_or(text.len(), |_| length) as u64 > self.max_value {
+                return Err(ImportError::past_size("a value in the JSON", self.max_value, "--max-line"));
+            }
+            match outcome {
+                Some(Ok(value)) => {
+                    self.at += length;
+                    return Ok(value);
+                }
+                Some(Err(error)) => return Err(self.error(format_args!("{error} of the value that starts here"))),
+                None if self.refill()? => {}
+                None => return Err(self.cut_short()),
+            }
+        }
+    }
+
+    pub fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
+        self.borrow(|item| item.parse())
+    }
+
+    /// A value that holds much of a recording, and so may be of any size.
+    pub fn large<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let limit = std::mem::replace(&mut self.max_value, u64::MAX);
+        let value = self.value();
+        self.max_value = limit;
+        value
+    }
+
+    pub fn skip(&mut self) -> Result<()> {
+        self.skip_within(3)
+    }
+
+    fn skip_within(&mut self, levels: usize) -> Result<()> {
+        match self.peek()? {
+            Some(b'[') if levels > 0 => self.array(|json| json.skip_within(levels - 1)),
+            Some(b'{') if levels > 0 => self.object(|json, _| json.skip_within(levels - 1)),
+            _ => self.value().map(|IgnoredAny| ()),
+        }
+    }
+
+    pub fn finish(mut self, builder: &mut Builder) -> Result<()> {
+        if self.peek()?.is_some() {
+            let offset = self.passed + self.at as u64;
+            builder.warn(format!("What follows the JSON, from byte {offset}, is left out. To open several profiles as one, put them in a tar or zip archive."));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! What a merge remembers about its parts' functions: their origins, and which files and binaries line up.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::profile::functions::RawFunction;
+use crate::profile::places::Place;
+use crate::profile::strings::Interner;
+use crate::profile::{Function, Origin, Profile, StringId};
+
+#[derive(Default)]
+pub(in crate::profile) struct MergedParts {
+    /// An origin depends on how the function's own recording writes paths, so it is not decided again.
+    pub origins: HashMap<RawFunction, Origin>,
+    pub files: AlignedNames,
+    pub binaries: AlignedNames,
+}
+
+/// The names of files, or of binaries, in the parts so far.
+#[derive(Default)]
+pub struct AlignedNames {
+    first_names: HashSet<String>,
+    /// For a name in a later part, the first name that it lines up with.
+    aliases: HashMap<String, String>,
+}
+
+impl AlignedNames {
+    pub fn add(&mut self, part: &Profile, place: Place) {
+        // A part that is itself a merge has lined up some names already.
+        let names: HashSet<(StringId, StringId)> =
+            part.functions.iter().map(|function| (function.place(place), function.aligned_place(place))).collect();
+        let known_as = |name: StringId| self.aliases.get(part.text(name)).map_or(part.text(name), String::as_str);
+        let theirs: HashSet<&str> = names.iter().map(|&(_, aligned)| known_as(aligned)).collect();
+        let pairs = place.align(&self.first_names.iter().map(String::as_str).collect(), &theirs);
+        let first_name = |aligned| pairs.get(known_as(aligned)).copied().unwrap_or(known_as(aligned));
+        let new: Vec<(&str, String)> =
+            names.iter().map(|&(name, aligned)| (part.text(name), first_name(aligned).into())).collect();
+        for (name, first_name) in new {
+            if name != first_name && !self.first_names.contains(name) {
+                self.aliases.entry(name.into()).or_insert(first_name.clone());
+            }
+            self.first_names.insert(first_name);
+        }
+    }
+
+    fn first_name(&self, name: StringId, interner: &mut Interner) -> StringId {
+        self.aliases.get(interner.strings.get(name)).map_or(name, |first_name| interner.intern(first_name))
+    }
+}
+
+impl MergedParts {
+    /// `functions` are `raw` with their names, in the same order.
+    pub fn apply(&self, raw: &[RawFunction], functions: &mut [Function], interner: &mut Interner) {
+        for (raw, function) in raw.iter().zip(functions) {
+            if let Some(&origin) = self.origins.get(raw) {
+                function.origin = origin;
+                function.aligned_file = self.files.first_name(function.file, interner);
+                function.aligned_binary = self.binaries.first_name(function.binary, interner);
+            }
+        }
+    }
+}

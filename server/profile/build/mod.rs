@@ -1,0 +1,7 @@
+//! What importers build a profile with.
+
+pub mod builder;
+pub mod linked;
+pub mod merge;
+pub mod merged_parts;
+pub mod spans;

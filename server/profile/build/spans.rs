@@ -1,0 +1,135 @@
+//! Builds a profile from spans in any order: nests them, and keeps each one's self time as samples.
+
+use std::cmp::Reverse;
+
+use crate::profile::{Builder, Column, FrameId, Labels, MetricId, Series, SeriesId, StackId, StackTree};
+
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub start: i64,
+    pub end: i64,
+    pub frame: FrameId,
+    /// A whole call stack that the recorder took. It stands between the frame and the spans around
+    /// it that have none.
+    pub callers: StackId,
+    /// Of spans with the same start and end, the lowest is outermost, then the first.
+    pub rank: u32,
+    /// The importer's own.
+    pub tag: u32,
+}
+
+impl Span {
+    pub fn new(start: i64, end: i64, frame: FrameId, tag: u32) -> Self {
+        Self { start, end, frame, tag, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Placed {
+    pub start: i64,
+    pub end: i64,
+    pub stack: StackId,
+    parent: u32,
+    pub tag: u32,
+}
+
+/// A thread's spans in order of their starts.
+pub struct Nested {
+    pub series: SeriesId,
+    pub spans: Vec<Placed>,
+}
+
+impl Nested {
+    /// A span's index, then those of the spans around it.
+    pub fn ancestry(&self, span: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(span), |&span| {
+            Some(self.spans[span].parent as usize).filter(|&parent| parent != span)
+        })
+    }
+
+    pub fn innermost(&self, time: i64) -> Option<usize> {
+        let last = self.spans.partition_point(|span| span.start <= time).checked_sub(1)?;
+        self.ancestry(last).find(|&span| self.spans[span].end >= time)
+    }
+}
+
+/// A span that outlasts more than this many around it keeps them open, so that the work stays linear.
+const MAX_OUTLASTED: usize = 64;
+
+struct Open {
+    index: u32,
+    span: Span,
+    stack: StackId,
+    /// The stack of the nearest span that neither has nor is inside one with `callers`.
+    base: StackId,
+    callers: StackId,
+    /// Of the open spans up to this one, the place of the one that ends first.
+    ends_first: usize,
+}
+
+struct Nester<'a> {
+    tree: &'a mut StackTree,
+    series: Series,
+    open: Vec<Open>,
+    now: i64,
+}
+
+impl Nester<'_> {
+    /// Extends the samples up to `end`, as self time of the innermost open span.
+    fn spend(&mut self, end: i64) {
+        if let Some(inner) = self.open.last().filter(|_| end > self.now) {
+            self.series.stacks.push(inner.stack);
+            self.series.starts.push(self.now);
+            self.series.durations.push(end.saturating_sub(self.now));
+        }
+        self.now = self.now.max(end);
+    }
+
+    fn enter(&mut self, index: u32, span: Span) -> StackId {
+        let (outer, place) = (self.open.last(), self.open.len());
+        let (above, base, outer_callers) =
+            outer.map_or_else(Default::default, |outer| (outer.stack, outer.base, outer.callers));
+        let (above, callers) = match span.callers == StackId::ROOT || span.callers == outer_callers {
+            true => (above, outer_callers),
+            false => (self.tree.graft(base, span.callers), span.callers),
+        };
+        let stack = self.tree.child(above, span.frame);
+        let earlier = outer
+            .map(|outer| outer.ends_first)
+            .filter(|&first| self.open[first].span.end < span.end && place - first <= MAX_OUTLASTED);
+        let base = if callers == StackId::ROOT { stack } else { base };
+        self.open.push(Open { index, span, stack, base, callers, ends_first: earlier.unwrap_or(place) });
+        stack
+    }
+
+    /// Ends spans while their ends pass `is_over`. One that outlasts a span around it goes on without
+    /// that one, as a PyTorch range does that starts inside `__enter__`.
+    fn leave(&mut self, is_over: impl Fn(i64) -> bool) {
+        while let Some(first) =
+            self.open.last().map(|inner| inner.ends_first).filter(|&first| is_over(self.open[first].span.end))
+        {
+            self.spend(self.open[first].span.end);
+            let outlasting: Vec<Open> = self.open.drain(first..).skip(1).collect();
+            outlasting.into_iter().for_each(|Open { index, span, .. }| _ = self.enter(index, span));
+        }
+    }
+}
+
+impl Builder {
+    pub fn nest(&mut self, labels: Labels, metric: MetricId, mut spans: Vec<Span>) -> Nested {
+        spans.sort_by_key(|span| (span.start, Reverse(span.end), span.rank));
+        let series = Series { labels, columns: vec![(metric, Column::Duration)], ..Series::default() };
+        let mut nester = Nester { tree: &mut self.tree, series, open: Vec::new(), now: i64::MIN };
+        let spans = spans.into_iter().enumerate().map(|(index, span @ Span { start, end, tag, .. })| {
+            // With whole microseconds, a short last call has no length and lies on its caller's end.
+            nester.leave(|outer_end| outer_end <= start && outer_end < end);
+            nester.spend(start);
+            let parent = nester.open.last().map_or(index as u32, |outer| outer.index);
+            Placed { start, end, stack: nester.enter(index as u32, span), parent, tag }
+        });
+        let spans = spans.collect();
+        nester.leave(|_| true);
+        self.series.push(nester.series);
+        Nested { series: SeriesId::at(self.series.len() - 1), spans }
+    }
+}

@@ -1,0 +1,192 @@
+//! Runs each import in a child process, so that no file can take the server down and the memory
+//! goes back afterwards.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Output, Stdio};
+use std::time::Duration;
+
+use clap::Args;
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{ChildStdin, Command};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout};
+
+use crate::limits::{ImportLimits, default_memory, parse_duration, parse_size};
+use crate::profile::ImportError;
+use crate::store::{Gate, Pass, StoreError};
+
+const DEFAULT_MEMORY: u64 = 8 << 30;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// How the child says why it failed. Its message is on standard error, and may quote the file.
+#[derive(Clone, Copy)]
+pub enum WorkerExit {
+    Unreadable = 2,
+    TooLarge = 3,
+    DiskFull = 4,
+    OutOfMemory = 5,
+    SystemFailed = 6,
+}
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Limits")]
+pub struct ImporterOptions {
+    /// Largest upload
+    #[arg(long, env = "EMBERVIEW_MAX_UPLOAD", value_name = "SIZE", default_value = "4GiB", value_parser = parse_size)]
+    pub max_upload: u64,
+    /// Most memory for one import
+    #[arg(long, env = "EMBERVIEW_IMPORT_MEMORY", value_name = "SIZE", default_value = "8GiB", value_parser = parse_size)]
+    pub import_memory: u64,
+    /// Longest time for one import, not counting the wait for its upload
+    #[arg(long, env = "EMBERVIEW_IMPORT_TIMEOUT", value_name = "TIME", default_value = "10m", value_parser = parse_duration)]
+    pub import_timeout: Duration,
+    /// Most memory for one profile once it is loaded
+    #[arg(long, env = "EMBERVIEW_MAX_MODEL", value_name = "SIZE", default_value = default_memory(16 << 30, 4), value_parser = parse_size)]
+    pub max_model: u64,
+    /// Most uploads that arrive at a time; more get 503
+    #[arg(long, env = "EMBERVIEW_MAX_UPLOADS", value_name = "N", default_value_t = 128)]
+    pub max_uploads: usize,
+    /// Most imports at a time
+    #[arg(long, env = "EMBERVIEW_MAX_IMPORTS", value_name = "N", default_value_t = 4)]
+    pub max_imports: usize,
+    /// Most uploads that wait for their turn; more get 503
+    #[arg(long, env = "EMBERVIEW_IMPORT_QUEUE", value_name = "N", default_value_t = 32)]
+    pub import_queue: usize,
+    #[command(flatten)]
+    pub limits: ImportLimits,
+}
+
+impl ImporterOptions {
+    /// For a file that was accepted once, and so must open whatever the limits on new uploads are now.
+    pub fn for_stored_file(self) -> Self {
+        Self {
+            import_memory: self.import_memory.max(DEFAULT_MEMORY),
+            import_timeout: self.import_timeout.max(DEFAULT_TIMEOUT),
+            limits: ImportLimits::NONE,
+            ..self
+        }
+    }
+}
+
+pub struct Importer {
+    pub options: ImporterOptions,
+    pub uploads: Gate,
+    pub imports: Gate,
+    pub scratch: PathBuf,
+    /// Whether no other server was using the data directory.
+    pub started_alone: bool,
+    /// Tells a server that starts later that the scratch files and unfinished blobs are in use.
+    _lock: File,
+}
+
+pub struct Job {
+    input: Option<ChildStdin>,
+    output: JoinHandle<std::io::Result<Output>>,
+    time_left: Duration,
+    options: ImporterOptions,
+    _scratch: TempDir,
+    _pass: Pass,
+}
+
+impl Importer {
+    pub fn new(data: &Path, options: ImporterOptions) -> Result<Self, StoreError> {
+        let (lock, scratch) = (File::create(data.join("server.lock"))?, std::path::absolute(data.join("scratch"))?);
+        let is_alone = lock.try_lock().is_ok();
+        if is_alone {
+            if scratch.exists() {
+                fs::remove_dir_all(&scratch)?;
+            }
+            lock.unlock()?;
+        }
+        lock.lock_shared()?;
+        fs::create_dir_all(&scratch)?;
+        Ok(Self {
+            options,
+            uploads: Gate::new("uploads", options.max_uploads, 0),
+            imports: Gate::new("uploads", options.max_imports, options.import_queue),
+            scratch,
+            started_alone: is_alone,
+            _lock: lock,
+        })
+    }
+
+    /// `pass` is from [`Self::imports`].
+    pub fn start(&self, pass: Pass, options: ImporterOptions) -> Result<Job, StoreError> {
+        fs::create_dir_all(&self.scratch)?;
+        let scratch = tempfile::tempdir_in(&self.scratch)?;
+        // The file at the program's path may have been replaced by a release with another encoding.
+        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let mut command = Command::new(program);
+        command
+            .arg("import-worker")
+            .arg(format!("--memory={}", options.import_memory))
+            .arg(format!("--max-model={}", options.max_model))
+            .args(options.limits.flags());
+        command.env("TMPDIR", scratch.path()).env("TMP", scratch.path()).env("RUST_BACKTRACE", "0");
+        // Ctrl-C goes to the terminal's whole process group, but uploads in flight are to finish.
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let (input, output) = (child.stdin.take(), tokio::spawn(child.wait_with_output()));
+        Ok(Job { input, output, time_left: options.import_timeout, options, _scratch: scratch, _pass: pass })
+    }
+}
+
+impl Job {
+    /// Returns false once the child has stopped reading, because it has failed or has all it needs.
+    pub async fn feed(&mut self, bytes: &[u8]) -> Result<bool, StoreError> {
+        let Some(input) = &mut self.input else { return Ok(false) };
+        let started = Instant::now();
+        let written = timeout(self.time_left, input.write_all(bytes)).await.map_err(|_| self.too_slow())?;
+        self.time_left = self.time_left.saturating_sub(started.elapsed());
+        Ok(written.is_ok())
+    }
+
+    /// The encoded profile.
+    pub async fn finish(&mut self) -> Result<Vec<u8>, StoreError> {
+        self.input = None;
+        let output = timeout(self.time_left, &mut self.output).await.map_err(|_| self.too_slow())???;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        Err(self.failure(output.status, String::from_utf8_lossy(&output.stderr).trim().to_owned()))
+    }
+
+    fn failure(&self, status: ExitStatus, message: String) -> StoreError {
+        let exited_with = |exit: WorkerExit| status.code() == Some(exit as i32);
+        if exited_with(WorkerExit::Unreadable) {
+            ImportError::Unreadable(message).into()
+        } else if exited_with(WorkerExit::TooLarge) {
+            ImportError::TooLarge(message).into()
+        } else if exited_with(WorkerExit::DiskFull) {
+            StoreError::DiskFull
+        } else if exited_with(WorkerExit::SystemFailed) {
+            StoreError::Unavailable(format!("an import cannot use its temporary files: {message}"))
+        } else if exited_with(WorkerExit::OutOfMemory) || status.code().is_none() {
+            // A failed allocation aborts the child, and the system kills one that takes too much.
+            tracing::warn!(%status, report = message, "an import ran out of memory");
+            ImportError::past_size("the memory that the import needs", self.options.import_memory, "--import-memory")
+                .into()
+        } else {
+            tracing::error!(%status, report = message, "an import crashed");
+            let message = "the importer crashed on this file, which is a fault in emberview; the server's log has more";
+            ImportError::unreadable(message).into()
+        }
+    }
+
+    fn too_slow(&self) -> ImportError {
+        let limit = self.options.import_timeout;
+        ImportError::TooLarge(format!(
+            "the import takes longer than the limit of {limit:?}; --import-timeout raises it"
+        ))
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.output.abort();
+    }
+}

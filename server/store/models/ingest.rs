@@ -1,0 +1,181 @@
+//! From an upload to a stored profile.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use super::describe::describe;
+use super::importer::{ImporterOptions, Job};
+use crate::profile::{ImportError, encoding};
+use crate::store::backend::blobs::BlobWriter;
+use crate::store::{Details, Outline, Store, StoreError};
+use crate::view::LoadedProfile;
+
+/// An import runs while its upload arrives, for as long as the upload is no slower than this after a first pause.
+/// A slower one is stored first, so that it holds none of the few turns to import.
+const STREAMING_BYTES_PER_SECOND: f64 = (4 << 20) as f64;
+const STREAMING_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct NewProfile {
+    pub name: String,
+    pub tags: BTreeMap<String, String>,
+    /// The query string of the view that it opens on.
+    pub view: String,
+}
+
+/// A model whose blob is written, but which no profile has yet.
+pub(in crate::store) struct Imported {
+    pub loaded: Arc<LoadedProfile>,
+    pub outline: Outline,
+    pub details: Details,
+}
+
+/// The import of an upload that is still arriving.
+enum Streaming {
+    Running {
+        job: Box<Job>,
+        waited: Duration,
+    },
+    /// The importer needed only the start of the file.
+    Finished(Vec<u8>),
+    NotRunning,
+}
+
+impl Store {
+    /// Imports and stores a file, and returns the profile's id. `accept` may still refuse the result.
+    /// On any error nothing is left behind.
+    pub async fn add<E: From<StoreError>, Accepted: Future<Output = Result<(), E>>>(
+        &self,
+        new: &NewProfile,
+        upload: impl Stream<Item = Result<Bytes, StoreError>>,
+        accept: impl FnOnce(Arc<LoadedProfile>) -> Accepted,
+    ) -> Result<String, E> {
+        let (mut original, mut model) = (self.blobs.writer(), self.blobs.writer());
+        let outcome = async {
+            let encoded = self.receive(upload, &mut original).await?;
+            let imported = self.store_model(encoded, Some(&mut model)).await?;
+            accept(imported.loaded.clone()).await?;
+            Ok(imported)
+        };
+        let imported = match outcome.await {
+            Ok(imported) => imported,
+            Err(error) => {
+                model.discard().await;
+                original.discard().await;
+                return Err(error);
+            }
+        };
+        self.cache.insert(&model.id, &imported.loaded);
+        // A commit that reports an error may still have happened, so the sweep decides about these blobs.
+        Ok(self.publish(new, &imported, &original, &model).await?)
+    }
+
+    /// Stores the upload as `original`, and gives its encoded model.
+    async fn receive(
+        &self,
+        upload: impl Stream<Item = Result<Bytes, StoreError>>,
+        original: &mut BlobWriter,
+    ) -> Result<Vec<u8>, StoreError> {
+        let importer = &self.importer;
+        importer.imports.check_room()?;
+        let _arriving = importer.uploads.enter().await?;
+        let mut streaming = match importer.imports.try_enter() {
+            Some(pass) => {
+                Streaming::Running { job: Box::new(importer.start(pass, importer.options)?), waited: Duration::ZERO }
+            }
+            None => Streaming::NotRunning,
+        };
+        let mut upload = pin!(upload);
+        while let Some(bytes) = streaming.wait_for(upload.try_next(), original.size).await? {
+            self.check_size(original.size + bytes.len() as u64)?;
+            original.write(&bytes).await?;
+            streaming.feed(&bytes).await?;
+        }
+        match streaming {
+            Streaming::Running { mut job, .. } => {
+                let (encoded, stored) = tokio::join!(job.finish(), original.finish());
+                stored.and(encoded)
+            }
+            Streaming::Finished(encoded) => original.finish().await.map(|()| encoded),
+            Streaming::NotRunning => {
+                original.finish().await?;
+                self.import(self.blobs.read(&original.id), importer.options).await
+            }
+        }
+    }
+
+    /// Waits for a turn, and gives the file's encoded model.
+    pub(in crate::store) async fn import(
+        &self,
+        file: impl Stream<Item = Result<Bytes, StoreError>>,
+        options: ImporterOptions,
+    ) -> Result<Vec<u8>, StoreError> {
+        let mut job = self.importer.start(self.importer.imports.enter().await?, options)?;
+        let mut file = pin!(file);
+        while let Some(bytes) = file.try_next().await?
+            && job.feed(&bytes).await?
+        {}
+        job.finish().await
+    }
+
+    /// Loads and describes an encoded model, and meanwhile writes it to `blob`.
+    pub(in crate::store) async fn store_model(
+        &self,
+        encoded: Vec<u8>,
+        blob: Option<&mut BlobWriter>,
+    ) -> Result<Imported, StoreError> {
+        let loading = self.loads.enter().await?;
+        self.cache.make_room(encoding::stated_memory(&encoded).unwrap_or(0))?;
+        let encoded = Bytes::from(encoded);
+        let bytes = encoded.clone();
+        let imported = spawn_blocking(move || {
+            let _loading = loading;
+            let loaded = Arc::new(LoadedProfile::new(encoding::decode(&bytes)?));
+            let (outline, details) = describe(&loaded).map_err(|error| StoreError::Failed(error.to_string()))?;
+            Ok(Imported { loaded, outline, details })
+        });
+        if let Some(blob) = blob {
+            blob.write(&encoded).await?;
+            blob.finish().await?;
+        }
+        imported.await?
+    }
+
+    pub fn check_size(&self, size: u64) -> Result<(), StoreError> {
+        let limit = self.importer.options.max_upload;
+        if size > limit { Err(ImportError::past_size("the upload", limit, "--max-upload").into()) } else { Ok(()) }
+    }
+}
+
+impl Streaming {
+    /// Waits for the upload's next bytes, and gives up the import if they come too slowly.
+    async fn wait_for<T>(&mut self, next_bytes: impl Future<Output = T>, received: u64) -> T {
+        let mut next_bytes = pin!(next_bytes);
+        if let Self::Running { waited, .. } = self {
+            let allowed = STREAMING_PAUSE + Duration::from_secs_f64(received as f64 / STREAMING_BYTES_PER_SECOND);
+            let started = Instant::now();
+            if let Ok(bytes) = timeout(allowed.saturating_sub(*waited), &mut next_bytes).await {
+                *waited += started.elapsed();
+                return bytes;
+            }
+            *self = Self::NotRunning;
+        }
+        next_bytes.await
+    }
+
+    async fn feed(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
+        if let Self::Running { job, .. } = self
+            && !job.feed(bytes).await?
+        {
+            *self = Self::Finished(job.finish().await?);
+        }
+        Ok(())
+    }
+}

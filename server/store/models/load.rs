@@ -1,0 +1,133 @@
+//! From a stored profile to a loaded one. A model that is outdated or damaged is made again from its original.
+
+use std::cmp::Ordering;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use tokio::task::spawn_blocking;
+
+use crate::profile::{ImportError, encoding};
+use crate::store::rows::profiles::Stored;
+use crate::store::{Store, StoreError};
+use crate::view::LoadedProfile;
+
+impl Store {
+    /// Reads the database every time, so that a deletion on another server counts at once.
+    pub async fn load(self: &Arc<Self>, id: &str) -> Result<Arc<LoadedProfile>, StoreError> {
+        let stored = self.stored(id).await?;
+        if let Some(loaded) = self.cache.get(&stored.model) {
+            return Ok(loaded);
+        }
+        // In a task of its own, the work is not lost when the client leaves.
+        let store = self.clone();
+        tokio::spawn(async move { store.cache.get_or_load(&stored.model, store.read_or_rebuild(&stored)).await })
+            .await?
+    }
+
+    /// Keeps the two sides of a comparison in memory until the next comparison, even if the cache is too small.
+    pub fn keep_together(&self, main: &Arc<LoadedProfile>, base: &Arc<LoadedProfile>) {
+        self.cache.keep_together(main, base);
+    }
+
+    /// Imports again every profile that an earlier release stored, newest first, so that the list has today's totals.
+    pub async fn upgrade_models(self: &Arc<Self>) -> Result<(), StoreError> {
+        let mut before = i64::MAX;
+        while let Some((seq, id)) = self.newest_outdated(before).await? {
+            match self.load(&id).await {
+                Ok(_) | Err(StoreError::NotFound(_)) => {}
+                Err(error @ (StoreError::Busy(_) | StoreError::Unavailable(_))) => return Err(error),
+                Err(error) => tracing::warn!(id, %error, "a profile cannot be imported again"),
+            }
+            before = seq;
+        }
+        Ok(())
+    }
+
+    async fn read_or_rebuild(&self, stored: &Stored) -> Result<Arc<LoadedProfile>, StoreError> {
+        match stored.model_version.cmp(&encoding::VERSION) {
+            Ordering::Equal => match self.read_model(stored).await {
+                Err(StoreError::Damaged(problem)) => {
+                    tracing::warn!(id = stored.id, problem, "a model is damaged, and is made again from its original");
+                    self.rebuild(stored).await
+                }
+                outcome => outcome,
+            },
+            Ordering::Less => match self.rebuild(stored).await {
+                Err(error @ (StoreError::Import(_) | StoreError::Damaged(_))) => {
+                    self.read_earlier_model(stored, &error).await.map_err(|_| error)
+                }
+                outcome => outcome,
+            },
+            // A newer server shares the store, and its model stays as it is.
+            Ordering::Greater => Ok(self.store_model(self.import_original(stored).await?, None).await?.loaded),
+        }
+    }
+
+    async fn read_model(&self, stored: &Stored) -> Result<Arc<LoadedProfile>, StoreError> {
+        let _loading = self.loads.enter().await?;
+        let mut chunks = pin!(self.blobs.read(&stored.model));
+        let mut bytes = Vec::from(chunks.try_next().await?.unwrap_or_default());
+        self.make_room(encoding::stated_memory(&bytes).unwrap_or(0))?;
+        while let Some(chunk) = chunks.try_next().await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        let loaded = spawn_blocking(move || encoding::decode(&bytes).map(LoadedProfile::new)).await?;
+        loaded.map(Arc::new).map_err(|error| StoreError::Damaged(format!("it cannot be decoded: {error}")))
+    }
+
+    fn make_room(&self, bytes: u64) -> Result<(), StoreError> {
+        let limit = self.importer.options.max_model;
+        if bytes > limit {
+            return Err(ImportError::past_size("the profile, once loaded,", limit, "--max-model").into());
+        }
+        self.cache.make_room(bytes)
+    }
+
+    /// The last resort, for a profile whose original does not import.
+    async fn read_earlier_model(&self, stored: &Stored, cause: &StoreError) -> Result<Arc<LoadedProfile>, StoreError> {
+        // These versions do not state their memory. It is rarely more than this many times their encoded size.
+        const GROWTH: u64 = 12;
+        let _loading = self.loads.enter().await?;
+        let (mut chunks, mut bytes) = (pin!(self.blobs.read(&stored.model)), Vec::new());
+        while let Some(chunk) = chunks.try_next().await? {
+            bytes.extend_from_slice(&chunk);
+            self.make_room(bytes.len() as u64 * GROWTH)?;
+        }
+        let version = stored.model_version;
+        let warning =
+            format!("This is the profile as an earlier release read it. It cannot be imported again: {cause}.");
+        tracing::warn!(id = stored.id, %cause, "a profile cannot be imported again, and keeps its earlier model");
+        let load = move || {
+            let mut profile = encoding::decode_earlier(version, &bytes)?;
+            profile.about.warnings.push(warning);
+            Ok(Arc::new(LoadedProfile::new(profile)))
+        };
+        spawn_blocking(load).await?
+    }
+
+    async fn import_original(&self, stored: &Stored) -> Result<Vec<u8>, StoreError> {
+        self.import(self.read_original(stored), self.importer.options.for_stored_file()).await
+    }
+
+    async fn rebuild(&self, stored: &Stored) -> Result<Arc<LoadedProfile>, StoreError> {
+        let encoded = self.import_original(stored).await?;
+        let mut model = self.blobs.writer();
+        let written = async { model.write(&encoded).await.and(model.finish().await) }.await;
+        let imported = self.store_model(encoded, None).await?;
+        let replaced = match written {
+            Ok(()) => self.replace_model(stored, &model.id, &imported).await,
+            Err(error) => Err(error),
+        };
+        match replaced {
+            Ok(true) => {
+                self.cache.insert(&model.id, &imported.loaded);
+                self.blobs.sweep_or_warn().await;
+            }
+            Ok(false) | Err(StoreError::DiskFull) => model.discard().await,
+            // The commit may have happened, so the sweep decides about the blob.
+            Err(error) => tracing::warn!(id = stored.id, %error, "a new model is used, but is not stored"),
+        }
+        Ok(imported.loaded)
+    }
+}

@@ -1,0 +1,8 @@
+//! A profile's way from its upload into memory.
+
+pub mod cache;
+pub mod describe;
+pub mod importer;
+pub mod ingest;
+pub mod load;
+pub mod original;

@@ -1,0 +1,9 @@
+//! A file for each kind of row in the database.
+
+pub mod events;
+pub mod links;
+pub mod list;
+pub mod presets;
+pub mod profiles;
+pub mod record;
+pub mod tokens;

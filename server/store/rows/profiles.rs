@@ -1,0 +1,222 @@
+//! A profile's row: reading, publishing, changing and deleting it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use sqlx::{AnyConnection, AssertSqlSafe, FromRow};
+use utoipa::ToSchema;
+
+use super::events::{self, Change};
+use super::record::{Record, columns};
+use crate::profile::encoding;
+use crate::store::backend::blobs::BlobWriter;
+use crate::store::models::ingest::Imported;
+use crate::store::stamps::random_text;
+use crate::store::{NewProfile, Store, StoreError, now};
+use crate::view::Detail;
+
+pub(in crate::store) const STORED_COLUMNS: &str = "id, original, original_size, model, model_version";
+
+/// Where a profile's blobs are.
+#[derive(FromRow)]
+pub(in crate::store) struct Stored {
+    pub id: String,
+    pub original: String,
+    pub original_size: i64,
+    pub model: String,
+    pub model_version: i64,
+}
+
+/// A field that is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    pub name: Option<String>,
+    /// Replaces all tags.
+    pub tags: Option<BTreeMap<String, String>>,
+    /// The query string of the view that the profile opens on.
+    pub view: Option<String>,
+    /// Retention spares a pinned profile.
+    pub pinned: Option<bool>,
+}
+
+pub(in crate::store) fn not_found(id: &str) -> StoreError {
+    StoreError::NotFound(format!("there is no profile {id:?}; it may have been deleted"))
+}
+
+fn search_text(name: &str, format: &str, tags: &BTreeMap<String, String>) -> String {
+    tags.iter().fold(format!("{name} {format}"), |text, (key, value)| format!("{text} {key}={value}")).to_lowercase()
+}
+
+async fn write_tags(
+    connection: &mut AnyConnection,
+    seq: i64,
+    tags: &BTreeMap<String, String>,
+) -> Result<(), StoreError> {
+    sqlx::query("DELETE FROM tags WHERE profile = $1").bind(seq).execute(&mut *connection).await?;
+    for (key, value) in tags {
+        let insert = sqlx::query("INSERT INTO tags (profile, key, value) VALUES ($1, $2, $3)");
+        insert.bind(seq).bind(key).bind(value).execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+async fn claim_blob(connection: &mut AnyConnection, id: &str) -> Result<(), StoreError> {
+    let claimed = sqlx::query("UPDATE blobs SET in_use = 1 WHERE id = $1").bind(id).execute(connection).await?;
+    (claimed.rows_affected() == 1)
+        .then_some(())
+        .ok_or_else(|| StoreError::Interrupted("the upload took too long; send it again".into()))
+}
+
+async fn release_blob(connection: &mut AnyConnection, id: &str) -> Result<(), StoreError> {
+    sqlx::query("UPDATE blobs SET in_use = 0, touched_at = 0 WHERE id = $1").bind(id).execute(connection).await?;
+    Ok(())
+}
+
+impl Store {
+    pub async fn record(&self, id: &str, detail: Detail) -> Result<Record, StoreError> {
+        let select = AssertSqlSafe(format!("SELECT {} FROM profiles p WHERE id = $1", columns(detail)));
+        sqlx::query_as(select).bind(id).fetch_optional(&self.database.read).await?.ok_or_else(|| not_found(id))
+    }
+
+    pub(in crate::store) async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
+        let select = sqlx::query_as(AssertSqlSafe(format!("SELECT {STORED_COLUMNS} FROM profiles WHERE id = $1")));
+        select.bind(id).fetch_optional(&self.database.read).await?.ok_or_else(|| not_found(id))
+    }
+
+    /// The `seq` and id of the newest profile before `before` whose model is of an earlier version.
+    pub(in crate::store) async fn newest_outdated(&self, before: i64) -> Result<Option<(i64, String)>, StoreError> {
+        let select = sqlx::query_as(
+            "SELECT seq, id FROM profiles WHERE seq < $1 AND model_version < $2 ORDER BY seq DESC LIMIT 1",
+        );
+        Ok(select.bind(before).bind(encoding::VERSION).fetch_optional(&self.database.read).await?)
+    }
+
+    /// One small commit makes a profile exist.
+    pub(in crate::store) async fn publish(
+        &self,
+        new: &NewProfile,
+        imported: &Imported,
+        original: &BlobWriter,
+        model: &BlobWriter,
+    ) -> Result<String, StoreError> {
+        let (id, format) = (random_text(12), &imported.loaded.profile.about.format);
+        let mut transaction = self.database.begin().await?;
+        claim_blob(&mut transaction, &original.id).await?;
+        claim_blob(&mut transaction, &model.id).await?;
+        let seq = sqlx::query_scalar(
+            "INSERT INTO profiles (id, name, format, created_at, view, tags, pinned, search, original, original_size, model, model_version, outline, details)
+             VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $10, $11, $12, $13) RETURNING seq",
+        )
+        .bind(&id)
+        .bind(&new.name)
+        .bind(format)
+        .bind(now())
+        .bind(&new.view)
+        .bind(serde_json::to_string(&new.tags)?)
+        .bind(search_text(&new.name, format, &new.tags))
+        .bind(&original.id)
+        .bind(original.size as i64)
+        .bind(&model.id)
+        .bind(encoding::VERSION)
+        .bind(serde_json::to_string(&imported.outline)?)
+        .bind(serde_json::to_string(&imported.details)?)
+        .fetch_one(&mut *transaction)
+        .await?;
+        write_tags(&mut transaction, seq, &new.tags).await?;
+        events::record(&mut transaction, Change::Created, &id).await?;
+        transaction.commit().await?;
+        self.changed.send_replace(());
+        Ok(id)
+    }
+
+    /// Returns false if the profile no longer has the model that `old` names.
+    pub(in crate::store) async fn replace_model(
+        &self,
+        old: &Stored,
+        new: &str,
+        imported: &Imported,
+    ) -> Result<bool, StoreError> {
+        let mut transaction = self.database.begin().await?;
+        let update = sqlx::query(
+            "UPDATE profiles SET model = $3, model_version = $4, outline = $5, details = $6 WHERE id = $1 AND model = $2",
+        );
+        let update = update.bind(&old.id).bind(&old.model).bind(new).bind(encoding::VERSION);
+        let update =
+            update.bind(serde_json::to_string(&imported.outline)?).bind(serde_json::to_string(&imported.details)?);
+        if update.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        claim_blob(&mut transaction, new).await?;
+        release_blob(&mut transaction, &old.model).await?;
+        events::record(&mut transaction, Change::Updated, &old.id).await?;
+        transaction.commit().await?;
+        self.changed.send_replace(());
+        Ok(true)
+    }
+
+    /// If there is an `expected_revision`, the edit is made only while the profile has it.
+    pub async fn edit(&self, id: &str, edit: Edit, expected_revision: Option<&str>) -> Result<(), StoreError> {
+        let mut transaction = self.database.begin().await?;
+        let select = AssertSqlSafe(format!("SELECT {} FROM profiles p WHERE id = $1", columns(Detail::Normal)));
+        let old: Record =
+            sqlx::query_as(select).bind(id).fetch_optional(&mut *transaction).await?.ok_or_else(|| not_found(id))?;
+        if expected_revision.is_some_and(|expected| expected != old.revision()) {
+            return Err(StoreError::Changed("someone else has changed the profile since it was read".into()));
+        }
+        let (name, tags) =
+            (edit.name.unwrap_or(old.name), edit.tags.map_or_else(|| serde_json::from_str(&old.tags), Ok)?);
+        sqlx::query("UPDATE profiles SET name = $2, tags = $3, view = $4, pinned = $5, search = $6 WHERE id = $1")
+            .bind(id)
+            .bind(&name)
+            .bind(serde_json::to_string(&tags)?)
+            .bind(edit.view.unwrap_or(old.view))
+            .bind(edit.pinned.map_or(old.pinned, i64::from))
+            .bind(search_text(&name, &old.format, &tags))
+            .execute(&mut *transaction)
+            .await?;
+        write_tags(&mut transaction, old.seq, &tags).await?;
+        events::record(&mut transaction, Change::Updated, id).await?;
+        transaction.commit().await?;
+        self.changed.send_replace(());
+        Ok(())
+    }
+
+    pub async fn delete(&self, id: &str) -> Result<(), StoreError> {
+        if self.delete_where(id, "1 = 1").await? { Ok(()) } else { Err(not_found(id)) }
+    }
+
+    /// Deletes the profile if its row, called `p`, meets `condition` at that moment. Returns whether it did.
+    pub(in crate::store) async fn delete_where(&self, id: &str, condition: &str) -> Result<bool, StoreError> {
+        let mut outcome = self.delete_row(id, condition).await;
+        if let Err(StoreError::DiskFull) = outcome {
+            self.reserve.release().await;
+            outcome = self.delete_row(id, condition).await;
+        }
+        let Some(model) = outcome? else { return Ok(false) };
+        self.changed.send_replace(());
+        self.cache.remove(&model);
+        if let Err(StoreError::DiskFull) = self.blobs.sweep(false).await {
+            self.reserve.release().await;
+        }
+        self.blobs.sweep_or_warn().await;
+        self.reserve.restore().await;
+        Ok(true)
+    }
+
+    /// Gives the id of the deleted profile's model.
+    async fn delete_row(&self, id: &str, condition: &str) -> Result<Option<String>, StoreError> {
+        let mut transaction = self.database.begin().await?;
+        let select = AssertSqlSafe(format!("SELECT {STORED_COLUMNS} FROM profiles p WHERE id = $1 AND {condition}"));
+        let Some(stored): Option<Stored> = sqlx::query_as(select).bind(id).fetch_optional(&mut *transaction).await?
+        else {
+            return Ok(None);
+        };
+        events::record(&mut transaction, Change::Deleted, id).await?;
+        sqlx::query("DELETE FROM profiles WHERE id = $1").bind(id).execute(&mut *transaction).await?;
+        release_blob(&mut transaction, &stored.original).await?;
+        release_blob(&mut transaction, &stored.model).await?;
+        transaction.commit().await?;
+        Ok(Some(stored.model))
+    }
+}

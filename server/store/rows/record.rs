@@ -1,0 +1,38 @@
+//! A profile's row, as a list or an event reads it.
+
+use sqlx::FromRow;
+
+use crate::view::Detail;
+
+/// A profile's row. The JSON columns above the level that was asked for are empty.
+#[derive(FromRow)]
+pub struct Record {
+    pub seq: i64,
+    pub id: String,
+    pub name: String,
+    pub format: String,
+    pub created_at: i64,
+    pub view: String,
+    pub pinned: i64,
+    pub tags: String,
+    pub outline: String,
+    pub details: String,
+}
+
+impl Record {
+    /// Changes whenever something that a user can edit does. The record must have its tags.
+    pub fn revision(&self) -> String {
+        let editable = serde_json::json!([self.name, self.tags, self.view, self.pinned]).to_string();
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(editable.as_bytes()))
+    }
+}
+
+/// The columns of a [`Record`], from the table called `p`.
+pub(in crate::store) fn columns(detail: Detail) -> String {
+    let rest = match detail {
+        Detail::Basic => "'' AS tags, '' AS outline, '' AS details",
+        Detail::Normal => "p.tags, p.outline, '' AS details",
+        Detail::Verbose => "p.tags, p.outline, p.details",
+    };
+    format!("p.seq, p.id, p.name, p.format, p.created_at, p.view, p.pinned, {rest}")
+}

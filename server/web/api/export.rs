@@ -1,0 +1,101 @@
+//! Downloads: a view as a file, and the file that was uploaded.
+
+use std::path::Path;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderName, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::openapi::{Binary, ExportParameters};
+use super::viewing::Viewing;
+use crate::export::Format;
+use crate::view::Detail;
+use crate::web::app::Shared;
+use crate::web::auth::access::Caller;
+use crate::web::http::error::{Result, Segments};
+use crate::web::http::query::Query;
+
+/// inferno's SVG zooms by a script of its own, which must not act as this site.
+const FILE_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; sandbox allow-scripts";
+
+pub fn download_headers(name: &str, media_type: &str) -> [(HeaderName, String); 3] {
+    let name = name.replace(['/', '\\'], "_");
+    let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-+ ".contains(c), "_");
+    let disposition =
+        format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", utf8_percent_encode(&name, NON_ALPHANUMERIC));
+    [
+        (header::CONTENT_TYPE, media_type.into()),
+        (header::CONTENT_DISPOSITION, disposition),
+        (header::CONTENT_SECURITY_POLICY, FILE_POLICY.into()),
+    ]
+}
+
+/// Download the uploaded bytes, exactly
+///
+/// The original of a merge is a tar archive of its parts'.
+#[utoipa::path(get, path = "/profiles/{id}/original", tag = "Profiles",
+    responses((status = 200, description = "The file", body = Binary, content_type = "application/octet-stream")))]
+pub async fn original(State(app): State<Shared>, Segments(id): Segments<String>, query: Query) -> Result<Response> {
+    query.finish()?;
+    let (record, original) = (app.store.record(&id, Detail::Basic).await?, app.store.original(&id).await?);
+    let mut bytes = Box::pin(original.bytes);
+    // A store that is away should give 503, not a download that breaks off.
+    let first = bytes.next().await.transpose()?.unwrap_or_default();
+    let name = with_extension(record.name, &record.format, &first);
+    let body = Body::from_stream(stream::iter([Ok(first)]).chain(bytes));
+    let length = [(header::CONTENT_LENGTH, original.size)];
+    Ok((download_headers(&name, "application/octet-stream"), length, body).into_response())
+}
+
+/// A profile may have any name, but other programs open a file by its extension.
+fn with_extension(name: String, format: &str, start: &[u8]) -> String {
+    let own = Path::new(&name).extension().and_then(|extension| extension.to_str()).unwrap_or("");
+    if own.starts_with(|c: char| c.is_ascii_alphabetic()) && own.chars().all(|c| c.is_ascii_alphanumeric()) {
+        return name;
+    }
+    let of_format = match format {
+        "merge" if start.starts_with(b"PK") => "zip",
+        "merge" => "tar",
+        "folded" | "jfr" | "pstats" => format,
+        "pprof" => "pb",
+        "kineto" | "trace-event" | "speedscope" | "firefox" => "json",
+        _ if start.starts_with(b"SQLite format") => "sqlite",
+        _ if start.trim_ascii_start().starts_with(b"{") => "json",
+        "otlp" | "jax" => "pb",
+        _ => "txt",
+    };
+    let compression = match start {
+        [0x1f, 0x8b, ..] => ".gz",
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => ".zst",
+        _ => "",
+    };
+    format!("{name}.{of_format}{compression}")
+}
+
+/// Download the view as a file
+#[utoipa::path(get, path = "/profiles/{id}/export", tag = "Views", params(ExportParameters),
+    responses((status = 200, description = "The file",
+        content((String = "image/svg+xml"), (String = "text/plain"), (Binary = "application/gzip"), (Object = "application/json")))))]
+pub async fn export(mut viewing: Viewing) -> Result<Response> {
+    let format = Format::take(&mut viewing.query.pairs)?;
+    viewing.caller.may_view(&viewing.id)?;
+    let title = viewing.app.store.record(&viewing.id, Detail::Basic).await?.name;
+    let headers = download_headers(&format!("{title}.{}", format.extension()), format.media_type());
+    let file = viewing.reply(move |request, out| Ok(format.write(request, &title, out).map(drop)?)).await?;
+    Ok((headers, file).into_response())
+}
+
+/// The picture for a reader who has a link and no JavaScript.
+pub async fn linked_graph(
+    State(app): State<Shared>,
+    Segments(code): Segments<String>,
+    mut query: Query,
+) -> Result<Response> {
+    let link = app.open_link(&code).await?;
+    query.pairs.push(("to".into(), "svg".into()));
+    export(Viewing { app, id: link.profile.clone(), caller: Caller::Link(link), query }).await
+}

@@ -1,0 +1,142 @@
+//! Short links: making, listing, revoking and following them.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::store::rows::links::Link;
+use crate::store::{now, timestamp};
+use crate::view::Detail;
+use crate::web::app::Shared;
+use crate::web::auth::access::Caller;
+use crate::web::auth::open_link::{gone, unknown};
+use crate::web::http::error::{ApiError, JsonBody, Result, Segments};
+use crate::web::http::query::Query;
+use crate::web::http::site::Site;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewLink {
+    /// The profile's id.
+    profile: String,
+    /// A query string of view parameters.
+    view: Option<String>,
+    /// Seconds until the link stops working. Without it, it works until it is revoked.
+    #[schema(minimum = 1, maximum = 4294967295_u32)]
+    expires_in: Option<u32>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewExpiry {
+    /// Seconds from now until the link stops working, or null for never.
+    #[schema(minimum = 1, maximum = 4294967295_u32, required = true)]
+    #[serde(deserialize_with = "Option::deserialize")]
+    expires_in: Option<u32>,
+}
+
+/// As a link stores it: 0 is never.
+fn expiry_time(expires_in: Option<u32>) -> Result<i64> {
+    match expires_in {
+        Some(0) => Err(ApiError::invalid("expires_in: give at least 1 second, or null")),
+        Some(seconds) => Ok(now() + i64::from(seconds)),
+        None => Ok(0),
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Link)]
+pub struct LinkInfo {
+    code: String,
+    url: String,
+    profile: String,
+    view: String,
+    #[schema(format = DateTime)]
+    created_at: String,
+    #[schema(format = DateTime)]
+    expires_at: Option<String>,
+}
+
+impl LinkInfo {
+    fn new(link: Link, site: &Site) -> Self {
+        let (created_at, expires_at) =
+            (timestamp(link.created_at), (link.expires_at != 0).then(|| timestamp(link.expires_at)));
+        Self {
+            url: format!("{}/s/{}", site.0, link.code),
+            code: link.code,
+            profile: link.profile,
+            view: link.view,
+            created_at,
+            expires_at,
+        }
+    }
+}
+
+/// Make a short link to a view
+#[utoipa::path(post, path = "/links", operation_id = "create_link", tag = "Links",
+    request_body(content = NewLink, example = json!({"profile": "ID", "view": "preset=hide_libc&names=1"})),
+    responses((status = 201, description = "The link", body = LinkInfo)))]
+pub async fn create(
+    State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    site: Site,
+    query: Query,
+    JsonBody(new): JsonBody<NewLink>,
+) -> Result<(StatusCode, Json<LinkInfo>)> {
+    query.finish()?;
+    let expires_at = expiry_time(new.expires_in)?;
+    let mut view = app.checked_view(&caller, &new.profile, &new.view.unwrap_or_default()).await?;
+    for (_, key) in view.pairs.iter_mut().filter(|(name, _)| name == "preset") {
+        *key = app.store.pin_preset(key).await?;
+    }
+    let base = view.clone().take("base").unwrap_or_default();
+    let link = app.store.add_link(&new.profile, &base, &view.text(), expires_at).await?;
+    Ok((StatusCode::CREATED, Json(LinkInfo::new(link, &site))))
+}
+
+/// Change when a link expires
+#[utoipa::path(patch, path = "/links/{code}", operation_id = "edit_link", tag = "Links",
+    request_body(content = NewExpiry, example = json!({"expires_in": 86400})),
+    responses((status = 200, description = "The link, with the same code", body = LinkInfo)))]
+pub async fn edit(
+    State(app): State<Shared>,
+    Segments(code): Segments<String>,
+    site: Site,
+    query: Query,
+    JsonBody(new): JsonBody<NewExpiry>,
+) -> Result<Json<LinkInfo>> {
+    query.finish()?;
+    app.open_link(&code).await?;
+    let link = app.store.set_link_expiry(&code, expiry_time(new.expires_in)?).await?;
+    Ok(Json(LinkInfo::new(link.ok_or_else(|| gone("the link has ended"))?, &site)))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LinkList {
+    links: Vec<LinkInfo>,
+}
+
+/// List the links that show a profile
+#[utoipa::path(get, path = "/profiles/{id}/links", operation_id = "list_links", tag = "Links",
+    responses((status = 200, description = "The links that still open, newest first", body = LinkList)))]
+pub async fn list(
+    State(app): State<Shared>,
+    Segments(id): Segments<String>,
+    site: Site,
+    query: Query,
+) -> Result<Json<LinkList>> {
+    query.finish()?;
+    app.store.record(&id, Detail::Basic).await?;
+    let links = app.store.links_to(&id).await?;
+    Ok(Json(LinkList { links: links.into_iter().map(|link| LinkInfo::new(link, &site)).collect() }))
+}
+
+/// Revoke a link
+#[utoipa::path(delete, path = "/links/{code}", operation_id = "revoke_link", tag = "Links",
+    responses((status = 204, description = "The link answers 410 from now on")))]
+pub async fn revoke(State(app): State<Shared>, Segments(code): Segments<String>, query: Query) -> Result<StatusCode> {
+    query.finish()?;
+    app.store.revoke_link(&code).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(unknown)
+}

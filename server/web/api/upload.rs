@@ -1,0 +1,145 @@
+//! Takes a file in, from a script or from a form.
+
+use std::collections::BTreeMap;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Multipart, Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Redirect};
+use axum::{Extension, Json};
+use futures_util::{Stream, TryStreamExt};
+use utoipa::ToSchema;
+
+use super::openapi::{Binary, ViewParameters};
+use super::profiles::{ProfileInfo, check_name, check_tags};
+use crate::store::{NewProfile, StoreError};
+use crate::view::Detail;
+use crate::view::engine::request::chosen_presets;
+use crate::web::app::{App, Shared};
+use crate::web::auth::access::Caller;
+use crate::web::auth::need::Need;
+use crate::web::http::error::{ApiError, Result};
+use crate::web::http::query::Query;
+use crate::web::http::site::{API, Site, profile_path};
+
+const UNTITLED: &str = "untitled";
+
+impl App {
+    /// Run this in a task of its own: dropped half way, it would leave its blobs to the sweep.
+    pub(in crate::web) async fn add(
+        &self,
+        caller: &Caller,
+        new: &NewProfile,
+        bytes: impl Stream<Item = Result<Bytes, StoreError>>,
+    ) -> Result<String> {
+        check_name(&new.name)?;
+        check_tags(&new.tags)?;
+        let mut params = Query::parse(&new.view)?.view(self.options.limits)?;
+        // Checking the base would tell a token that only uploads about it. The page says so if it does not fit.
+        if !caller.may(Need::Read) {
+            params.base = None;
+        }
+        // What needs no look at the file is refused before the file is read.
+        let catalog: Vec<_> =
+            self.catalog(caller, &params.presets).await?.into_iter().map(|listed| listed.preset).collect();
+        chosen_presets(&params, &catalog, self.options.limits)?;
+        if let Some(base) = &params.base {
+            self.store.record(base, Detail::Basic).await?;
+        }
+        let outcome = self.store.add(new, bytes, |main| self.check_view(caller, main, params)).await;
+        let label = outcome.as_ref().map_or_else(|error| error.code, |_| "stored");
+        self.monitor.imports.get_or_create(&[("outcome", label.into())]).inc();
+        outcome
+    }
+}
+
+/// The body is the file, or a form with the file in it.
+async fn receive(app: Shared, caller: Caller, mut new: NewProfile, request: Request) -> Result<String> {
+    let [length, media_type] = [header::CONTENT_LENGTH, header::CONTENT_TYPE]
+        .map(|name| request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or("").to_lowercase());
+    app.store.check_size(length.parse().unwrap_or(0))?;
+    let mut name_after = |file: Option<&str>| {
+        if new.name.is_empty() {
+            new.name = file.filter(|name| !name.is_empty()).unwrap_or(UNTITLED).into();
+        }
+    };
+    if !media_type.starts_with("multipart/form-data") {
+        name_after(None);
+        let bytes = request.into_body().into_data_stream().map_err(|error| StoreError::Interrupted(error.to_string()));
+        return app.add(&caller, &new, bytes).await;
+    }
+    let invalid = |problem: String| ApiError::new(StatusCode::BAD_REQUEST, "invalid_body", problem);
+    let mut form = Multipart::from_request(request, &()).await.map_err(|rejection| invalid(rejection.body_text()))?;
+    while let Some(part) = form.next_field().await.map_err(|error| invalid(error.body_text()))? {
+        if part.name() == Some("file") {
+            name_after(part.file_name());
+            return app.add(&caller, &new, part.map_err(|error| StoreError::Interrupted(error.body_text()))).await;
+        }
+    }
+    Err(invalid("the form has no part called `file`".into()))
+}
+
+pub fn created(app: &App, profile: ProfileInfo) -> impl IntoResponse + use<> {
+    let location = format!("{}{}/profiles/{}", app.options.prefix(), API, profile.id);
+    (StatusCode::CREATED, [(header::LOCATION, location)], Json(profile))
+}
+
+/// A key has one value, so the last counts. Also gives a warning for each value that is lost that way.
+fn parse_tags(pairs: Vec<String>) -> Result<(BTreeMap<String, String>, Vec<String>)> {
+    let (mut tags, mut warnings) = (BTreeMap::new(), Vec::new());
+    for pair in pairs {
+        let (key, value) =
+            pair.split_once('=').ok_or_else(|| ApiError::invalid(format_args!("tag: {pair:?} is not KEY=VALUE")))?;
+        if let Some(earlier) = tags.insert(key.to_owned(), value.to_owned()).filter(|earlier| earlier != value) {
+            warnings.push(format!("A tag has one value, so {key}={value} replaces {key}={earlier}."));
+        }
+    }
+    Ok((tags, warnings))
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only describes the form")]
+struct UploadForm {
+    file: Binary,
+}
+
+/// Upload a profile
+///
+/// The body is the file, whatever its content type, or a form with a `file` part. View parameters
+/// become the view that the profile opens on.
+#[utoipa::path(post, path = "/profiles", tag = "Profiles",
+    params(
+        ("name" = Option<String>, Query, description = "The profile's name", max_length = 256),
+        ("tag" = Option<Vec<String>>, Query, description = "KEY=VALUE"),
+        ViewParameters,
+    ),
+    request_body(content((Binary = "application/octet-stream"), (UploadForm = "multipart/form-data"))),
+    responses((status = 201, description = "The profile is stored", body = ProfileInfo)))]
+pub async fn upload(
+    State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    site: Site,
+    mut query: Query,
+    request: Request,
+) -> Result<impl IntoResponse> {
+    let (detail, name) = (query.detail()?, query.take("name").unwrap_or_default());
+    let (tags, warnings) = parse_tags(query.take_all("tag"))?;
+    query.view(app.options.limits)?;
+    let id =
+        tokio::spawn(receive(app.clone(), caller, NewProfile { name, tags, view: query.text() }, request)).await??;
+    let mut profile = app.profile(&id, detail, &site).await?;
+    if let Some(own_warnings) = &mut profile.warnings.0 {
+        own_warnings.extend(warnings);
+    }
+    Ok(created(&app, profile))
+}
+
+/// The home page's form, for a browser without JavaScript.
+pub async fn from_form(
+    State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    request: Request,
+) -> Result<Redirect> {
+    let id = tokio::spawn(receive(app.clone(), caller, NewProfile::default(), request)).await??;
+    Ok(Redirect::to(&format!("{}{}", app.options.prefix(), profile_path(&id, ""))))
+}

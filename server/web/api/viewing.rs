@@ -1,0 +1,134 @@
+//! From an HTTP request to a view: the profiles and presets that its caller may use, and a turn to work in.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::header;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+
+use crate::budget::Budget;
+use crate::store::rows::presets::ListedPreset;
+use crate::view::{LoadedProfile, Params, Request, ViewError};
+use crate::web::app::{App, Shared};
+use crate::web::auth::access::Caller;
+use crate::web::auth::need::Need;
+use crate::web::http::error::{ApiError, Result, Segments};
+use crate::web::http::query::Query;
+use crate::web::http::spool::{ReplyWriter, SpooledReply, spool};
+
+impl App {
+    /// The presets that a caller may see and use, given the keys that its view names.
+    pub(in crate::web) async fn catalog(&self, caller: &Caller, keys: &[String]) -> Result<Vec<ListedPreset>> {
+        if let Caller::Link(link) = caller {
+            let of_link = self.store.pinned_presets(&Query::parse(&link.view)?.take_all("preset")).await?;
+            let mut catalog: Vec<ListedPreset> = ListedPreset::built_in().chain(of_link.iter().cloned()).collect();
+            // A reader who asks for a team preset by its plain key gets the revision that the link has.
+            for key in keys {
+                let revision = of_link.iter().find(|listed| listed.preset.key.split('@').next() == Some(key));
+                catalog.extend(revision.map(|listed| listed.under_key(key)));
+            }
+            return Ok(catalog);
+        }
+        let mut catalog = self.store.presets().await?;
+        catalog.extend(self.store.pinned_presets(keys).await?);
+        // A token that only uploads may name a team preset, but must not learn of the others from a refusal.
+        if !caller.may(Need::Read) {
+            catalog.retain(|listed| listed.revision.is_none() || keys.contains(&listed.preset.key));
+        }
+        Ok(catalog)
+    }
+
+    /// The request has no budget until [`Self::run`] gives it one.
+    pub(in crate::web) async fn request(
+        &self,
+        caller: &Caller,
+        main: Arc<LoadedProfile>,
+        params: Params,
+    ) -> Result<Request> {
+        let catalog = self.catalog(caller, &params.presets).await?.into_iter().map(|listed| listed.preset).collect();
+        let mut base = None;
+        if let Some(id) = &params.base {
+            caller.may_view(id)?;
+            self.store.keep_together(&main, base.insert(self.store.load(id).await?));
+        }
+        Ok(Request { main, base, params, catalog, limits: self.options.limits, budget: Arc::new(Budget::unlimited()) })
+    }
+
+    /// Runs `work` off the async threads and within a budget, when its turn comes.
+    pub(in crate::web) async fn run<T: Send + 'static>(
+        &self,
+        request: Request,
+        work: impl Fn(&Request) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        let profile_bytes = request.profiles().map(LoadedProfile::model_bytes).sum();
+        self.runner.run(profile_bytes, move |budget| work(&Request { budget, ..request.clone() })).await
+    }
+
+    /// Fails unless `params` fit the profile.
+    pub(in crate::web) async fn check_view(
+        &self,
+        caller: &Caller,
+        main: Arc<LoadedProfile>,
+        params: Params,
+    ) -> Result<()> {
+        let request = self.request(caller, main, params).await?;
+        self.run(request, |request| Ok(request.validate_fully().map(drop)?)).await
+    }
+
+    /// A query string that is to be stored, once it is known to fit the profile.
+    pub(in crate::web) async fn checked_view(&self, caller: &Caller, id: &str, view: &str) -> Result<Query> {
+        let query = Query::parse(view)?;
+        let params = query.view(self.options.limits)?;
+        self.check_view(caller, self.store.load(id).await?, params).await.map(|()| query)
+    }
+}
+
+/// A request for a view of the profile in its path.
+pub struct Viewing {
+    pub app: Shared,
+    pub caller: Caller,
+    pub id: String,
+    pub query: Query,
+}
+
+impl FromRequestParts<Shared> for Viewing {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Path {
+            id: String,
+        }
+        let Segments(Path { id }) = Segments::from_request_parts(parts, app).await?;
+        let caller =
+            parts.extensions.get().cloned().ok_or_else(|| ApiError::internal("a view route is marked open"))?;
+        Ok(Self { app: app.clone(), caller, id, query: Query::from_request_parts(parts, app).await? })
+    }
+}
+
+impl Viewing {
+    /// The bytes that `write` makes of the view.
+    pub async fn reply(
+        &self,
+        write: impl Fn(&Request, &mut ReplyWriter) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<SpooledReply> {
+        let app = &self.app;
+        let params = self.query.view(app.options.limits)?;
+        self.caller.may_view(&self.id)?;
+        let request = app.request(&self.caller, app.store.load(&self.id).await?, params).await?;
+        let (scratch, max_reply) = (app.store.scratch().to_owned(), app.options.allowance.max_reply);
+        app.run(request, move |request| spool(&scratch, &request.budget, max_reply, |out| write(request, out))).await
+    }
+
+    pub async fn json<T: Serialize>(
+        &self,
+        report: impl Fn(&Request) -> Result<T, ViewError> + Send + Sync + 'static,
+    ) -> Result<Response> {
+        let write = move |request: &Request, out: &mut ReplyWriter| {
+            Ok(serde_json::to_writer(out, &report(request)?).map_err(std::io::Error::from)?)
+        };
+        Ok(([(header::CONTENT_TYPE, "application/json")], self.reply(write).await?).into_response())
+    }
+}

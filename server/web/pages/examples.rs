@@ -1,0 +1,75 @@
+//! The profiles that the home page offers.
+
+use axum::Extension;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::response::Redirect;
+use futures_util::stream;
+
+use crate::store::{Listing, NewProfile};
+use crate::view::Detail;
+use crate::web::app::Shared;
+use crate::web::auth::access::Caller;
+use crate::web::http::error::{ApiError, Result, Segments};
+use crate::web::http::site::profile_path;
+
+pub struct Example {
+    pub key: &'static str,
+    pub name: &'static str,
+    pub about: &'static str,
+    view: &'static str,
+    bytes: &'static [u8],
+}
+
+pub const EXAMPLES: &[Example] = &[
+    Example {
+        key: "pytorch",
+        name: "PyTorch training step",
+        about: "A small transformer on an NVIDIA GPU. Each kernel sits under the code that launched it.",
+        view: "preset=hide_cuda_internals&preset=hide_python_internals&preset=hide_pytorch_internals",
+        bytes: include_bytes!("../../../fixtures/examples/pytorch-train.json.gz"),
+    },
+    Example {
+        key: "python",
+        name: "Python and numpy under perf",
+        about: "Python, interpreter, numpy and libc frames in one stack. Try “Only my code”.",
+        view: "",
+        bytes: include_bytes!("../../../fixtures/examples/python-perf.txt.gz"),
+    },
+    Example {
+        key: "cuda",
+        name: "CUDA launch stacks (synthetic)",
+        about: "Made up to show the CUDA, Python and libc presets, and the name levels.",
+        view: "",
+        bytes: include_bytes!("../../../fixtures/examples/synthetic-cuda.folded"),
+    },
+];
+
+/// Imports the example, unless the server has it already.
+pub async fn open(
+    State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    Segments(key): Segments<String>,
+) -> Result<Redirect> {
+    let example = EXAMPLES
+        .iter()
+        .find(|example| example.key == key)
+        .ok_or_else(|| ApiError::not_found("there is no such example"))?;
+    let listing = Listing { tags: vec![("example".into(), Some(key.clone()))], limit: 1, ..Listing::default() };
+    let id = match app.store.list(&listing, Detail::Basic).await?.pop() {
+        Some(record) => record.id,
+        None => {
+            let new = NewProfile {
+                name: example.name.into(),
+                tags: [("example".into(), key)].into(),
+                view: example.view.into(),
+            };
+            let app = app.clone();
+            tokio::spawn(
+                async move { app.add(&caller, &new, stream::iter([Ok(Bytes::from_static(example.bytes))])).await },
+            )
+            .await??
+        }
+    };
+    Ok(Redirect::to(&format!("{}{}", app.options.prefix(), profile_path(&id, example.view))))
+}

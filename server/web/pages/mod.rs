@@ -1,0 +1,8 @@
+//! The pages that the server renders.
+
+pub mod api;
+pub mod examples;
+pub mod home;
+pub mod layout;
+pub mod profile;
+pub mod session;

@@ -1,0 +1,179 @@
+//! A profile's page, by its id or by a short link.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Html;
+use serde::Serialize;
+
+use super::layout::{Chrome, sentence};
+use crate::profile::StringId;
+use crate::view::query::params::is_parameter;
+use crate::view::{Detail, LoadedProfile, Params, Request, ViewError};
+use crate::web::api::presets::PresetInfo;
+use crate::web::api::profiles::ProfileInfo;
+use crate::web::app::{App, Shared};
+use crate::web::auth::access::Caller;
+use crate::web::auth::need::Need;
+use crate::web::http::assets;
+use crate::web::http::error::{Result, Segments};
+use crate::web::http::query::Query;
+use crate::web::http::site::{API, Site};
+
+const MAX_WARNINGS: usize = 100;
+
+/// What the page's script starts from.
+#[derive(Serialize)]
+struct Boot {
+    profile: ProfileInfo,
+    presets: Vec<PresetInfo>,
+    /// The query string, without what is unknown or not valid.
+    view: String,
+    notices: Vec<String>,
+    /// The link's code, for a reader who has nothing else.
+    bearer: Option<String>,
+    site: String,
+    is_closed: bool,
+    may_change: bool,
+    has_kernels: bool,
+    has_files: bool,
+    duration: i64,
+}
+
+#[derive(Template)]
+#[template(path = "profile.html")]
+struct ProfilePage {
+    chrome: Chrome,
+    boot: Boot,
+    boot_json: String,
+    /// The rest is for the form and the picture that stand in for the script.
+    params: Params,
+    metric: String,
+    hidden_fields: Vec<(String, String)>,
+    picture: String,
+}
+
+impl ProfilePage {
+    fn modules(&self) -> Vec<String> {
+        assets::modules(&["profile", "common"])
+    }
+}
+
+/// The part of an address that fits the profile, and what the page needs to know of the profile.
+struct UsableView {
+    query: Query,
+    params: Params,
+    /// Why each other part is left out.
+    notices: Vec<String>,
+    metric: String,
+    has_kernels: bool,
+    has_files: bool,
+}
+
+/// Tries the parameters one by one, so that a bad value costs only itself.
+fn usable_view(request: &Request, mut query: Query) -> Result<UsableView> {
+    let (mut request, mut notices) = (request.with_params(Params::default()), Vec::new());
+    if let Err(error) = request.validate() {
+        request.base = None;
+        query.take("base");
+        notices.push(format!("The comparison is left out. {}", sentence(&error.to_string())));
+    }
+    for (name, value) in std::mem::take(&mut query.pairs) {
+        let mut tried = request.clone();
+        match tried.params.set(&name, &value).and_then(|()| tried.validate_fully()) {
+            Ok(_) => {
+                request = tried;
+                query.pairs.push((name, value));
+            }
+            Err(ViewError::Overrun(overrun)) => return Err(overrun.into()),
+            Err(error) => notices.push(format!("Part of the address is left out: {error}.")),
+        }
+    }
+    notices.dedup();
+    let profile = &request.main.profile;
+    Ok(UsableView {
+        query,
+        notices,
+        metric: profile.metrics[request.validate()?.metric.main.index()].name.clone(),
+        has_kernels: profile.has_activities(),
+        has_files: profile.functions.iter().any(|function| function.file != StringId::EMPTY),
+        params: request.params,
+    })
+}
+
+async fn read_address(app: &App, caller: &Caller, main: Arc<LoadedProfile>, mut query: Query) -> Result<UsableView> {
+    query.pairs.retain(|(name, _)| name != "detail" && is_parameter(name));
+    let (presets, base) = (query.clone().take_all("preset"), query.clone().take("base"));
+    let params = Params { presets, base, ..Params::default() };
+    let (request, base_notice) = match app.request(caller, main.clone(), params.clone()).await {
+        Ok(request) => (request, None),
+        Err(error) if error.status == StatusCode::SERVICE_UNAVAILABLE => return Err(error),
+        Err(error) => {
+            query.take("base");
+            let notice = format!("The comparison is left out. {}", sentence(&error.message));
+            (app.request(caller, main, Params { base: None, ..params }).await?, Some(notice))
+        }
+    };
+    let mut view = app.run(request, move |request| usable_view(request, query.clone())).await?;
+    view.notices.extend(base_notice);
+    Ok(view)
+}
+
+async fn render(app: &App, caller: &Caller, site: Site, id: &str, query: Query) -> Result<Html<String>> {
+    let main = app.store.load(id).await?;
+    let UsableView { mut query, params, notices, metric, has_kernels, has_files } =
+        read_address(app, caller, main.clone(), query).await?;
+    let (chrome, view) = (Chrome::new(app, caller), query.text());
+    let bearer = if let Caller::Link(link) = caller { Some(link.code.clone()) } else { None };
+    let picture = match &bearer {
+        Some(code) => format!("{}/s/{code}/graph.svg?{view}", chrome.root),
+        None => format!("{}{}/profiles/{id}/export?to=svg&{view}", chrome.root, API),
+    };
+    let (mut profile, _) = app.profile_for(caller, id, Detail::Normal, &site).await?;
+    // The stored description lacks the warning of a model that could not be made again.
+    profile.warnings.0 = Some(main.profile.about.warnings.iter().take(MAX_WARNINGS).cloned().collect());
+    let boot = Boot {
+        profile,
+        presets: app.catalog(caller, &params.presets).await?.into_iter().map(PresetInfo::from).collect(),
+        view,
+        notices,
+        bearer,
+        site: site.0,
+        is_closed: !matches!(caller, Caller::Anyone),
+        may_change: chrome.may_change,
+        has_kernels,
+        has_files,
+        duration: main.profile.duration,
+    };
+    query.pairs.retain(|(name, _)| !["metric", "names", "preset", "invert", "collapse"].contains(&name.as_str()));
+    let boot_json = serde_json::to_string(&boot)?;
+    Ok(Html(ProfilePage { chrome, boot, boot_json, params, metric, hidden_fields: query.pairs, picture }.render()?))
+}
+
+pub async fn by_id(
+    State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    Segments(id): Segments<String>,
+    site: Site,
+    query: Query,
+) -> Result<Html<String>> {
+    render(&app, &caller, site, &id, query).await
+}
+
+pub async fn by_link(
+    State(app): State<Shared>,
+    Extension(caller): Extension<Caller>,
+    Segments(code): Segments<String>,
+    site: Site,
+    query: Query,
+) -> Result<Html<String>> {
+    let link = app.open_link(&code).await?;
+    // A mail program may add a parameter of its own, which must not replace the view.
+    let is_view = query.pairs.iter().any(|(name, _)| is_parameter(name));
+    let (query, id) = (if is_view { query } else { Query::parse(&link.view)? }, link.profile.clone());
+    let caller = if caller.may(Need::Read) { caller } else { Caller::Link(link) };
+    render(&app, &caller, site, &id, query).await
+}

@@ -1,0 +1,54 @@
+// The lines above the graph: failures, and warnings about the recording or the view.
+
+import { button, el, fill, find, prose } from "../../common/dom.js";
+import { announce, boot } from "../state/view.js";
+
+/** @type {Map<unknown, string>} */
+const failures = new Map();
+/** @type {Set<string>} */
+const dismissed = new Set();
+/** @type {string[]} */
+let viewWarnings = [];
+let drawn = "";
+
+export function showNotices() {
+  const warnings = [...boot.notices, ...boot.profile.warnings, ...viewWarnings].filter((text) => !dismissed.has(text));
+  const [failure] = failures.values();
+  const state = JSON.stringify([failure, warnings]);
+  if (state === drawn) return;
+  drawn = state;
+  /** @param {string} text */
+  const dismiss = (text) => () => {
+    dismissed.add(text);
+    showNotices();
+  };
+  fill(
+    find("#notices"),
+    failure &&
+      el(
+        "li",
+        {},
+        el("span", { className: "grow problem", role: "alert" }, ...prose(`${failure} The page may be out of date.`)),
+        button("Try again", announce),
+      ),
+    ...warnings.map((text) =>
+      el("li", {}, el("span", "grow", ...prose(text)), button("×", dismiss(text), "quiet icon small", "Dismiss")),
+    ),
+  );
+}
+
+/**
+ * @param {unknown} source
+ * @param {string | null} message null once the source works again
+ */
+export function setFailure(source, message) {
+  if (message) failures.set(source, message);
+  else failures.delete(source);
+  showNotices();
+}
+
+/** @param {string[]} warnings */
+export function setWarnings(warnings) {
+  viewWarnings = warnings;
+  showNotices();
+}

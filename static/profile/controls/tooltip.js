@@ -1,0 +1,76 @@
+// What a hover says about a frame.
+
+import { el, fill, find, term } from "../../common/dom.js";
+import { difference, percent } from "../format.js";
+import { summary, weight } from "../state/summary.js";
+
+/**
+ * @import {Frame, Weights} from "../../common/types.js"
+ * @import {NodeWeights} from "../draw/layout.js"
+ */
+
+const tooltip = find("#tooltip");
+const LONGEST_NAME = 600;
+
+export function hideTooltip() {
+  tooltip.hidden = true;
+}
+
+/**
+ * @param {Frame} frame
+ * @param {HTMLElement[]} terms
+ * @param {{x: number, y: number}} at
+ */
+export function showTooltip(frame, terms, { x, y }) {
+  const name = frame.name.length > LONGEST_NAME ? `${frame.name.slice(0, LONGEST_NAME)}…` : frame.name;
+  const place = [frame.file, frame.binary].filter(Boolean).join(" · ");
+  fill(tooltip, el("strong", {}, name), place && el("span", "muted", place), el("dl", "terms", ...terms));
+  tooltip.hidden = false;
+  const { offsetWidth: width, offsetHeight: height } = tooltip;
+  const [left, top] = [
+    Math.min(x + 12, innerWidth - width - 8),
+    y + height + 26 > innerHeight ? y - height - 12 : y + 18,
+  ];
+  tooltip.style.translate = `${Math.max(4, left)}px ${Math.max(4, top)}px`;
+}
+
+/**
+ * @param {number} value
+ * @param {number | undefined} base
+ * @param {number} viewTotal the weight that fills the graph's width
+ * @param {boolean} [isSelf]
+ */
+function describe(value, base, viewTotal, isSelf) {
+  if (base !== undefined && !summary.base_is_empty)
+    return [`${weight(base)} → ${weight(value)}  `, difference(base, value, summary.metric.unit, isSelf)];
+  const whole = `${percent(value, summary.total)} of the profile`;
+  return [
+    `${weight(value)} · ${viewTotal === summary.total ? whole : `${percent(value, viewTotal)} of the view · ${whole}`}`,
+  ];
+}
+
+/**
+ * @param {Weights} weights
+ * @param {number} viewTotal
+ * @param {string} [scope] follows each label
+ */
+export function weightTerms({ total, self, base_total, base_self }, viewTotal, scope = "") {
+  return [
+    ...term(`Total${scope}`, ...describe(total, base_total, viewTotal)),
+    ...term(`Self${scope}`, ...describe(self, base_self, viewTotal, true)),
+  ];
+}
+
+/**
+ * A node is one call path. Its function may have others, so each figure says which it is about.
+ * @param {NodeWeights} weights
+ * @param {number} viewTotal
+ */
+export function nodeTerms({ here, hasSelf, allCalls }, viewTotal) {
+  return [
+    ...(hasSelf
+      ? weightTerms(here, viewTotal, " here")
+      : term("Total here", ...describe(here.total, here.base_total, viewTotal))),
+    ...(allCalls ? weightTerms(allCalls, summary.matched, ", all calls") : []),
+  ];
+}

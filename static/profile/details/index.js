@@ -1,0 +1,139 @@
+// The panel for the selected frame. It alone asks for verbose detail.
+
+import { copyAndSay } from "../../common/clipboard.js";
+import { toast } from "../../common/dialog.js";
+import { breakable, button, el, fill, find, term } from "../../common/dom.js";
+import { actionsFor } from "../actions.js";
+import { launches, showLaunches } from "./launches.js";
+import { Loader } from "../state/loader.js";
+import { openMenu } from "../controls/menu.js";
+import { copyName, whyUnmangled } from "../name.js";
+import { onSelectedNode, selectedNode } from "../state/selected_node.js";
+import { onSummary, summary } from "../state/summary.js";
+import { nodeTerms, weightTerms } from "../controls/tooltip.js";
+import { FRAMES, boot, change, onChange, pathTo, view } from "../state/view.js";
+
+/** @import {Original, Row} from "../../common/types.js" */
+
+const MAX_LISTED = 50;
+const MAX_BUTTONS = 5;
+const panel = find("#details");
+/** The timeline lists the selected block's launches here. */
+export const connections = el("div");
+/** @type {Row | null} */
+let row = null;
+
+/**
+ * @param {string} name
+ * @param {string | null | undefined} text
+ * @param {string} [note]
+ */
+function copyable(name, text, note) {
+  if (!text) return [];
+  const copy = Object.assign(
+    button("Copy", () => copyAndSay(text), "quiet small"),
+    { ariaLabel: `Copy ${name.toLowerCase()}` },
+  );
+  return term(name, el("span", {}, el("code", {}, ...breakable(text)), note && el("span", "muted", ` ${note}`)), copy);
+}
+
+/** The graph has the last word, since a zoom may have had to take another part of a merged frame. */
+const selectedKey = () => selectedNode?.key ?? view.get("frame");
+
+/** @param {Original} original */
+const originalTerms = ({ symbol, demangled }) => [
+  ...copyable("Whole name", row?.name.startsWith(demangled) ? null : demangled),
+  ...copyable("Symbol", symbol !== demangled && symbol !== row?.name ? symbol : null),
+];
+
+/** @param {number} count of the symbols behind the name */
+function mergedTerm(count) {
+  const listed = count > MAX_LISTED ? ` The first ${MAX_LISTED} are listed.` : "";
+  return count > 1 ? term("Sum of", `${count} symbols, which longer names tell apart.${listed}`) : [];
+}
+
+/** @param {Row} frame has a button for each of its first actions, and a menu for the rest */
+function actionButtons(frame) {
+  // The name has its own button to copy it.
+  const actions = actionsFor(frame).slice(0, -1);
+  const buttons = actions.slice(0, MAX_BUTTONS).map(([label, action]) => {
+    const one = button(label, () => action?.());
+    return Object.assign(one, { disabled: !action });
+  });
+  const more = button("More…", () => openMenu(actions.slice(MAX_BUTTONS), more));
+  return [...buttons, actions.length > MAX_BUTTONS && Object.assign(more, { ariaHasPopup: "menu" })];
+}
+
+function draw() {
+  if (!row) return;
+  const symbols = row.stands_for ? [] : (row.symbols ?? []);
+  const lines = [...new Set(symbols.flatMap(({ line }) => line ?? []))].sort((a, b) => a - b);
+  const close = button("×", () => change({ frame: null }), "quiet icon small", "Close the details");
+  // The reply has one entry for each line or address of a symbol.
+  const originals = [...new Map(symbols.map((original) => [original.symbol, original])).values()];
+  const unmangled = whyUnmangled(row);
+  const terms = [
+    ...copyable("Name", row.name),
+    ...copyable(
+      "File",
+      row.file,
+      lines.length
+        ? `line${lines.length > 1 ? "s" : ""} ${lines.slice(0, 12).join(", ")}${lines.length > 12 ? ` and ${lines.length - 12} more` : ""}`
+        : "",
+    ),
+    ...copyable("Library", symbols[0]?.path ?? row.binary),
+    ...originals.slice(0, MAX_LISTED).flatMap(originalTerms),
+  ];
+  const here = selectedNode && { ...selectedNode.weights, allCalls: row.stands_for ? undefined : row };
+  const weights = here ? nodeTerms(here, summary.matched) : weightTerms(row, summary.matched);
+  const figures = [...weights, ...mergedTerm(originals.length)];
+  fill(
+    panel,
+    el(
+      "div",
+      "row nowrap actions",
+      el("div", "row grow", ...actionButtons({ ...row, part: selectedKey() ?? undefined })),
+      close,
+    ),
+    connections,
+    el(
+      "div",
+      boot.has_kernels ? "columns with-launches" : "columns",
+      el("dl", "terms", ...terms),
+      el("div", "stack", unmangled && el("p", "muted", unmangled), el("dl", "terms", ...figures), launches),
+    ),
+  );
+}
+
+/** @param {Row} reply */
+function show(reply) {
+  row = reply;
+  panel.hidden = false;
+  draw();
+  showLaunches(row);
+}
+
+function hide() {
+  row = null;
+  panel.hidden = true;
+  loader.reset();
+  showLaunches(null);
+}
+
+const loader = new Loader(show, hide);
+
+export const copySelected = () => (row ? copyName(row) : toast("Select a frame to copy its name."));
+
+/** @param {string | null} key */
+function load(key) {
+  if (!key) return hide();
+  draw();
+  // A group can stay selected on a tab that shows no groups.
+  loader.load(pathTo(`frames/${key}`, [...FRAMES, "by"], { group: view.getAll("group") }));
+}
+
+export function startDetails() {
+  onSummary(draw);
+  onSelectedNode(() => load(selectedKey()));
+  onChange(() => load(view.get("frame")));
+}

@@ -1,0 +1,92 @@
+// The part of the details about work on the device: a kernel's launch configurations, or a host frame's kernels.
+
+import { button, el, fill } from "../../common/dom.js";
+import { kernelFilters } from "../actions.js";
+import { amount } from "../format.js";
+import { Loader } from "../state/loader.js";
+import { LookAlikes } from "../look_alikes.js";
+import { FRAMES, level, pathTo, view } from "../state/view.js";
+
+/** @import {Kernel, Launches, Row, Table} from "../../common/types.js" */
+
+const MAX_CONFIGURATIONS = 50;
+const MAX_KERNELS = 4;
+export const launches = el("div", {
+  className: "launches",
+  tabIndex: 0,
+  role: "group",
+  ariaLabel: "Work on the device",
+});
+/** @type {Row | null} */
+let row = null;
+
+/** @type {[string, (launches: Launches) => string | number | null | undefined][]} */
+const COLUMNS = [
+  ["Total", ({ total }) => amount(total, "nanoseconds")],
+  ["Count", ({ count }) => count],
+  ["Grid", ({ grid }) => grid?.join("×")],
+  ["Block", ({ block }) => block?.join("×")],
+  ["Registers", ({ registers }) => registers],
+  ["Shared", ({ shared_memory: bytes }) => (bytes === null ? null : amount(bytes, "bytes"))],
+  ["Device", ({ device }) => device],
+  ["Stream", ({ stream }) => stream],
+];
+
+/**
+ * @param {Table<Kernel>} reply
+ * @param {number} [limit]
+ * @returns {HTMLElement}
+ */
+function launchTable(reply, limit = MAX_CONFIGURATIONS) {
+  const all = reply.rows.flatMap((kernel) => kernel.launches ?? []);
+  const listed = all.slice(0, limit);
+  const columns = COLUMNS.filter(([, cell]) => listed.some((one) => (cell(one) ?? null) !== null));
+  const table = el(
+    "table",
+    { ariaLabel: "Launch configurations" },
+    el("tr", {}, ...columns.map(([title]) => el("th", {}, title))),
+    ...listed.map((one) => el("tr", {}, ...columns.map(([, cell]) => el("td", {}, String(cell(one) ?? "–"))))),
+  );
+  const listAll = button(`List all ${all.length}`, () => {
+    fill(launches, launchTable(reply, Infinity));
+    launches.focus({ preventScroll: true });
+  });
+  const note = `The ${listed.length} largest of ${all.length} launch configurations.`;
+  return el("div", {}, all.length > listed.length && el("p", "row muted", note, listAll), table);
+}
+
+/** @param {Table<Kernel>} reply */
+function kernelList({ rows, count }) {
+  const names = new LookAlikes(rows);
+  const items = rows.map(({ name, total }) =>
+    el(
+      "dd",
+      {},
+      el("span", "number", amount(total, "nanoseconds")),
+      el("code", { className: "split grow", title: name }, ...names.split(name)),
+    ),
+  );
+  const rest = count > rows.length && `: the largest ${rows.length} of ${count}`;
+  const title = row?.self && row.self !== row.total ? "Kernels in total" : "Kernels";
+  return count > 0 && el("dl", {}, el("dt", "muted", title, rest), ...items);
+}
+
+/** @param {Row | null} frame */
+const isKernel = (frame) => frame?.kind === "gpu" && !frame.stands_for;
+
+const loader = new Loader((/** @type {Table<Kernel>} */ reply) =>
+  fill(launches, isKernel(row) ? launchTable(reply) : kernelList(reply)),
+);
+
+/** @param {Row | null} selected */
+export function showLaunches(selected) {
+  const filter =
+    selected && isKernel(selected)
+      ? [...view.getAll("filter"), `frame:key${level()}:equal:${selected.key}`]
+      : selected && kernelFilters(selected);
+  if (selected?.key !== row?.key) fill(launches);
+  row = selected;
+  if (!filter) return loader.reset();
+  const shape = isKernel(selected) ? { detail: "verbose", limit: 0 } : { detail: "basic", limit: MAX_KERNELS };
+  loader.load(pathTo("kernels", FRAMES, { filter, base: null, lines: null, ...shape }));
+}

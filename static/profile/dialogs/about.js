@@ -1,0 +1,56 @@
+// The menu behind the profile's name: what the recorder says about it, and ways to change it.
+
+import { get, root, send } from "../../common/api.js";
+import { attempt, openDialog, toast } from "../../common/dialog.js";
+import { fill, find, term } from "../../common/dom.js";
+import { editProfile, spellTags } from "../../common/editor.js";
+import { openMenu } from "../controls/menu.js";
+import { boot, spell, view } from "../state/view.js";
+
+/**
+ * @import {Profile} from "../../common/types.js"
+ * @import {Item} from "../controls/menu.js"
+ */
+
+async function showAbout() {
+  /** @type {Profile} */
+  const profile = boot.bearer ? boot.profile : await get(`/profiles/${boot.profile.id}?detail=verbose`);
+  const facts = [
+    ["Name", profile.name],
+    ["Format", profile.format],
+    ["Added", new Date(profile.created_at).toLocaleString()],
+    ["Tags", spellTags(profile).join(", ")],
+    ["Devices", profile.devices.join(", ")],
+    ...profile.warnings.map((warning) => ["Warning", warning]),
+    ...Object.entries(profile.metadata ?? {}),
+  ];
+  fill(
+    find(".terms", HTMLElement, openDialog("about-dialog")),
+    ...facts.flatMap(([name, text]) => (text ? term(name, text) : [])),
+  );
+}
+
+/** @param {Profile | null} profile */
+function edited(profile) {
+  if (!profile) return location.assign(`${root}/`);
+  boot.profile = profile;
+  find("#about").textContent = profile.name;
+  document.title = `${profile.name} · emberview`;
+}
+
+/** @returns {Item[]} */
+function profileItems() {
+  const { id } = boot.profile;
+  const keepView = () =>
+    send("PATCH", `/profiles/${id}`, { view: spell(view) }).then(() => toast("The list now opens this view."));
+  /** @type {Item[]} */
+  const changes = [
+    ["Rename, tag or delete", () => attempt(() => editProfile(id, edited))],
+    ["Always open on this view", () => attempt(keepView)],
+  ];
+  return [["About this recording", () => attempt(showAbout)], ...(boot.may_change ? changes : [])];
+}
+
+export function startAbout() {
+  find("#about").onclick = () => openMenu(profileItems(), find("#about"));
+}

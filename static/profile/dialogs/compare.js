@@ -1,0 +1,132 @@
+// Choosing a base, and the bar that says how the two compare.
+
+import { get, root, upload } from "../../common/api.js";
+import { attempt, openDialog, toast } from "../../common/dialog.js";
+import { button, el, fill, find } from "../../common/dom.js";
+import { chooseFiles } from "../../common/files.js";
+import { difference } from "../format.js";
+import { Loader } from "../state/loader.js";
+import { onSummary, summary, weight } from "../state/summary.js";
+import { boot, change, isOn, onChange, pathTo, spell, view } from "../state/view.js";
+
+/** @import {Profile} from "../../common/types.js" */
+
+const dialog = find("#compare-dialog", HTMLDialogElement);
+const search = find("input", HTMLInputElement, dialog);
+const bar = find("#comparison");
+const [name, totals] = [el("strong"), el("span")];
+
+/** @param {string} base is tried first, so that one without a common metric is refused where it is chosen */
+export async function compareWith(base) {
+  await get(pathTo("top", ["metric"], { base, limit: 1, detail: "basic" }));
+  dialog.close();
+  change({ base, focus: null, sort: null });
+}
+
+/** @param {File[]} files */
+export function uploadBase([file]) {
+  attempt(async () => {
+    const progress = (/** @type {number} */ share) =>
+      toast(share < 1 ? `Uploading the base: ${Math.floor(share * 100)}%` : "Reading the base…", 600);
+    const base = await upload(file, progress).finally(() => toast(""));
+    await compareWith(base.id);
+  });
+}
+
+const bases = new Loader((/** @type {{profiles: Profile[]}} */ { profiles }) => {
+  const items = profiles
+    .filter(({ id }) => id !== boot.profile.id)
+    .map(({ id, name, format, created_at }) => {
+      const facts = el(
+        "span",
+        "muted",
+        `${format} · ${new Date(created_at).toLocaleString([], { dateStyle: "short", timeStyle: "short" })}`,
+      );
+      return el(
+        "li",
+        {},
+        el(
+          "button",
+          { className: "quiet", onclick: () => attempt(() => compareWith(id)) },
+          el("span", "clip", name),
+          facts,
+        ),
+      );
+    });
+  fill(
+    find(".bases"),
+    ...items,
+    !items.length &&
+      el("li", "muted", search.value ? "No other profile matches." : "The server has no other profile yet."),
+  );
+});
+
+const listBases = () => bases.load(`/profiles?${new URLSearchParams({ q: search.value, detail: "basic" })}`);
+
+export const isChoosingBase = () => dialog.open;
+
+export function chooseBase() {
+  if (boot.bearer) return;
+  openDialog("compare-dialog");
+  bases.reset();
+  listBases();
+}
+
+/**
+ * @param {string} label
+ * @param {Record<string, string>} options
+ * @param {(value: string) => void} choose
+ */
+function select(label, options, choose) {
+  const choices = Object.entries(options).map(([value, text]) => el("option", { value }, text));
+  const element = el("select", { ariaLabel: label, onchange: () => choose(element.value) }, ...choices);
+  return element;
+}
+
+export function startCompare() {
+  const scale = select("Scale", { "": "Absolute", true: "Base scaled to same total" }, (normalize) =>
+    change({ normalize }),
+  );
+  const color = select("Colour", { "": "Colour by change in total", self_change: "Colour by change in self" }, (sort) =>
+    change({ sort }),
+  );
+  const stop = button(
+    "×",
+    () => change({ base: null, normalize: null, sort: null }),
+    "quiet icon small",
+    "Stop comparing",
+  );
+  const swap = button("Swap", () => {
+    const swapped = new URLSearchParams(view);
+    swapped.set("base", boot.profile.id);
+    location.assign(`${root}/p/${view.get("base")}?${spell(swapped)}`);
+  });
+  const base = new Loader((/** @type {Profile} */ profile) => (name.textContent = profile.name));
+  fill(
+    bar,
+    el("span", {}, "Compared with ", name),
+    totals,
+    el("span", "spacer"),
+    el("span", "row", scale, color, el("span", "row nowrap", !boot.bearer && swap, stop)),
+  );
+  search.oninput = listBases;
+  document.querySelector("#compare")?.addEventListener("click", chooseBase);
+  document.querySelector("#choose-base")?.addEventListener("click", () => chooseFiles(uploadBase, false));
+  onSummary(() => {
+    const { matched, base_matched: before, metric } = summary;
+    if (summary.base_is_empty) fill(totals, "The base has no samples in this view.");
+    if (before !== undefined)
+      fill(
+        totals,
+        `${metric.name}: ${weight(before)} → ${weight(matched)}  `,
+        difference(before, matched, metric.unit),
+      );
+  });
+  onChange(() => {
+    bar.hidden = !view.has("base");
+    scale.value = isOn("normalize") ? "true" : "";
+    color.value = view.get("sort") === "self_change" ? "self_change" : "";
+    color.hidden = !["flamegraph", "callers"].includes(view.get("tab") ?? "flamegraph");
+    if (view.has("base")) base.load(`/profiles/${view.get("base")}?detail=basic`);
+  });
+}

@@ -1,0 +1,158 @@
+// The Share dialog. Opening it changes nothing: making, copying, changing and revoking a link each take a click.
+
+import { get, send } from "../../common/api.js";
+import { copy } from "../../common/clipboard.js";
+import { attempt, onSubmit, openDialog } from "../../common/dialog.js";
+import { button, el, fill, find } from "../../common/dom.js";
+import { boot, spell, view } from "../state/view.js";
+
+/** @import {Link} from "../../common/types.js" */
+
+/** @type {[text: string, seconds: number | null][]} */
+const EXPIRIES = [
+  ["Never expires", null],
+  ["Expires in an hour", 3600],
+  ["Expires in a day", 86_400],
+  ["Expires in a week", 604_800],
+  ["Expires in 30 days", 2_592_000],
+];
+const LOOPBACK = /^(localhost|.*\.localhost|127\.[\d.]+|0\.0\.0\.0|\[::1?\])$/;
+/** @type {Record<string, string>} */
+const TAB_NAMES = { functions: "Functions", callers: "Callers", timeline: "Timeline", kernels: "Kernels" };
+
+const box = find("#link", HTMLInputElement);
+const status = find("#copied");
+
+const expiryOptions = () => EXPIRIES.map(([text, seconds]) => el("option", { value: String(seconds) }, text));
+
+/** @param {string} time */
+const localTime = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+/** @param {string} url is empty while there is no link to show */
+function present(url) {
+  box.value = url;
+  find("#link-row").hidden = !url;
+}
+
+/** @param {string} url */
+async function copyLink(url) {
+  present(url);
+  box.select();
+  status.textContent = (await copy(url)) ? "The link is copied." : "Press Ctrl+C or ⌘C to copy the link.";
+}
+
+/** @param {Link} link */
+function opensThisView(link) {
+  // A link holds each team preset at the revision that it was made with.
+  const pinned = [...view].map(([name, value]) => {
+    const revision = name === "preset" && boot.presets.find(({ key }) => key === value)?.revision;
+    return [name, revision && !value.includes("@") ? `${value}@${revision}` : value];
+  });
+  return (
+    link.profile === boot.profile.id && String(new URLSearchParams(link.view)) === String(new URLSearchParams(pinned))
+  );
+}
+
+/** @param {Link} link */
+function describe(link) {
+  const params = new URLSearchParams(link.view);
+  const presetName = (/** @type {string} */ key) =>
+    boot.presets.find((preset) => preset.key === key.split("@")[0])?.name ?? key;
+  const filters = params.getAll("filter").length;
+  const parts = [
+    link.profile !== boot.profile.id && "Another profile, with this one as its base",
+    TAB_NAMES[params.get("tab") ?? ""] ?? "Flame graph",
+    link.profile === boot.profile.id && params.has("base") && "compared",
+    params.get("metric"),
+    ...params.getAll("preset").map(presetName),
+    filters > 0 && `${filters} filter${filters > 1 ? "s" : ""}`,
+    ...params.getAll("label"),
+    params.has("names") && `names ${params.get("names")}`,
+    params.get("invert") === "true" && "inverted",
+    params.has("focus") && "zoomed",
+    (params.has("from") || params.has("to")) && "a time range",
+    params.has("search") && `“${params.get("search")}”`,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+/** @param {Link} link */
+function expiryControl(link) {
+  const current = link.expires_at ? `Expires ${localTime(link.expires_at)}` : EXPIRIES[0][0];
+  const onchange = () =>
+    attempt(async () => {
+      await send("PATCH", `/links/${link.code}`, { expires_in: JSON.parse(select.value) }).finally(listLinks);
+      status.textContent = "The expiry is changed. The link stays the same.";
+    });
+  const select = el(
+    "select",
+    { name: `expiry ${link.code}`, ariaLabel: `Expiry of the link ${link.code}`, onchange },
+    el("option", { value: "", hidden: true }, current),
+    ...expiryOptions(),
+  );
+  return select;
+}
+
+/** @param {Link} link */
+async function revoke(link) {
+  await send("DELETE", `/links/${link.code}`);
+  if (box.value === link.url) present("");
+  status.textContent = "The link is revoked.";
+  await listLinks();
+  find("#create-link").focus();
+}
+
+/** @param {Link} link */
+function linkItem(link) {
+  const title = el("a", { className: "clip", href: link.url, title: describe(link) }, describe(link));
+  const facts = el("span", "muted clip", `/s/${link.code} · made ${localTime(link.created_at)}`);
+  const copyButton = button("Copy", () => copyLink(link.url));
+  const revokeButton = button("Revoke", () => attempt(() => revoke(link)), "small danger");
+  return el(
+    "li",
+    {},
+    el("div", "about", el("div", "row nowrap", opensThisView(link) && el("span", "tag", "this view"), title), facts),
+    el(
+      "div",
+      "row nowrap",
+      expiryControl(link),
+      Object.assign(copyButton, { name: `copy ${link.code}` }),
+      revokeButton,
+    ),
+  );
+}
+
+/** @returns {Promise<Link[]>} */
+async function listLinks() {
+  /** @type {{links: Link[]}} */
+  const { links } = await get(`/profiles/${boot.profile.id}/links`);
+  find("#links").hidden = !links.length;
+  find("#links h3").textContent = `Links to this profile (${links.length})`;
+  fill(find("#links ul"), ...links.map(linkItem));
+  return links;
+}
+
+async function createLink() {
+  const expires_in = JSON.parse(find("#expiry", HTMLSelectElement).value);
+  /** @type {Link} */
+  const link = await send("POST", "/links", { profile: boot.profile.id, view: String(view), expires_in });
+  await Promise.all([copyLink(link.url), listLinks()]);
+}
+
+export function share() {
+  const page = boot.bearer ? `s/${boot.bearer}` : `p/${boot.profile.id}`;
+  present(boot.may_change ? "" : `${boot.site}/${page}?${spell(view) || "names=2"}`);
+  status.textContent = "";
+  find("#loopback").hidden = !LOOPBACK.test(new URL(boot.site).hostname);
+  openDialog("share-dialog");
+  if (boot.may_change) attempt(listLinks);
+}
+
+export function startShare() {
+  find("#share").onclick = share;
+  find("#copy-link").onclick = () => copyLink(box.value);
+  box.onfocus = () => box.select();
+  if (!boot.may_change) return;
+  fill(find("#expiry"), ...expiryOptions());
+  onSubmit(find("#new-link", HTMLFormElement), createLink, { staysOpen: true });
+}

@@ -1,0 +1,93 @@
+// Fetches what a part of the page shows. A slow reply never overwrites a newer one.
+
+import { ApiError, get } from "../../common/api.js";
+import { messageOf } from "../../common/dialog.js";
+import { find } from "../../common/dom.js";
+import { setFailure } from "../controls/notices.js";
+
+/** @type {Set<unknown>} */
+const busy = new Set();
+
+/** Goes up when every reply so far has become stale. */
+let generation = 0;
+let unknownPresetListener = () => {};
+
+/** Makes every loader ask again at the next change. */
+export const forgetReplies = () => void (generation += 1);
+
+/** @param {() => void} listener runs when the server does not know a preset that the view names */
+export const onUnknownPreset = (listener) => void (unknownPresetListener = listener);
+
+/**
+ * Against a base that has no samples here, every function would read as new. So the reply is shown without its base.
+ * @param {any} reply
+ */
+function withoutEmptyBase(reply) {
+  if (!(reply.callees ?? reply).base_is_empty) return reply;
+  const isBaseFigure = (/** @type {string} */ key) => key.startsWith("base_") && key !== "base_is_empty";
+  return JSON.parse(JSON.stringify(reply, (key, value) => (isBaseFigure(key) ? undefined : value)));
+}
+
+/** @template T */
+export class Loader {
+  #path = "";
+  #generation = generation;
+  #request = new AbortController();
+  /** Ends once the latest request has been answered. */
+  settled = Promise.resolve();
+
+  /**
+   * @param {(reply: T) => void} show
+   * @param {() => void} [missing] runs in place of an error for a frame that the view does not have
+   */
+  constructor(show, missing) {
+    this.show = show;
+    this.missing = missing;
+  }
+
+  /** @param {string} path is fetched unless it is the one that is shown or on its way */
+  load(path) {
+    if (path !== this.#path || this.#generation !== generation) this.settled = this.#fetch(path);
+    return this.settled;
+  }
+
+  /** @param {string} path */
+  async #fetch(path) {
+    this.#request.abort();
+    const { signal } = (this.#request = new AbortController());
+    this.#path = path;
+    this.#generation = generation;
+    this.#setBusy(true);
+    try {
+      const reply = await get(path, signal);
+      if (signal.aborted) return;
+      setFailure(this, null);
+      this.show(withoutEmptyBase(reply));
+    } catch (error) {
+      if (signal.aborted) return;
+      this.#path = "";
+      const code = error instanceof ApiError && error.code;
+      const isMissing = this.missing && code === "unknown_frame";
+      setFailure(this, isMissing ? null : messageOf(error));
+      if (isMissing) this.missing?.();
+      if (code === "unknown_preset") unknownPresetListener();
+    }
+    this.#setBusy(false);
+  }
+
+  /** Drops the request on its way, and makes the next one go out whatever its path. */
+  reset() {
+    this.#request.abort();
+    this.#path = "";
+    this.#setBusy(false);
+    setFailure(this, null);
+  }
+
+  /** @param {boolean} isBusy */
+  #setBusy(isBusy) {
+    if (isBusy) busy.add(this);
+    else busy.delete(this);
+    find("#busy").classList.toggle("on", busy.size > 0);
+    find("#panel").ariaBusy = String(busy.size > 0);
+  }
+}

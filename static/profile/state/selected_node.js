@@ -1,0 +1,20 @@
+// The node of the flame graph that is both zoomed to and selected. The details show its figures beside its function's.
+
+/** @import {NodeWeights} from "../draw/layout.js" */
+
+/** @typedef {{key: string, weights: NodeWeights}} SelectedNode */
+
+/** @type {SelectedNode | null} */
+export let selectedNode = null;
+/** @type {(() => void)[]} */
+const listeners = [];
+
+/** @param {() => void} listener */
+export const onSelectedNode = (listener) => void listeners.push(listener);
+
+/** @param {SelectedNode | null} node */
+export function setSelectedNode(node) {
+  if (!node && !selectedNode) return;
+  selectedNode = node;
+  for (const listener of listeners) listener();
+}
