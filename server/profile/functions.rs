@@ -187,7 +187,12 @@ impl Names {
             hashes[Level::Raw as usize] = xxh3_64(symbol.as_bytes()).to_le_bytes();
         }
         let mut short = None;
-        if let Some(signature) = shortens.then(|| Signature::parse(full)).flatten() {
+        if let Some(name) = thread_without_id(full) {
+            for level in [Level::Four, Level::Three, Level::Two, Level::One] {
+                hashes[level as usize] = xxh3_64(name.as_bytes()).to_le_bytes();
+            }
+            short = Some(name);
+        } else if let Some(signature) = shortens.then(|| Signature::parse(full)).flatten() {
             let mut text = String::with_capacity(full.len());
             for level in [Level::Four, Level::Three, Level::Two, Level::One] {
                 text.clear();
@@ -198,6 +203,12 @@ impl Names {
         }
         Self { demangled, short, hashes }
     }
+}
+
+/// `py-spy --threads` starts a stack with `thread (30401): MainThread`, and the id is another in every run.
+fn thread_without_id(name: &str) -> Option<String> {
+    let (id, thread) = name.strip_prefix("thread (")?.split_once("): ")?;
+    id.chars().all(|c| c.is_ascii_hexdigit() || c == 'x').then(|| format!("thread: {thread}"))
 }
 
 /// Gives each function its readable names and its origin. Also counts the mangled names that stay raw.

@@ -69,6 +69,10 @@ impl Place {
                 }
             }
         }
+        if self == Self::File {
+            pairs.extend(pair_by_ending(&only_theirs, &only_ours));
+            pairs.extend(pair_by_ending(&only_ours, &only_theirs).map(|(ours, theirs)| (theirs, ours)));
+        }
         pairs
     }
 
@@ -86,7 +90,23 @@ impl Place {
     }
 }
 
+/// Pairs a short path with the only one of `whole` that ends in it. Likeness alone leaves `numpy/__init__.py`
+/// without a partner if its own run also has `pandas/compat/numpy/__init__.py`.
+fn pair_by_ending<'a, 'b>(
+    short: &HashSet<&'a str>,
+    whole: &HashSet<&'b str>,
+) -> impl Iterator<Item = (&'a str, &'b str)> {
+    let mut candidates: HashMap<&str, Vec<&str>> = HashMap::default();
+    for &path in whole {
+        let mut endings = (2..=MAX_PARTS_COMPARED).rev().filter_map(|count| short.get(last_parts(path, count)));
+        if let Some(&longest_ending) = endings.next() {
+            candidates.entry(longest_ending).or_default().push(path);
+        }
+    }
+    candidates.into_iter().filter(|(_, paths)| paths.len() == 1).map(|(ending, paths)| (ending, paths[0]))
+}
+
 /// Libraries such as `System.Linq.dll` and `System.Net.dll` differ only after their first dot.
-fn is_program(binary: &str) -> bool {
+pub fn is_program(binary: &str) -> bool {
     ![".so", ".dll", ".dylib"].iter().any(|extension| binary.contains(extension))
 }

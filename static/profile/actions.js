@@ -30,26 +30,30 @@ function subject({ key, name, file, binary, stands_for: standsFor }) {
   return standsFor && place ? { field: standsFor, value: place } : { field: `key${level()}`, value: key };
 }
 
+/** @param {Frame} frame gives the filter that keeps only the stacks through it, if there is one */
+export function stacksThrough(frame) {
+  const named = subject(frame);
+  return named && `stack:${named.field}:equal:${named.value}`;
+}
+
 /**
  * The view's filters, changed to leave the kernels that a frame on the host launches.
  * @param {Frame} frame
  */
 export function kernelFilters(frame) {
-  const named = boot.has_kernels && (frame.kind !== "gpu" || frame.stands_for) && subject(frame);
-  if (!named) return null;
-  const through = `stack:${named.field}:equal:${named.value}`;
-  return [...new Set([...withoutSource(), through])];
+  const through = boot.has_kernels && (frame.kind !== "gpu" || frame.stands_for) && stacksThrough(frame);
+  return through ? [...new Set([...withoutSource(), through])] : null;
 }
 
 /** The view's metric if a kernel has weight in it, and else device time. */
-function deviceMetric() {
+export function deviceMetric() {
   const metric = shownView().get("metric") ?? boot.profile.default_metric;
   if (metric === "launches") return metric;
   return boot.profile.default_metric === "gpu_time" ? null : "gpu_time";
 }
 
 /**
- * @param {Frame & {self?: number}} frame
+ * @param {Frame & {self?: number, base_self?: number}} frame
  * @returns {Item[]} the one that leads to the open tab has no action
  */
 export function actionsFor(frame) {
@@ -67,7 +71,10 @@ export function actionsFor(frame) {
   };
   // Only a frame with weight of its own is a root of the inverted graph, and only if there are no groups above it.
   /** @type {Changes} */
-  const zoom = self === 0 ? { invert: null, focus: null } : { invert: "true", focus: part ?? key, group: null };
+  const zoom =
+    self === 0 && !frame.base_self
+      ? { invert: null, focus: null }
+      : { invert: "true", focus: part ?? key, group: null };
   /** @type {(Item | false | null | undefined | "")[]} */
   const items = [
     filter && leadTo("Show its kernels", "kernels", { filter, frame: null, search: null, by: null }),

@@ -155,3 +155,21 @@ test("a preset saved from the graph can be read, and holds in another profile", 
   const other = await server.upload("main;launch (libcudart.so.13);int k<int>(char) 7");
   assert.equal(await exported(await server.open(`/p/${other}?preset=ours`), "Folded stacks"), "main 7\n");
 });
+
+test("the callers tab exports the stacks through its function", async (t) => {
+  const server = await start(t);
+  const page = await server.open(`/p/${await server.upload("a;hot 30\nb;cold 20")}?tab=callers`);
+  assert.equal(await exported(page, "Folded stacks"), "a;hot 30\n");
+});
+
+test("picking a kernel leaves host time, and the picker drops a hidden kernel", async (t) => {
+  const server = await start(t);
+  const id = await server.upload(TWO_THREADS);
+  const page = await server.open(`/p/${id}?metric=host_time&filter=frame:name:not_equal:late`);
+  assert.doesNotMatch(await page.innerText("#picker ul"), /late/);
+  await page
+    .locator("#picker")
+    .getByLabel(/^early/)
+    .check();
+  await page.locator("#total", { hasText: "gpu_time: 20.0 µs of 30.0 µs" }).waitFor();
+});

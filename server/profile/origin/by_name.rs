@@ -6,7 +6,9 @@ use super::known::KNOWN;
 use crate::profile::Kind;
 
 /// The starts of pseudo frames and built-ins whose names have spaces.
-const RUNTIME_PHRASES: [&str; 14] = [
+const RUNTIME_PHRASES: [&str; 16] = [
+    "thread (",
+    "thread: ",
     "<built-in ",
     "<method ",
     "<function ",

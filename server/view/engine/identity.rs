@@ -4,8 +4,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::labels::Label;
 use super::sides::SideId;
-use crate::profile::places::Place;
-use crate::profile::{FrameId, Function, Key, Profile, StringId};
+use crate::profile::places::{Place, is_program};
+use crate::profile::{FrameId, Function, Key, Origin, Profile, StringId};
 use crate::symbol::Level;
 
 /// The name of a file or binary, in terms that both sides share: a string of the main profile if it has a counterpart
@@ -37,7 +37,16 @@ impl Alignment {
                     profile.functions.iter().map(|function| function.aligned_place(place)).collect();
                 ids.into_iter().map(|id| (profile.text(id), id)).collect::<HashMap<&str, StringId>>()
             });
-            let pairs = place.align(&ours.keys().copied().collect(), &theirs.keys().copied().collect());
+            let mut pairs = place.align(&ours.keys().copied().collect(), &theirs.keys().copied().collect());
+            if place == Place::Binary
+                && let (Some(our_program), Some(their_program)) = (only_own_program(main), only_own_program(base))
+                && !theirs.contains_key(our_program)
+                && !ours.contains_key(their_program)
+                && !pairs.values().any(|&paired| paired == our_program)
+            {
+                // Two builds of a program may be called `old` and `new`.
+                pairs.entry(their_program).or_insert(our_program);
+            }
             for (name, id) in theirs {
                 let counterpart = ours.get(pairs.get(name).unwrap_or(&name));
                 places.extend(counterpart.map(|&counterpart| ((place, id), counterpart)));
@@ -74,6 +83,16 @@ impl Alignment {
             position,
         }
     }
+}
+
+/// The executable that holds the user's code, if there is just one.
+fn only_own_program(profile: &Profile) -> Option<&str> {
+    let own_functions = profile.functions.iter().filter(|function| function.origin == Origin::Own);
+    let binaries: HashSet<StringId> = own_functions.map(|function| function.aligned_binary).collect();
+    let mut programs =
+        binaries.into_iter().map(|binary| profile.text(binary)).filter(|name| !name.is_empty() && is_program(name));
+    let first = programs.next()?;
+    programs.next().is_none().then_some(first)
 }
 
 /// The key of the row that stands for a whole file or binary.

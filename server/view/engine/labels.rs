@@ -145,12 +145,12 @@ pub enum Unmet {
 }
 
 impl LabelChoice {
-    /// A label is chosen by its own value, or by the one that `shown_value` gives for it.
+    /// A label is chosen by its own value, or by the value that it has in the other profile of a comparison.
     pub fn new<'a>(
         chosen: impl Iterator<Item = &'a (String, String)>,
         profile: &Profile,
         index: &LabelIndex,
-        shown_value: impl Fn(Label) -> &'a str,
+        other_value: impl Fn(Label) -> &'a str,
     ) -> Self {
         let mut by_key: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for (key, value) in chosen {
@@ -163,7 +163,7 @@ impl LabelChoice {
                 continue;
             };
             let is_chosen =
-                |&label: &Label| values.contains(profile.text(label.value)) || values.contains(shown_value(label));
+                |&label: &Label| values.contains(profile.text(label.value)) || values.contains(other_value(label));
             choice.keys.insert(key);
             choice.labels.extend(index.values(key).map(|value| Label { key, value }).filter(is_chosen));
         }

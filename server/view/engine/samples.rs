@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
+use foldhash::HashMap;
 use foldhash::HashSet;
 
 use super::identity::{Alignment, Identity};
@@ -65,8 +66,20 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Either side's value chooses a thread on both, so a view means the same when its sides are swapped.
     pub fn choose_labels(&self, labels: impl Iterator<Item = &'a (String, String)>) -> LabelChoice {
-        LabelChoice::new(labels, self.profile, self.loaded.labels(), |label| self.shown_value(label))
+        let base_values: HashMap<StringId, &str> = match (self.id, &self.request.base) {
+            (SideId::Main, Some(base)) => self
+                .alignment
+                .labels
+                .iter()
+                .map(|(label, &in_main)| (in_main, base.profile.text(label.value)))
+                .collect(),
+            _ => HashMap::default(),
+        };
+        let other_value =
+            |label: Label| base_values.get(&label.value).copied().unwrap_or_else(|| self.shown_value(label));
+        LabelChoice::new(labels, self.profile, self.loaded.labels(), other_value)
     }
 
     /// Equal for presets that have the same mask.
@@ -144,7 +157,7 @@ impl<'a> Side<'a> {
         let with_stack_tests = presets.iter().zip(&masks).filter(|(_, mask)| !mask.stack_tests.is_empty());
         let stack_filters: Vec<_> = with_stack_tests.map(|(preset, _)| source.mask_key(preset)).collect();
         let reads_labels = !params.labels.is_empty() || !params.groups.is_empty();
-        let aligned_with = if reads_labels && source.id == SideId::Base { source.counterpart() } else { None };
+        let aligned_with = if reads_labels { source.counterpart() } else { None };
         let key =
             format!("{:?}", (metric, &params.labels, &params.groups, aligned_with, params.range(), stack_filters));
         let weights = cached(&loaded.weights, key.clone(), || {

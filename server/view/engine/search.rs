@@ -4,16 +4,29 @@ use fixedbitset::FixedBitSet;
 
 use super::display::{DisplayFrames, DisplayId, Subject};
 use super::samples::Side;
+use super::sides::SideId;
 use crate::budget::Overrun;
 use crate::filter::Needle;
 use crate::profile::{FrameId, StringId};
 use crate::view::query::params::RowKind;
 
-/// Indexed by display frame.
-pub fn matching_frames(frames: &DisplayFrames, text: &str) -> Result<FixedBitSet, Overrun> {
+pub struct Found {
+    /// The display frames that hold the text, or have an original that does.
+    pub frames: FixedBitSet,
+    /// The display frames whose name as shown holds the text.
+    by_shown_name: FixedBitSet,
+    /// The frames of the main profile that hold the text.
+    main_originals: FixedBitSet,
+}
+
+pub fn find(frames: &DisplayFrames, text: &str) -> Result<Found, Overrun> {
     let text = text.trim();
     let needle = Needle::new(text);
-    let mut found = FixedBitSet::with_capacity(frames.count());
+    let mut found = Found {
+        frames: FixedBitSet::with_capacity(frames.count()),
+        by_shown_name: FixedBitSet::with_capacity(frames.count()),
+        main_originals: FixedBitSet::with_capacity(frames.samples.main.profile().frames.len()),
+    };
     for side in frames.samples.sides() {
         find_in_originals(frames, side, &needle, &mut found)?;
     }
@@ -24,21 +37,21 @@ pub fn matching_frames(frames: &DisplayFrames, text: &str) -> Result<FixedBitSet
         let is_worth_a_look = match frames.subject(id) {
             Subject::Special => true,
             Subject::Place(_) => frames.function(id).is_some(),
-            Subject::Function { .. } => needs_shown_names && !found[id.index()] && frames.function(id).is_some(),
+            Subject::Function { .. } => {
+                needs_shown_names
+                    && (!found.frames[id.index()] || frames.merges_functions(id))
+                    && frames.function(id).is_some()
+            }
         };
         if is_worth_a_look && needle.is_in(&frames.name(id)?) {
-            found.insert(id.index());
+            found.frames.insert(id.index());
+            found.by_shown_name.insert(id.index());
         }
     }
     Ok(found)
 }
 
-fn find_in_originals(
-    frames: &DisplayFrames,
-    side: &Side,
-    needle: &Needle,
-    found: &mut FixedBitSet,
-) -> Result<(), Overrun> {
+fn find_in_originals(frames: &DisplayFrames, side: &Side, needle: &Needle, found: &mut Found) -> Result<(), Overrun> {
     let profile = side.profile();
     let mut known: Vec<Option<bool>> = vec![None; profile.strings.len()];
     let mut holds_needle = |text: StringId| match known[text.index()] {
@@ -55,7 +68,10 @@ fn find_in_originals(
         }
         for text in [function.demangled, function.symbol, function.file, function.binary] {
             if holds_needle(text)? {
-                found.insert(id.index());
+                found.frames.insert(id.index());
+                if side.id() == SideId::Main {
+                    found.main_originals.insert(frame.index());
+                }
                 break;
             }
         }
@@ -63,9 +79,15 @@ fn find_in_originals(
     Ok(())
 }
 
-/// The weight of the main profile's stacks that hold one of the `wanted` display frames.
-pub fn weight_holding(frames: &DisplayFrames, wanted: &FixedBitSet) -> f64 {
-    let side = &frames.samples.main;
-    let calls = side.stacks().outermost(|frame| wanted.contains(frames.display_of(side, frame).index()));
-    calls.fold(0.0, |sum, node| sum + side.weights.total[node.index()])
+impl Found {
+    /// The weight of the main profile's stacks that hold the text. Of a merged frame only the matching originals
+    /// count, so the name level does not change the figure.
+    pub fn weight(&self, frames: &DisplayFrames) -> f64 {
+        let side = &frames.samples.main;
+        let is_match = |frame: FrameId| {
+            self.main_originals.contains(frame.index())
+                || self.by_shown_name.contains(frames.display_of(side, frame).index())
+        };
+        side.stacks().outermost(is_match).fold(0.0, |sum, node| sum + side.weights.total[node.index()])
+    }
 }

@@ -11,7 +11,7 @@ use crate::profile::Amount;
 use crate::view::engine::describe::{FrameInfo, describe_all};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::graph::{Graph, Grower, Node};
-use crate::view::engine::search::{matching_frames, weight_holding};
+use crate::view::engine::search;
 use crate::view::engine::sums::{FrameSum, frame_sums};
 use crate::view::engine::zoom::zoom;
 use crate::view::{Detail, Request, ViewError};
@@ -186,8 +186,8 @@ impl Search {
         if text.is_empty() {
             return Ok(None);
         }
-        let found = matching_frames(frames, text)?;
-        let indexes = (0..listed.len()).filter(|&index| found[listed[index].index()]).collect();
-        Ok(Some(Self { total: Amount(weight_holding(frames, &found)), frames: indexes }))
+        let found = search::find(frames, text)?;
+        let indexes = (0..listed.len()).filter(|&index| found.frames[listed[index].index()]).collect();
+        Ok(Some(Self { total: Amount(found.weight(frames)), frames: indexes }))
     }
 }

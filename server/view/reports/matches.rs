@@ -7,7 +7,7 @@ use super::summary::Summary;
 use crate::profile::Amount;
 use crate::view::engine::display::DisplayFrames;
 use crate::view::engine::graph::{Grower, Node};
-use crate::view::engine::search::matching_frames;
+use crate::view::engine::search;
 use crate::view::engine::zoom::widest_nodes;
 use crate::view::{Request, ViewError};
 
@@ -32,7 +32,7 @@ pub fn matches(request: &Request, limit: usize) -> Result<Matches, ViewError> {
     let (text, frames) = (&request.params.search, DisplayFrames::for_graph(request)?);
     let mut paths = Vec::new();
     if !text.is_empty() {
-        paths = widest_nodes(&mut Grower::for_flame_graph(&frames), &matching_frames(&frames, text)?, limit + 1)?;
+        paths = widest_nodes(&mut Grower::for_flame_graph(&frames), &search::find(&frames, text)?.frames, limit + 1)?;
     }
     let describe = |path: &Vec<Node>| {
         let keys = path[1..].iter().map(|node| node.part.unwrap_or_else(|| frames.key(node.frame)).to_string());

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use crate::budget::Overrun;
 use crate::view::engine::display::{DisplayFrames, DisplayId};
-use crate::view::engine::search::matching_frames;
+use crate::view::engine::search;
 use crate::view::query::params::{Sort, Window};
 
 /// Rows are sorted by `first`, highest first, and then by `second`.
@@ -32,7 +32,7 @@ pub fn page<T: Copy>(
 ) -> Result<Page<T>, Overrun> {
     let (params, budget) = (frames.samples.params, frames.samples.budget);
     if !window.text.trim().is_empty() {
-        let found = matching_frames(frames, &window.text)?;
+        let found = search::find(frames, &window.text)?.frames;
         rows.retain(|&row| found[frame_of(row).index()]);
     }
     let selected = params.frame.and_then(|key| frames.find(key));

@@ -83,3 +83,35 @@ fn a_range_says_what_it_leaves_out_of_a_merge() {
         ["The time range leaves out the parts that have no times (samples: 40)."]
     );
 }
+
+/// Each row's name, with its total in the base and in the main profile.
+fn compared_totals(main: &str, base: &str) -> Vec<(String, f64, f64)> {
+    let table = reports::top::top(&comparison(&open(main), &open(base), "sort=name"), &Window::default()).unwrap();
+    table.rows.into_iter().map(|row| (row.frame.name, row.base_total.unwrap().0, row.total.0)).collect()
+}
+
+#[test]
+fn a_thread_of_the_base_chooses_its_counterpart_too() {
+    let (before, after) = (trace(4711, &[("add", 10)]), trace(5200, &[("add", 15)]));
+    let table = compared_kernels(&after, &before, "label=thread=4711");
+    assert_eq!([&table["base_matched"], &table["matched"]], [10_000, 15_000]);
+}
+
+#[test]
+fn py_spys_thread_frames_line_up_whatever_their_ids() {
+    let totals = compared_totals("thread (7): Main;f (a.py:1) 3", "thread (0x5E): Main;f (a.py:1) 2");
+    assert_eq!(totals, [("f".into(), 2.0, 3.0), ("thread: Main".into(), 2.0, 3.0)]);
+}
+
+#[test]
+fn a_short_path_lines_up_with_the_one_that_ends_in_it() {
+    let short = "f (numpy/__init__.py:1) 100\ng (pandas/compat/numpy/__init__.py:1) 2";
+    let whole = "f (/v2/site-packages/numpy/__init__.py:1) 90";
+    assert_eq!(compared_totals(whole, short), [("f".into(), 100.0, 90.0), ("g".into(), 2.0, 0.0)]);
+    assert_eq!(compared_totals(short, whole), [("f".into(), 90.0, 100.0), ("g".into(), 0.0, 2.0)]);
+}
+
+#[test]
+fn two_builds_of_a_program_line_up_whatever_their_names() {
+    assert_eq!(compared_totals("new`work 3", "old`work 2"), [("work".into(), 2.0, 3.0)]);
+}

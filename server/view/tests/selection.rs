@@ -289,3 +289,11 @@ fn under_a_range_every_figure_of_a_kernel_is_clipped() {
     let figures = ["count", "total", "mean", "min", "max"].map(|name| table["rows"][0][name].as_i64().unwrap());
     assert_eq!((figures, &table["clipped_count"]), ([2, 3000, 1500, 1000, 2000], &json!(2)));
 }
+
+#[test]
+fn a_search_weighs_the_same_at_every_name_level() {
+    let profile = open("main;void k<Silu>() 4\nmain;void k<Add>() 12");
+    for level in ["1", "2", "raw"] {
+        assert_eq!(graph(&profile, &format!("search=silu&names={level}")).search.unwrap().total.0, 4.0);
+    }
+}

@@ -11,7 +11,7 @@ import { copyName, whyUnmangled } from "../name.js";
 import { onSelectedNode, selectedNode } from "../state/selected_node.js";
 import { onSummary, summary } from "../state/summary.js";
 import { nodeTerms, weightTerms } from "../controls/tooltip.js";
-import { FRAMES, boot, change, onChange, pathTo, view } from "../state/view.js";
+import { FRAMES, boot, change, onChange, pathTo, tabKey, view } from "../state/view.js";
 
 /** @import {Original, Row} from "../../common/types.js" */
 
@@ -85,7 +85,10 @@ function draw() {
     ...originals.slice(0, MAX_LISTED).flatMap(originalTerms),
   ];
   const here = selectedNode && { ...selectedNode.weights, allCalls: row.stands_for ? undefined : row };
-  const weights = here ? nodeTerms(here, summary.matched) : weightTerms(row, summary.matched);
+  const isGroupedTable = tabKey() === "kernels" && view.has("group");
+  const weights = here
+    ? nodeTerms(here, summary.matched)
+    : weightTerms(row, summary.matched, isGroupedTable ? ", all groups" : "");
   const figures = [...weights, ...mergedTerm(originals.length)];
   fill(
     panel,

@@ -3,6 +3,7 @@
 import { button, el, fill } from "../../common/dom.js";
 import { kernelFilters } from "../actions.js";
 import { amount } from "../format.js";
+import { selectedNode } from "../state/selected_node.js";
 import { Loader } from "../state/loader.js";
 import { LookAlikes } from "../look_alikes.js";
 import { FRAMES, level, pathTo, view } from "../state/view.js";
@@ -68,7 +69,7 @@ function kernelList({ rows, count }) {
   );
   const rest = count > rows.length && `: the largest ${rows.length} of ${count}`;
   const title = row?.self && row.self !== row.total ? "Kernels in total" : "Kernels";
-  return count > 0 && el("dl", {}, el("dt", "muted", title, rest), ...items);
+  return count > 0 && el("dl", {}, el("dt", "muted", title, selectedNode && ", all calls", rest), ...items);
 }
 
 /** @param {Row | null} frame */

@@ -20,7 +20,7 @@ const [name, totals] = [el("strong"), el("span")];
 export async function compareWith(base) {
   await get(pathTo("top", ["metric"], { base, limit: 1, detail: "basic" }));
   dialog.close();
-  change({ base, focus: null, sort: null });
+  change({ base, sort: null });
 }
 
 /** @param {File[]} files */

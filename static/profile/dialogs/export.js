@@ -39,7 +39,7 @@ function curl() {
 
 /** @returns {Item[]} */
 function items() {
-  const stacks = pathTo("export", [...FRAMES, "invert", "focus", "group"]);
+  const stacks = pathTo("export", [...FRAMES, "invert", "focus", "group"], currentTab().narrowing?.());
   /** @type {Item[]} */
   const files = Object.entries(FORMATS).map(([format, label]) => [
     label,

@@ -1,6 +1,8 @@
 // Narrows the view to chosen kernels. The choice is one filter on their keys.
 
 import { breakable, el, fill, find, marked } from "../../common/dom.js";
+import { deviceMetric } from "../actions.js";
+import { withoutSource } from "../source_lines.js";
 import { percent } from "../format.js";
 import { Loader } from "../state/loader.js";
 import { boot, change, level, onChangeAtRest, pathTo, view } from "../state/view.js";
@@ -36,7 +38,9 @@ function current() {
 function choose(key, isOn) {
   const { others, names, keys } = current();
   const chosen = [...keys.filter((old) => old !== key), ...(isOn ? [key] : [])];
-  change({ filter: [...others, chosen.length ? `stack:key${names}:equal:${chosen}` : ""] });
+  const filter = [...others, chosen.length ? `stack:key${names}:equal:${chosen}` : ""];
+  // No host time has a kernel in its stack.
+  change({ filter, ...(isOn && { metric: deviceMetric() }) });
 }
 
 function draw() {
@@ -67,7 +71,7 @@ const loader = new Loader((/** @type {Table<Kernel>} */ kernels) => {
 
 function update() {
   draw();
-  const filter = current().others.filter((text) => text.startsWith("stack:"));
+  const filter = current().others.filter((text) => text.startsWith("stack:") || withoutSource().includes(text));
   loader.load(
     pathTo("kernels", ["preset", "label", "from", "to", "base"], {
       filter,

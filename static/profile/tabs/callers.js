@@ -1,5 +1,5 @@
 import { el } from "../../common/dom.js";
-import { thingOf } from "../actions.js";
+import { stacksThrough, thingOf } from "../actions.js";
 import { showGraphLegend } from "../draw/colors.js";
 import { Flame } from "../draw/flame.js";
 import { Layout } from "../draw/layout.js";
@@ -38,6 +38,7 @@ export function callersTab() {
   };
   const show = (/** @type {{callers: Graph, callees: Graph}} */ reply) => {
     const [center] = reply.callees.frames;
+    through = stacksThrough(center);
     const isEmpty = !new Layout(reply.callees, false).width[0];
     say(isEmpty && `The selected ${thingOf(center)}, ${center.name.slice(0, 200)}, has no samples in this view.`);
     showSummary(reply.callees);
@@ -63,11 +64,14 @@ export function callersTab() {
     loader.load(path());
   });
   let fallback = "";
+  /** @type {string | null} the filter that leaves the stacks that the graphs show */
+  let through = null;
   const path = () =>
     pathTo("sandwich", [...FRAMES, "search"], { frame: view.get("frame") ?? fallback, group: view.getAll("group") });
   return {
     element: el("div", "tab", graphs, empty.element),
     path,
+    narrowing: () => ({ filter: [...view.getAll("filter"), ...(through ? [through] : [])] }),
     update() {
       heaviest.reset();
       if (view.has("frame")) loader.load(path());

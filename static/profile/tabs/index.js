@@ -16,6 +16,7 @@ import { timelineTab } from "./timeline.js";
  * @property {HTMLElement} element
  * @property {() => string} path the API request that gives what it shows
  * @property {() => void} update shows the current view
+ * @property {() => Record<string, string[]>} [narrowing] parameters that leave just its samples, if it shows fewer than the view has
  * @property {() => void} leave
  * @property {() => void} focus
  * @property {(step: number) => void} [stepToMatch] moves to the next or previous frame that the search finds
@@ -44,7 +45,7 @@ const open = (key) =>
     tab: key === "flamegraph" ? null : key,
     sort: null,
     // Those filters hide every kernel.
-    ...(key === "kernels" && { filter: withoutSource() }),
+    ...(["kernels", "timeline"].includes(key) && { filter: withoutSource() }),
   });
 
 /** @param {number} step */

@@ -47,7 +47,7 @@ function nameCell(row, names) {
     { role: "gridcell", className: "split", title: name.slice(0, 2000) },
     before === undefined && swatch(frameColor(row)),
     ...Object.entries(row.group ?? {}).map(([key, value]) =>
-      el("span", "tag", value ? `${key} ${value}` : `no ${key}`),
+      el("span", "tag", value ? (value.startsWith(key) ? value : `${key} ${value}`) : `no ${key}`),
     ),
     mark ? el("span", "tag", mark) : null,
     ...names.split(
