@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::read::head::Head;
 use super::read::source::{Raw, Source, Within};
 use crate::limits::ImportLimits;
-use crate::profile::build::merge::MAX_PARTS;
+use crate::profile::build::merge::{MAX_PARTS, TimedPart};
 use crate::profile::{Builder, ImportError, Profile};
 
 /// A merge of merges is an archive of archives.
@@ -70,13 +70,14 @@ struct Parts {
     /// How many parts have each metric.
     metrics: HashMap<String, usize>,
     warnings: IndexMap<String, Vec<String>, RandomState>,
+    timed: Vec<TimedPart>,
     refused: Vec<(String, ImportError)>,
 }
 
 impl Parts {
     fn new(within: Within, import_part: ImportPart) -> Self {
-        let (names, metrics, warnings, refused) = Default::default();
-        Self { import_part, within, names, metrics, warnings, refused }
+        let (names, metrics, warnings, timed, refused) = Default::default();
+        Self { import_part, within, names, metrics, warnings, timed, refused }
     }
 
     fn add(&mut self, name: String, size: u64, content: impl Read, builder: &mut Builder) -> Result<(), ImportError> {
@@ -109,7 +110,7 @@ impl Parts {
         let name = names.find(|name| self.names.insert(name.clone())).unwrap_or_default();
         part.metrics.iter().for_each(|metric| *self.metrics.entry(metric.name.clone()).or_default() += 1);
         part.about.warnings.drain(..).for_each(|warning| self.warnings.entry(warning).or_default().push(name.clone()));
-        builder.absorb(part, &name);
+        self.timed.extend(builder.absorb(part, &name));
         Ok(())
     }
 
@@ -136,6 +137,7 @@ impl Parts {
             builder.warn(format!("{}{others}: {warning}", names[0]));
         }
         builder.skip("further warnings about the parts", self.warnings.len().saturating_sub(MAX_WARNINGS) as u64);
+        builder.line_up(self.timed);
         Ok(())
     }
 }

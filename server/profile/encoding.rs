@@ -6,7 +6,7 @@ use super::{Profile, legacy};
 
 /// Raise this when the model, an importer's result or a shortened name changes. A profile stored under an earlier
 /// version is imported again from its original.
-pub const VERSION: i64 = 3;
+pub const VERSION: i64 = 4;
 
 /// `memory` is what the profile will take once it is loaded. It comes first, so that a reader can refuse in time.
 pub fn encode(profile: &Profile, memory: u64, out: impl Write) -> io::Result<()> {
@@ -25,7 +25,8 @@ pub fn decode(bytes: &[u8]) -> io::Result<Profile> {
 /// For a profile whose original can no longer be imported.
 pub fn decode_earlier(version: i64, bytes: &[u8]) -> io::Result<Profile> {
     match version {
-        1 | 2 => legacy::decode(bytes).map_err(io::Error::other),
+        1 | 2 => legacy::decode_without_origins(bytes).map_err(io::Error::other),
+        3 => legacy::decode_without_events(bytes).map_err(io::Error::other),
         _ => Err(io::Error::other(format!("no release has written the model version {version}"))),
     }
 }

@@ -3,9 +3,11 @@
 pub mod advice;
 mod amount;
 pub mod build;
+mod clock;
 mod deltas;
 pub mod encoding;
 mod error;
+pub mod events;
 mod functions;
 mod kind;
 mod legacy;
@@ -22,6 +24,7 @@ use utoipa::ToSchema;
 
 pub use amount::Amount;
 pub use build::builder::Builder;
+pub use clock::{Clock, TimeBase};
 pub use error::ImportError;
 pub use functions::{Frame, FrameSpec, Function, Key, base_name};
 pub use kind::Kind;
@@ -51,7 +54,7 @@ macro_rules! handles {
     )*};
 }
 
-handles!(StringId, FunctionId, FrameId, StackId, MetricId, SeriesId);
+handles!(StringId, FunctionId, FrameId, StackId, MetricId, SeriesId, ArgumentsId);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -109,17 +112,27 @@ pub struct Profile {
     pub default_metric: MetricId,
     /// Nanoseconds from the first timed sample to the end of the last; 0 if no sample has a time.
     pub duration: i64,
+    /// `None` if the times count from the start of the recording.
+    pub clock: Option<Clock>,
     pub strings: Strings,
     pub functions: Vec<Function>,
     pub frames: Vec<Frame>,
     pub stacks: Stacks,
     pub series: Vec<Series>,
     pub launch_configs: Vec<LaunchConfig>,
+    pub annotations: events::Annotations,
+    /// The distinct arguments of events, each as a JSON object.
+    pub arguments: Strings,
 }
 
 impl Profile {
     pub fn text(&self, id: StringId) -> &str {
         self.strings.get(id)
+    }
+
+    /// A JSON object, or the empty text for an event without arguments.
+    pub fn arguments_of(&self, id: ArgumentsId) -> &str {
+        self.arguments.get(StringId(id.0))
     }
 
     pub fn function(&self, frame: FrameId) -> &Function {
@@ -142,8 +155,8 @@ impl Profile {
         self.stacks.sum_up(weights)
     }
 
-    pub fn label<'a>(&'a self, series: &'a Series, key: &'a str) -> impl Iterator<Item = &'a str> {
-        series.labels.iter().filter(move |(k, _)| self.text(*k) == key).map(|(_, value)| self.text(*value))
+    pub fn label<'a>(&'a self, labels: &'a Labels, key: &'a str) -> impl Iterator<Item = &'a str> {
+        labels.iter().filter(move |(k, _)| self.text(*k) == key).map(|(_, value)| self.text(*value))
     }
 
     pub fn has_activities(&self) -> bool {
@@ -158,6 +171,8 @@ impl Profile {
         texts.map(|text| size_of::<Metric>() + text.len()).sum::<usize>()
             + size_of_val(&*self.launch_configs)
             + self.strings.bytes()
+            + self.arguments.bytes()
+            + self.annotations.bytes()
             + size_of_val(&*self.functions)
             + size_of_val(&*self.frames)
             + self.stacks.len() * 3 * size_of::<StackId>()

@@ -5,7 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{MetricId, SeriesId, StackId, StringId};
+use super::events::{Call, shifted};
+use super::{ArgumentsId, MetricId, SeriesId, StackId, StringId};
 
 /// Key and value pairs, sorted.
 pub type Labels = Vec<(StringId, StringId)>;
@@ -35,6 +36,8 @@ pub struct Series {
     pub activities: Vec<Activity>,
     /// One for each sample if the file sums activities by name, else empty.
     pub spreads: Vec<Spread>,
+    /// The spans of a traced thread, by their starts and outermost first. Its samples are then their slices of self time.
+    pub calls: Vec<Call>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -42,6 +45,7 @@ pub struct Activity {
     /// An index into the profile's launch configurations.
     pub config: u32,
     pub launch: Option<Launch>,
+    pub arguments: ArgumentsId,
 }
 
 /// Where and when the host asked for an activity.
@@ -113,8 +117,21 @@ impl Series {
         self.rows(range).fold(0.0, |sum, row| sum + self.weight(column, row, range))
     }
 
-    /// Orders the rows by time, and stores a column of equal values as one.
-    pub(super) fn tidy(&mut self) {
+    pub(super) fn shift(&mut self, nanoseconds: i64) {
+        let launches = self.activities.iter_mut().filter_map(|activity| activity.launch.as_mut());
+        let calls = self.calls.iter_mut().flat_map(|call| [&mut call.start, &mut call.end]);
+        for time in self.starts.iter_mut().chain(launches.map(|launch| &mut launch.start)).chain(calls) {
+            *time = shifted(*time, nanoseconds);
+        }
+    }
+
+    pub(super) fn renumber_stacks(&mut self, new_ids: &[StackId]) {
+        for stack in self.stacks.iter_mut().chain(self.calls.iter_mut().map(|call| &mut call.stack)) {
+            *stack = new_ids[stack.index()];
+        }
+    }
+
+    pub(super) fn sort_by_time(&mut self) {
         if !self.starts.is_sorted() {
             let mut order: Vec<usize> = (0..self.starts.len()).collect();
             order.sort_by_key(|&row| self.starts[row]);
@@ -128,6 +145,10 @@ impl Series {
                 }
             }
         }
+    }
+
+    /// Stores a column of equal values as one value.
+    pub(super) fn compact_columns(&mut self) {
         for (_, column) in &mut self.columns {
             if let Column::Values(values) = column
                 && let Some(&first) = values.first()
@@ -146,6 +167,7 @@ impl Series {
             + size_of_val(&*self.durations)
             + size_of_val(&*self.activities)
             + size_of_val(&*self.spreads)
+            + size_of_val(&*self.calls)
             + size_of_val(&*self.labels)
             + size_of_val(&*self.columns)
     }

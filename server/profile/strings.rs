@@ -17,6 +17,12 @@ pub struct Strings {
     bounds: Vec<usize>,
 }
 
+impl Default for Strings {
+    fn default() -> Self {
+        Self { text: String::new(), bounds: vec![0, 0] }
+    }
+}
+
 impl Strings {
     #[inline]
     pub fn get(&self, id: StringId) -> &str {
@@ -33,17 +39,11 @@ impl Strings {
 }
 
 /// Adds each string once.
+#[derive(Default)]
 pub struct Interner {
     pub strings: Strings,
     index: HashTable<StringId>,
     hasher: RandomState,
-}
-
-impl Default for Interner {
-    fn default() -> Self {
-        let strings = Strings { text: String::new(), bounds: vec![0, 0] };
-        Self { strings, index: HashTable::new(), hasher: RandomState::default() }
-    }
 }
 
 impl Interner {

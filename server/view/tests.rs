@@ -1,5 +1,6 @@
 mod agreement;
 mod comparisons;
+mod events;
 mod examples;
 mod exports;
 mod oracle;

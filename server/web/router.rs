@@ -39,6 +39,7 @@ fn api() -> OpenApiRouter<Shared> {
         .routes(routes!(views::activity))
         .routes(routes!(views::timeline))
         .routes(routes!(views::launches))
+        .routes(routes!(views::arguments))
         .routes(routes!(views::effects))
         .routes(routes!(views::matches))
         .routes(routes!(views::rules))

@@ -13,7 +13,7 @@
  * @typedef {{name: string, key: string, kind: string, origin?: string, binary?: string | null, file?: string | null,
  *   part?: string, stands_for?: "file" | "binary" | "group"}} Frame
  * @typedef {{self: number, total: number, base_self?: number, base_total?: number}} Weights
- * @typedef {Frame & Weights & {symbols?: Original[]}} Row
+ * @typedef {Frame & Weights & {symbols?: Original[], calls?: number}} Row
  * @typedef {{metric: Metric, total: number, matched: number, base_matched?: number, base_is_empty?: boolean,
  *   warnings: string[], frame?: string, search?: {total: number, frames: number[]}}} Summary
  * @typedef {{total: number[], self: number[], base_total?: number[], base_self?: number[]}} WeightColumns
@@ -25,15 +25,19 @@
  * @typedef {{name: string, key: string, count: number, total: number, base_count?: number, base_total?: number,
  *   part?: string, group?: Record<string, string>, launches?: Launches[]} & Record<"mean" | "min" | "max" | "p50" | "p95", number | null>} Kernel
  * @typedef {{key: string, count: number, values: {value: string, total: number}[]}} Label
- * @typedef {{id: number, name: string, is_device: boolean, depth: number[], start: number[], end: number[], frame: number[]}} Track
- * @typedef {Summary & {frames: Frame[], tracks: Track[]}} Timeline
+ * @typedef {{id: number, name: string, is_device: boolean, depth: number[], start: number[], end: number[], frame: number[],
+ *   counter?: Counter}} Track
+ * @typedef {{id: number, name: string, unit: Metric["unit"], time: number[], value: number[]}} Counter
+ * @typedef {Summary & {frames: Frame[], tracks: Track[], marker_tracks: Omit<Track, "is_device">[], marker_names: string[],
+ *   counters: Counter[]}} Timeline
+ * @typedef {{events: {name: string, arguments: Record<string, unknown>}[]}} BlockEvents
  * @typedef {{host_track: number, launched: number, device_track: number, start: number, end: number, frame: number, caller: number}} Connection
  * @typedef {{count: number, frames: Frame[], launches: Connection[]}} Connections
  */
 
 /**
  * @template T
- * @typedef {Summary & {count: number, frame_row?: number, clipped_count?: number, rows: T[]}} Table
+ * @typedef {Summary & {count: number, frame_row?: number, clipped_count?: number, has_calls?: boolean, rows: T[]}} Table
  */
 
 export {};

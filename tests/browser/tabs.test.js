@@ -197,3 +197,28 @@ test("labels choose and group samples", async (t) => {
   await press(page, "g", "ArrowDown");
   assert.match(await page.innerText("#tooltip"), /pt_autograd/);
 });
+
+test("the timeline shows a call's arguments, markers and counters, and Functions counts calls", async (t) => {
+  const server = await start(t);
+  const event = (ph, name, ts, rest) => ({ ph, name, pid: 1, tid: 1, ts, ...rest });
+  const traceEvents = [
+    event("X", "read", 0, { dur: 50, args: { path: "<b>a.txt" } }),
+    event("X", "read", 50, { dur: 50, args: { path: "b.txt" } }),
+    event("C", "queue", 0, { args: { value: 12 } }),
+    event("b", "fetch", 60, { id: 1, args: { url: "/x" } }),
+    event("e", "fetch", 90, { id: 1 }),
+  ];
+  const page = await server.open(`/p/${await server.upload(JSON.stringify({ traceEvents }, null, 1))}?tab=timeline`);
+  const { x, y } = await page.locator("#panel canvas").boundingBox();
+  await page.mouse.move(x + 300, y + 55);
+  assert.match(await page.innerText("#tooltip"), /^queue.*Value\s+12/s);
+  await press(page, "g", "ArrowDown");
+  assert.match(await page.innerText("#details"), /Duration\s+50\.0 µs\s+path\s+<b>a\.txt/);
+  await press(page, "ArrowRight");
+  assert.match(await page.innerText("#details"), /path\s+b\.txt/);
+  await press(page, "ArrowDown");
+  assert.match(await page.innerText(".marker-details"), /fetch\s+Duration\s+30\.0 µs\s+url\s+\/x/);
+  await linkRestores(server, page);
+  await press(page, "T", "T");
+  assert.match(await page.innerText("#row-0"), /^read.*\s2$/s);
+});

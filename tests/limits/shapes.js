@@ -123,6 +123,7 @@ export const routes = (key) => [
     "presets?",
     "rules?",
     "matches?search=a",
+    "arguments?track=0&start=0&end=9",
     "launches?track=0&start=0&end=9",
     `frames/${key}?`,
     `sandwich?frame=${key}`,

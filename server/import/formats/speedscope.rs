@@ -180,7 +180,7 @@ impl Profile {
             spend(&open, end - last, builder);
         }
         if is_timed && !spans.is_empty() {
-            builder.nest(labels, metric, spans);
+            builder.nest(labels, metric, spans).keep_calls(builder);
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::import::read::head::Head;
 use crate::import::read::json::Reader;
 use crate::import::read::source::Source;
-use crate::profile::{Builder, FrameSpec, ImportError, Kind, Labels, Unit};
+use crate::profile::{Builder, FrameSpec, ImportError, Kind, Labels, TimeBase, Unit};
 
 pub fn recognise(head: &Head) -> bool {
     head.has_key(&["nodes", "head", "timeDeltas", "timestamps"])
@@ -49,6 +49,7 @@ struct CallFrame {
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    builder.time_base = TimeBase::System(0);
     let (mut json, mut profile, mut timestamps) =
         (Reader::new(source, builder)?, Profile::default(), Vec::<f64>::new());
     let max_depth = builder.limits.max_depth;

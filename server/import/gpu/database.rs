@@ -10,7 +10,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Row as _, SqliteConnection};
 use tempfile::NamedTempFile;
 use tokio::runtime::Runtime;
 
-use super::Work;
+use super::DeviceWork;
 use crate::import::read::head::Head;
 use crate::import::read::source::Source;
 use crate::profile::build::spans::Span;
@@ -71,8 +71,8 @@ impl Row<'_> {
     }
 
     /// The device activity that lasts from this row's `start` to its `end`.
-    pub fn work(&self, frame: FrameId, call: u32, config: u32) -> Work {
-        Work { start: self.int("start"), end: self.int("end"), frame, call, config, ..Work::default() }
+    pub fn work(&self, frame: FrameId, call: u32, config: u32) -> DeviceWork {
+        DeviceWork { start: self.int("start"), end: self.int("end"), frame, call, config, ..DeviceWork::default() }
     }
 }
 

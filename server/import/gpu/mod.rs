@@ -3,15 +3,18 @@
 pub mod amd;
 pub mod csv;
 mod database;
+mod hosts;
 mod join;
 pub mod nsys;
 pub mod unitrace;
+mod work;
 pub mod xla;
 
 use super::read::frame_text::without_ids;
 use crate::profile::{Builder, FrameId, FrameSpec, Kind};
 pub use database::SQLITE;
-pub use join::{Join, Summed, Work};
+pub use join::Join;
+pub use work::{Attribution, DeviceWork, HostNames, Moment, Summed};
 
 pub fn device_frame(builder: &mut Builder, name: &str) -> FrameId {
     builder.frame(FrameSpec::named(name.trim(), Kind::Gpu))

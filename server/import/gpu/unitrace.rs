@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Join, Work, device_frame, dimensions};
+use super::{DeviceWork, Join, device_frame, dimensions};
 use crate::import::read::head::Head;
 use crate::import::read::lines::each_line;
 use crate::import::read::source::Source;
@@ -40,12 +40,12 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
         {
             Some((_, name, ..)) if !is_work(name) => builder.skip(NOT_WORK, 1),
             Some((device, name, start, end)) => {
-                let work = Work {
+                let work = DeviceWork {
                     start,
                     end,
                     frame: device_frame(builder, name),
                     config: builder.launch_config(config(name)),
-                    ..Work::default()
+                    ..DeviceWork::default()
                 };
                 join.streams.entry(builder.labels([("device", device)])).or_default().push(work);
             }

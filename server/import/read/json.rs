@@ -60,9 +60,9 @@ pub fn outermost_keys(bytes: &[u8]) -> Vec<String> {
 
 /// A string or a number, which recorders use for the same field. Escapes in a string stay as they are.
 #[derive(Clone, Copy, Deserialize)]
-pub struct Loose<'a>(#[serde(borrow)] &'a RawValue);
+pub struct RawJson<'a>(#[serde(borrow)] &'a RawValue);
 
-impl<'a> Loose<'a> {
+impl<'a> RawJson<'a> {
     pub fn raw(self) -> &'a str {
         self.0.get()
     }

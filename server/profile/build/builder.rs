@@ -6,11 +6,12 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::merged_parts::MergedParts;
 use crate::limits::ImportLimits;
+use crate::profile::events::{Annotations, Counter, Marker, MarkerKind, MarkerTrack};
 use crate::profile::functions::{RawFunction, name_all};
 use crate::profile::strings::Interner;
 use crate::profile::{
-    About, Column, Frame, FrameId, FrameSpec, FunctionId, ImportError, Kind, Labels, LaunchConfig, Metric, MetricId,
-    Profile, Series, SeriesId, StackId, StackTree, StringId, Unit,
+    About, ArgumentsId, Column, Frame, FrameId, FrameSpec, FunctionId, ImportError, Kind, Labels, LaunchConfig, Metric,
+    MetricId, Profile, Series, SeriesId, StackId, StackTree, StringId, TimeBase, TimeRange, Unit,
 };
 
 pub struct Builder {
@@ -21,8 +22,11 @@ pub struct Builder {
     /// The last metric that is not all zero stands in, if this one is or if there is none.
     pub default_metric: Option<MetricId>,
     pub series: Vec<Series>,
+    pub annotations: Annotations,
+    pub time_base: TimeBase,
     pub(in crate::profile) merged_parts: MergedParts,
     interner: Interner,
+    arguments: Interner,
     functions: IndexSet<RawFunction, RandomState>,
     frames: IndexSet<Frame, RandomState>,
     launch_configs: IndexSet<LaunchConfig, RandomState>,
@@ -40,6 +44,9 @@ impl Builder {
             metrics: Vec::new(),
             default_metric: None,
             series: Vec::new(),
+            annotations: Annotations::default(),
+            time_base: TimeBase::default(),
+            arguments: Interner::default(),
             merged_parts: MergedParts::default(),
             interner: Interner::default(),
             functions: IndexSet::default(),
@@ -131,15 +138,36 @@ impl Builder {
         self.launch_configs[config as usize]
     }
 
-    /// A label's key or value.
-    pub fn label_text(&mut self, text: &str) -> StringId {
+    /// `json` is an object, or empty.
+    pub fn arguments(&mut self, json: &str) -> ArgumentsId {
+        ArgumentsId::at(self.arguments.intern(json).index())
+    }
+
+    /// The arguments of a span whose begin and end both have some.
+    pub fn join_arguments(&mut self, begin: ArgumentsId, end: ArgumentsId) -> ArgumentsId {
+        let json = |id: ArgumentsId| self.arguments.strings.get(StringId(id.0));
+        match (json(begin).strip_suffix('}'), json(end).strip_prefix('{')) {
+            (Some(first), Some(second)) if begin != end => self.arguments(&format!("{first},{second}")),
+            (None, _) => end,
+            _ => begin,
+        }
+    }
+
+    pub fn add_markers(&mut self, labels: &Labels, kind: MarkerKind, markers: Vec<Marker>) {
+        if !markers.is_empty() {
+            self.annotations.marker_tracks.push(MarkerTrack { labels: labels.clone(), kind, markers });
+        }
+    }
+
+    /// A label's key or value, or the name of a marker or counter.
+    pub fn text(&mut self, text: &str) -> StringId {
         self.interner.intern(text)
     }
 
     /// Pairs with an empty value are left out.
     pub fn labels<K: AsRef<str>, V: AsRef<str>>(&mut self, pairs: impl IntoIterator<Item = (K, V)>) -> Labels {
         let pairs = pairs.into_iter().filter(|(_, value)| !value.as_ref().is_empty());
-        Self::labels_of_ids(pairs.map(|(key, value)| (self.label_text(key.as_ref()), self.label_text(value.as_ref()))))
+        Self::labels_of_ids(pairs.map(|(key, value)| (self.text(key.as_ref()), self.text(value.as_ref()))))
     }
 
     /// For a format with a table of strings, in which many labels may share one long text.
@@ -195,6 +223,10 @@ impl Builder {
 
     pub fn finish(mut self) -> Result<Profile, ImportError> {
         if self.series.iter().all(|series| series.stacks.is_empty()) {
+            self.skip(
+                "counters, instants and asynchronous spans, which have no stacks",
+                self.annotations.count() as u64,
+            );
             let format = &self.about.format;
             let skipped = self.skip_warnings().map(|warning| format!(" {warning}")).collect::<String>();
             return Err(ImportError::unreadable(format_args!(
@@ -209,16 +241,35 @@ impl Builder {
         self.about.warnings.extend(skipped);
         drop(self.untimed_rows);
 
-        let used = self.series.iter().flat_map(|series| series.stacks.iter().copied());
+        let used = self
+            .series
+            .iter()
+            .flat_map(|series| series.stacks.iter().copied().chain(series.calls.iter().map(|call| call.stack)));
         let (mut stacks, moved) = self.tree.finish(used);
         if stacks.depths().into_iter().any(|depth| u64::from(depth) > self.limits.max_depth) {
             return Err(ImportError::too_deep(self.limits.max_depth));
         }
         for series in &mut self.series {
-            series.stacks.iter_mut().for_each(|stack| *stack = moved[stack.index()]);
-            series.tidy();
+            series.renumber_stacks(&moved);
+            series.sort_by_time();
+            series.compact_columns();
         }
-        let duration = start_at_zero(&mut self.series)?;
+        self.annotations.sort();
+        let sampled_time = sampled_time(&self.series)?;
+        match &sampled_time {
+            Some(time) => shift(
+                &mut self.series,
+                &mut self.annotations.marker_tracks,
+                &mut self.annotations.counters,
+                time.start.saturating_neg(),
+            ),
+            // There is no timeline to show them in.
+            None if self.annotations.count() > 0 => {
+                let count = std::mem::take(&mut self.annotations).count();
+                self.about.warnings.push(format!("Skipped markers and counters, since no sample has a time: {count}."));
+            }
+            None => {}
+        }
         let default_metric = total_metrics(&mut self.metrics, &self.series, self.default_metric)?;
 
         let mut frames = keep_used(&self.frames, stacks.frame.iter_mut().skip(1).map(|frame| &mut frame.0));
@@ -235,7 +286,10 @@ impl Builder {
             about: self.about,
             metrics: self.metrics,
             default_metric,
-            duration,
+            duration: sampled_time.as_ref().map_or(0, |time| time.end - time.start),
+            clock: sampled_time.and_then(|time| self.time_base.clock(time.start)),
+            annotations: self.annotations,
+            arguments: self.arguments.strings,
             strings: self.interner.strings,
             functions,
             frames,
@@ -263,22 +317,29 @@ fn keep_used<'a, T: Copy>(table: &IndexSet<T, RandomState>, references: impl Ite
     kept
 }
 
-/// Makes times count from the first sample, and returns the time that the samples span.
-fn start_at_zero(all: &mut [Series]) -> Result<i64, ImportError> {
-    let Some(&origin) = all.iter().filter_map(|series| series.starts.first()).min() else { return Ok(0) };
-    // An instant takes up its own nanosecond, so that the range up to the duration holds every sample.
+/// From the first sample to the end of the last, if any has a time.
+fn sampled_time(all: &[Series]) -> Result<Option<TimeRange>, ImportError> {
+    let Some(&start) = all.iter().filter_map(|series| series.starts.first()).min() else { return Ok(None) };
+    // An instant takes up its own nanosecond, so that the range holds every sample.
     let ends = all.iter().flat_map(|series| {
         (0..series.starts.len()).map(|row| series.end(row).max(series.starts[row].saturating_add(1)))
     });
-    let duration = ends.max().and_then(|end| end.checked_sub(origin)).filter(|&duration| duration < i64::MAX / 2);
-    let duration = duration.ok_or_else(|| ImportError::unreadable("the samples' times span more than a century"))?;
-    for series in all {
-        let launches = series.activities.iter_mut().filter_map(|activity| activity.launch.as_mut());
-        for start in series.starts.iter_mut().chain(launches.map(|launch| &mut launch.start)) {
-            *start = start.saturating_sub(origin);
-        }
+    let end = ends.max().unwrap_or(start);
+    if end.checked_sub(start).is_none_or(|duration| duration >= i64::MAX / 2) {
+        return Err(ImportError::unreadable("the samples' times span more than a century"));
     }
-    Ok(duration)
+    Ok(Some(start..end))
+}
+
+pub(super) fn shift(
+    series: &mut [Series],
+    marker_tracks: &mut [MarkerTrack],
+    counters: &mut [Counter],
+    nanoseconds: i64,
+) {
+    series.iter_mut().for_each(|series| series.shift(nanoseconds));
+    marker_tracks.iter_mut().for_each(|track| track.shift(nanoseconds));
+    counters.iter_mut().for_each(|counter| counter.shift(nanoseconds));
 }
 
 /// Sums each metric, gives each a name of its own, and picks the one to open on.

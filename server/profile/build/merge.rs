@@ -1,14 +1,27 @@
 //! Adds whole profiles to one, with the label `source` to tell them apart.
 
+use std::ops::Range;
+
+use super::builder::{Builder, shift};
+use crate::profile::clock::Clock;
 use crate::profile::places::Place;
-use crate::profile::{Builder, FrameSpec, MetricId, Profile, SeriesId, StackId};
+use crate::profile::{ArgumentsId, FrameSpec, Labels, MetricId, Profile, SeriesId, StackId, StringId, TimeBase};
 
 pub const MAX_PARTS: usize = 4096;
 const SOURCE: &str = "source";
 
+/// A part with times, and where the merge has its tracks.
+pub struct TimedPart {
+    clock: Option<Clock>,
+    duration: i64,
+    series: Range<usize>,
+    marker_tracks: Range<usize>,
+    counters: Range<usize>,
+}
+
 impl Builder {
-    /// Each part's times count from its own start.
-    pub fn absorb(&mut self, mut part: Profile, source: &str) {
+    /// The part's times count from its own start, until [`Self::line_up`] moves them.
+    pub fn absorb(&mut self, mut part: Profile, source: &str) -> Option<TimedPart> {
         let frames: Vec<_> = (part.frames.iter())
             .map(|frame| {
                 let function = &part.functions[frame.function.index()];
@@ -28,14 +41,16 @@ impl Builder {
         let metrics: Vec<MetricId> = part.metrics.iter().map(|metric| self.metric(&metric.name, metric.unit)).collect();
         self.default_metric.get_or_insert(metrics[part.default_metric.index()]);
         let configs: Vec<u32> = part.launch_configs.iter().map(|&config| self.launch_config(config)).collect();
+        let arguments: Vec<ArgumentsId> =
+            (0..part.arguments.len()).map(|index| self.arguments(part.arguments.get(StringId::at(index)))).collect();
         let first_series = self.series.len();
         for mut series in std::mem::take(&mut part.series) {
-            let source = part.label(&series, SOURCE).next().map_or(source.into(), |inner| format!("{source}/{inner}"));
-            let labels = series.labels.iter().map(|&(key, value)| (part.text(key), part.text(value)));
-            series.labels = self.labels(labels.filter(|&(key, _)| key != SOURCE).chain([(SOURCE, &*source)]));
-            series.stacks.iter_mut().for_each(|stack| *stack = stacks[stack.index()]);
+            series.labels = self.with_source(&part, &series.labels, source);
+            series.renumber_stacks(&stacks);
+            series.calls.iter_mut().for_each(|call| call.arguments = arguments[call.arguments.index()]);
             series.columns.iter_mut().for_each(|(metric, _)| *metric = metrics[metric.index()]);
             for activity in &mut series.activities {
+                activity.arguments = arguments[activity.arguments.index()];
                 activity.config = configs[activity.config as usize];
                 if let Some(launch) = &mut activity.launch {
                     launch.series = SeriesId::at(first_series + launch.series.index());
@@ -43,7 +58,73 @@ impl Builder {
             }
             self.series.push(series);
         }
+        let (first_marker_track, first_counter) =
+            (self.annotations.marker_tracks.len(), self.annotations.counters.len());
+        self.absorb_annotations(&mut part, &arguments, source);
         part.about.devices.into_iter().for_each(|device| self.device(device));
         self.about.metadata.insert(source.into(), part.about.format);
+        (part.duration > 0).then_some(TimedPart {
+            clock: part.clock,
+            duration: part.duration,
+            series: first_series..self.series.len(),
+            marker_tracks: first_marker_track..self.annotations.marker_tracks.len(),
+            counters: first_counter..self.annotations.counters.len(),
+        })
     }
+
+    fn with_source(&mut self, part: &Profile, labels: &Labels, source: &str) -> Labels {
+        let source = part.label(labels, SOURCE).next().map_or(source.into(), |inner| format!("{source}/{inner}"));
+        let labels = labels.iter().map(|&(key, value)| (part.text(key), part.text(value)));
+        self.labels(labels.filter(|&(key, _)| key != SOURCE).chain([(SOURCE, &*source)]))
+    }
+
+    fn absorb_annotations(&mut self, part: &mut Profile, arguments: &[ArgumentsId], source: &str) {
+        let annotations = std::mem::take(&mut part.annotations);
+        for mut track in annotations.marker_tracks {
+            track.labels = self.with_source(part, &track.labels, source);
+            for marker in &mut track.markers {
+                marker.name = self.text(part.text(marker.name));
+                marker.arguments = arguments[marker.arguments.index()];
+            }
+            self.annotations.marker_tracks.push(track);
+        }
+        for mut counter in annotations.counters {
+            counter.labels = self.with_source(part, &counter.labels, source);
+            counter.name = self.text(part.text(counter.name));
+            self.annotations.counters.push(counter);
+        }
+    }
+
+    /// Parts that overlap on one clock, such as the ranks of a job, count from the start of the earliest of them.
+    pub fn line_up(&mut self, mut parts: Vec<TimedPart>) {
+        parts.sort_by_key(|part| part.clock);
+        let mut groups: Vec<Overlapping> = Vec::new();
+        for part in &parts {
+            let Some(clock) = part.clock else { continue };
+            let end = clock.zero.saturating_add(part.duration);
+            match groups.last_mut() {
+                Some(group) if group.clock.kind == clock.kind && clock.zero < group.end => {
+                    group.end = group.end.max(end);
+                    shift(
+                        &mut self.series[part.series.clone()],
+                        &mut self.annotations.marker_tracks[part.marker_tracks.clone()],
+                        &mut self.annotations.counters[part.counters.clone()],
+                        clock.zero.saturating_sub(group.clock.zero),
+                    );
+                }
+                _ => groups.push(Overlapping { clock, end }),
+            }
+        }
+        if let [only] = &groups[..]
+            && parts.iter().all(|part| part.clock.is_some())
+        {
+            self.time_base = TimeBase::System(only.clock.zero);
+        }
+    }
+}
+
+struct Overlapping {
+    /// That of the earliest part.
+    clock: Clock,
+    end: i64,
 }

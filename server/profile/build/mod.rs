@@ -2,6 +2,7 @@
 
 pub mod builder;
 pub mod linked;
+pub mod markers;
 pub mod merge;
 pub mod merged_parts;
 pub mod spans;

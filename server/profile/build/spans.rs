@@ -1,8 +1,9 @@
-//! Builds a profile from spans in any order: nests them, and keeps each one's self time as samples.
+//! Builds a profile from spans in any order: nests them, and keeps each one as a call and its self time as samples.
 
 use std::cmp::Reverse;
 
-use crate::profile::{Builder, Column, FrameId, Labels, MetricId, Series, SeriesId, StackId, StackTree};
+use crate::profile::events::Call;
+use crate::profile::{ArgumentsId, Builder, Column, FrameId, Labels, MetricId, Series, SeriesId, StackId, StackTree};
 
 #[derive(Clone, Copy, Default)]
 pub struct Span {
@@ -16,6 +17,7 @@ pub struct Span {
     pub rank: u32,
     /// The importer's own.
     pub tag: u32,
+    pub arguments: ArgumentsId,
 }
 
 impl Span {
@@ -31,15 +33,25 @@ pub struct Placed {
     pub stack: StackId,
     parent: u32,
     pub tag: u32,
+    arguments: ArgumentsId,
 }
 
 /// A thread's spans in order of their starts.
+#[must_use = "the series lacks its calls until `keep_calls`"]
 pub struct Nested {
     pub series: SeriesId,
     pub spans: Vec<Placed>,
 }
 
 impl Nested {
+    /// Hands the spans to their series, once nothing more needs to know how they nest.
+    pub fn keep_calls(self, builder: &mut Builder) {
+        let as_call = |Placed { start, end, stack, arguments, .. }| Call { start, end, stack, arguments };
+        let calls = &mut builder.series[self.series.index()].calls;
+        *calls = self.spans.into_iter().map(as_call).collect();
+        calls.shrink_to_fit();
+    }
+
     /// A span's index, then those of the spans around it.
     pub fn ancestry(&self, span: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(span), |&span| {
@@ -56,7 +68,7 @@ impl Nested {
 /// A span that outlasts more than this many around it keeps them open, so that the work stays linear.
 const MAX_OUTLASTED: usize = 64;
 
-struct Open {
+struct RunningSpan {
     index: u32,
     span: Span,
     stack: StackId,
@@ -70,14 +82,16 @@ struct Open {
 struct Nester<'a> {
     tree: &'a mut StackTree,
     series: Series,
-    open: Vec<Open>,
+    open: Vec<RunningSpan>,
     now: i64,
 }
 
 impl Nester<'_> {
     /// Extends the samples up to `end`, as self time of the innermost open span.
     fn spend(&mut self, end: i64) {
-        if let Some(inner) = self.open.last().filter(|_| end > self.now) {
+        if end > self.now
+            && let Some(inner) = self.open.last()
+        {
             self.series.stacks.push(inner.stack);
             self.series.starts.push(self.now);
             self.series.durations.push(end.saturating_sub(self.now));
@@ -98,7 +112,7 @@ impl Nester<'_> {
             .map(|outer| outer.ends_first)
             .filter(|&first| self.open[first].span.end < span.end && place - first <= MAX_OUTLASTED);
         let base = if callers == StackId::ROOT { stack } else { base };
-        self.open.push(Open { index, span, stack, base, callers, ends_first: earlier.unwrap_or(place) });
+        self.open.push(RunningSpan { index, span, stack, base, callers, ends_first: earlier.unwrap_or(place) });
         stack
     }
 
@@ -109,8 +123,8 @@ impl Nester<'_> {
             self.open.last().map(|inner| inner.ends_first).filter(|&first| is_over(self.open[first].span.end))
         {
             self.spend(self.open[first].span.end);
-            let outlasting: Vec<Open> = self.open.drain(first..).skip(1).collect();
-            outlasting.into_iter().for_each(|Open { index, span, .. }| _ = self.enter(index, span));
+            let outlasting: Vec<RunningSpan> = self.open.drain(first..).skip(1).collect();
+            outlasting.into_iter().for_each(|RunningSpan { index, span, .. }| _ = self.enter(index, span));
         }
     }
 }
@@ -120,12 +134,12 @@ impl Builder {
         spans.sort_by_key(|span| (span.start, Reverse(span.end), span.rank));
         let series = Series { labels, columns: vec![(metric, Column::Duration)], ..Series::default() };
         let mut nester = Nester { tree: &mut self.tree, series, open: Vec::new(), now: i64::MIN };
-        let spans = spans.into_iter().enumerate().map(|(index, span @ Span { start, end, tag, .. })| {
+        let spans = spans.into_iter().enumerate().map(|(index, span @ Span { start, end, tag, arguments, .. })| {
             // With whole microseconds, a short last call has no length and lies on its caller's end.
             nester.leave(|outer_end| outer_end <= start && outer_end < end);
             nester.spend(start);
             let parent = nester.open.last().map_or(index as u32, |outer| outer.index);
-            Placed { start, end, stack: nester.enter(index as u32, span), parent, tag }
+            Placed { start, end, stack: nester.enter(index as u32, span), parent, tag, arguments }
         });
         let spans = spans.collect();
         nester.leave(|_| true);

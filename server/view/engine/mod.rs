@@ -5,6 +5,8 @@
 //! 3. `display`: the frame that each original shows as (`identity`, `frame_table`, `describe`).
 //! 4. `sums`, `graph`, `zoom`, `search` and `chart`: the shapes that reports and exports are made of.
 
+pub mod blocks;
+pub mod calls;
 pub mod chart;
 pub mod describe;
 pub mod display;

@@ -5,7 +5,7 @@ use fixedbitset::FixedBitSet;
 use super::labels::{LabelChoice, LabelIndex, LabelSet};
 use crate::budget::{Budget, Overrun};
 use crate::filter::StackTest;
-use crate::profile::{MetricId, Profile, StackId, Stacks, TimeRange};
+use crate::profile::{MetricId, Profile, Series, StackId, Stacks, TimeRange};
 
 #[derive(Clone)]
 pub struct Selection<'a> {
@@ -28,6 +28,21 @@ pub struct Sample {
     pub weight: f64,
 }
 
+/// Times on one thread.
+pub struct Moments(Vec<i64>);
+
+impl Moments {
+    pub fn new(times: impl Iterator<Item = i64>) -> Self {
+        let mut times: Vec<i64> = times.collect();
+        times.sort_unstable();
+        Self(times)
+    }
+
+    pub fn any_in(&self, time: &TimeRange) -> bool {
+        self.0.get(self.0.partition_point(|&moment| moment < time.start)).is_some_and(|&moment| moment < time.end)
+    }
+}
+
 impl<'a> Selection<'a> {
     /// The label sets that have the chosen labels.
     pub fn sets(&self) -> impl Iterator<Item = &'a LabelSet> {
@@ -36,6 +51,11 @@ impl<'a> Selection<'a> {
 
     pub fn keeps(&self, stack: StackId) -> bool {
         !self.dropped.contains(stack.index())
+    }
+
+    /// The starts of a series' samples that pass the stack filters. A call passes if it is running at one of them.
+    pub fn passing_starts(&self, series: &'a Series) -> impl Iterator<Item = i64> {
+        series.starts.iter().zip(&series.stacks).filter(|&(_, &stack)| self.keeps(stack)).map(|(&start, _)| start)
     }
 
     /// The samples of a label set that count, whether or not it has the chosen labels.

@@ -45,11 +45,16 @@ impl FunctionTable {
         let (mut csv, unit) = (start(out)?, self.summary.metric.unit);
         let base_titles = if self.summary.base_total.is_some() { &["base_self", "base_total"][..] } else { &[] };
         let weight_titles = ["self", "total"].iter().chain(base_titles).map(|title| in_unit(title, unit));
-        write_row(&mut csv, ["name", "binary", "file"].map(Cow::from).into_iter().chain(weight_titles))?;
+        let calls_title = self.has_calls.then_some("calls".into());
+        write_row(
+            &mut csv,
+            ["name", "binary", "file"].map(Cow::from).into_iter().chain(weight_titles).chain(calls_title),
+        )?;
         for row in &self.rows {
             let texts = [text(&row.frame.name), place(&row.frame.binary), place(&row.frame.file)];
             let weights = [row.self_weight, row.total].into_iter().chain(row.base_self).chain(row.base_total);
-            write_row(&mut csv, texts.into_iter().chain(weights.map(Some).map(number)))?;
+            let calls = self.has_calls.then(|| number(row.calls.map(|calls| Amount(calls as f64))));
+            write_row(&mut csv, texts.into_iter().chain(weights.map(Some).map(number)).chain(calls))?;
         }
         csv.flush()
     }

@@ -258,7 +258,7 @@ impl Kernel<'_> {
         let (profile, budget) = (frames.samples.main.profile(), frames.samples.budget);
         let mut alike: BTreeMap<_, Vec<&Run>> = BTreeMap::new();
         for run in &self.runs.main {
-            let label = |key| profile.label(run.series, key).next();
+            let label = |key| profile.label(&run.series.labels, key).next();
             let config = profile.launch_configs[run.series.activities[run.row].config as usize];
             alike.entry((config, label("device"), label("stream"))).or_default().push(run);
         }

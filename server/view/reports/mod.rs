@@ -1,6 +1,8 @@
 //! The replies of the view routes: a file for each, under the route's name. `summary`, `paging` and `csv` are shared.
 
 pub mod activity;
+mod annotations;
+pub mod arguments;
 mod csv;
 pub mod flamegraph;
 pub mod kernels;

@@ -6,17 +6,18 @@ use foldhash::HashMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::annotations::{AnnotationTracks, track_name};
 use super::flamegraph::Search;
 use super::summary::Summary;
 use crate::budget::Overrun;
-use crate::filter::StackTest;
-use crate::profile::{FrameId, Kind, Profile, Series, SeriesId};
-use crate::view::engine::chart::{Blocks, Chart, ChartShape};
+use crate::profile::{FrameId, Kind, SeriesId};
+use crate::view::engine::blocks::{Blocks, ChartShape};
+use crate::view::engine::chart::Chart;
 use crate::view::engine::describe::{FrameInfo, describe_all};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::labels::LabelSet;
 use crate::view::engine::samples::Samples;
-use crate::view::engine::selection::Selection;
+use crate::view::engine::selection::{Moments, Selection};
 use crate::view::{Request, ViewError};
 
 #[derive(Serialize, ToSchema)]
@@ -33,6 +34,8 @@ pub struct Timeline {
     pub search: Option<Search>,
     pub frames: Vec<FrameInfo>,
     pub tracks: Vec<Track>,
+    #[serde(flatten)]
+    pub annotations: AnnotationTracks,
 }
 
 /// A thread or a stream.
@@ -57,10 +60,10 @@ pub fn timeline(request: &Request, width: usize) -> Result<Timeline, ViewError> 
     let (tracks, listed) = loop {
         let mut chart = Chart::new(&frames, ChartShape { range: range.clone(), pixel, max_depth, max_blocks });
         match chosen.draw(&mut chart, &frames.samples) {
-            Err(Overrun::Nodes(_)) if chart.depth() > 1 => max_depth = chart.depth().div_ceil(4),
-            tracks => break (tracks?, chart.frames.into_iter().collect::<Vec<DisplayId>>()),
+            Err(Overrun::Nodes(_)) if chart.depth > 1 => max_depth = chart.depth.div_ceil(4),
+            tracks => break (tracks?, chart.packer.names.into_iter().collect::<Vec<DisplayId>>()),
         }
-        chart.discard();
+        chart.packer.discard();
     };
     if max_depth < u32::MAX {
         summary.warn(format!(
@@ -77,6 +80,7 @@ pub fn timeline(request: &Request, width: usize) -> Result<Timeline, ViewError> 
         search: Search::new(&frames, &listed)?,
         frames: describe_all(&frames, listed)?,
         tracks,
+        annotations: AnnotationTracks::new(request, pixel)?,
     })
 }
 
@@ -85,15 +89,8 @@ struct ChosenTracks<'a> {
     selection: Selection<'a>,
     /// For each track, its label sets that are chosen.
     tracks: Vec<Vec<&'a LabelSet>>,
-    launchers: Option<Launchers<'a>>,
-}
-
-/// No host stack holds a kernel, so a filter that picks kernels would empty the threads. They show the calls that
-/// launched those kernels instead.
-struct Launchers<'a> {
-    /// The selection without the filters that pick kernels.
-    host_selection: Selection<'a>,
-    /// When each thread launched a kernel that was picked.
+    /// When each thread launched the work that passes the stack filters. No host stack holds a kernel, so without these
+    /// a filter that picks kernels would empty the threads.
     launch_times: HashMap<SeriesId, Vec<i64>>,
 }
 
@@ -121,15 +118,9 @@ impl<'a> ChosenTracks<'a> {
             (!series.activities.is_empty(), Reverse(series.stacks.len()))
         });
         let is_kernel = |frame| profile.function(FrameId::at(frame)).kind == Kind::Gpu;
-        let (kernel_picks, other_tests): (Vec<&StackTest>, Vec<&StackTest>) = side
-            .stack_tests()
-            .partition(|test| !test.negated && profile.has_activities() && test.matches.ones().any(is_kernel));
-        let mut launchers = None;
-        if !kernel_picks.is_empty() {
-            let host_selection = side.selection_passing(other_tests)?;
-            launchers = Some(Launchers { host_selection, launch_times: launch_times(&selection, &sets) });
-        }
-        Ok(Self { selection, tracks, launchers })
+        let picks_kernels = side.stack_tests().any(|test| !test.negated && test.matches.ones().any(is_kernel));
+        let launch_times = if picks_kernels { launch_times(&selection, &sets) } else { HashMap::default() };
+        Ok(Self { selection, tracks, launch_times })
     }
 
     fn draw(&self, chart: &mut Chart, samples: &Samples) -> Result<Vec<Track>, Overrun> {
@@ -138,22 +129,23 @@ impl<'a> ChosenTracks<'a> {
             let (id, series) = (sets[0].series, sets[0].series(profile));
             let is_device = !series.activities.is_empty();
             let keeps_row = |row: usize| self.selection.keeps(series.stacks[row]);
-            samples.budget.spend(series.stacks.len() * sets.len() + series.labels.len())?;
-            let blocks = match &self.launchers {
-                _ if is_device => {
-                    chart.draw_stream(series, |row| keeps_row(row) && sets.iter().any(|set| set.has_row(row)))
-                }
-                None => chart.draw_thread(series, |stack| self.selection.keeps(stack), None),
-                Some(Launchers { host_selection, launch_times }) => {
-                    let passing_samples =
-                        (0..series.starts.len()).filter(|&row| keeps_row(row)).map(|row| series.starts[row]);
-                    let mut moments: Vec<i64> =
-                        passing_samples.chain(launch_times.get(&id).into_iter().flatten().copied()).collect();
-                    moments.sort_unstable();
-                    chart.draw_thread(series, |stack| host_selection.keeps(stack), Some(moments))
-                }
+            samples.budget.spend(series.stacks.len() * sets.len() + series.calls.len() + series.labels.len())?;
+            let blocks = if is_device {
+                chart.draw_stream(series, |row| keeps_row(row) && sets.iter().any(|set| set.has_row(row)))
+            } else if series.calls.is_empty() {
+                chart.draw_samples(series, |stack| self.selection.keeps(stack))
+            } else if self.selection.dropped.is_clear() {
+                chart.draw_calls(series, None)
+            } else {
+                let launches = self.launch_times.get(&id).into_iter().flatten().copied();
+                chart.draw_calls(series, Some(&Moments::new(self.selection.passing_starts(series).chain(launches))))
             };
-            Ok(Track { id: id.0, name: samples.budget.copy(&track_name(profile, series))?, is_device, blocks: blocks? })
+            Ok(Track {
+                id: id.0,
+                name: samples.budget.copy(&track_name(profile, &series.labels))?,
+                is_device,
+                blocks: blocks?,
+            })
         };
         self.tracks.iter().map(draw_track).collect()
     }
@@ -173,13 +165,4 @@ fn launch_times(selection: &Selection, sets: &[&LabelSet]) -> HashMap<SeriesId, 
         }
     }
     times
-}
-
-fn track_name(profile: &Profile, series: &Series) -> String {
-    let parts = [("source", ""), ("rank", "rank "), ("thread", ""), ("device", "device "), ("stream", "stream ")];
-    let parts: Vec<String> = parts
-        .iter()
-        .filter_map(|(key, prefix)| Some(format!("{prefix}{}", profile.label(series, key).next()?)))
-        .collect();
-    if parts.is_empty() { "all".into() } else { parts.join(" · ") }
 }

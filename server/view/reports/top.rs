@@ -7,6 +7,7 @@ use super::paging::{Rank, page};
 use super::summary::Summary;
 use crate::budget::Overrun;
 use crate::profile::{Amount, Key};
+use crate::view::engine::calls::call_counts;
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::sums::{FrameSum, frame_sums, heaviest_parts};
@@ -26,6 +27,9 @@ pub struct FunctionTable {
     /// The `offset` of that frame's row, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frame_row: Option<usize>,
+    /// Whether the file has each call, or each run of a kernel, under this metric.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_calls: bool,
     pub rows: Vec<FunctionRow>,
 }
 
@@ -46,44 +50,71 @@ pub struct FunctionRow {
     pub base_self: Option<Amount>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_total: Option<Amount>,
+    /// From the level `normal`, where the file has each call: how many have weight in this view.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u64>,
+}
+
+/// The figures of every display frame.
+struct Figures {
+    sums: Vec<FrameSum>,
+    calls: Option<Vec<u64>>,
+}
+
+impl Figures {
+    fn new(frames: &DisplayFrames) -> Result<Self, Overrun> {
+        let params = frames.samples.params;
+        let needs_calls = params.detail >= Detail::Normal || params.sort == Some(Sort::Count);
+        let calls = if needs_calls { call_counts(frames, &frames.samples.main)? } else { None };
+        Ok(Self { sums: frame_sums(frames)?, calls })
+    }
+
+    fn calls_of(&self, id: DisplayId) -> Option<u64> {
+        self.calls.as_ref().map(|calls| calls[id.index()]).filter(|&calls| calls > 0)
+    }
 }
 
 pub fn top(request: &Request, window: &Window) -> Result<FunctionTable, ViewError> {
     let frames = DisplayFrames::new(request, request.params.table_rows())?;
-    let sums = frame_sums(&frames)?;
-    let has_row = |id: &DisplayId| sums[id.index()].is_present && frames.group(*id).is_none();
+    let figures = Figures::new(&frames)?;
+    let has_row = |id: &DisplayId| figures.sums[id.index()].is_present && frames.group(*id).is_none();
     let ids = (0..frames.count() as u32).map(DisplayId).filter(has_row).collect();
-    let page = page(&frames, ids, window, |id| id, |id| rank(&sums[id.index()], request.params.sort))?;
+    let page = page(&frames, ids, window, |id| id, |id| rank(&figures, id, request.params.sort))?;
     Ok(FunctionTable {
         summary: Summary::new(&frames.samples)?,
         count: page.count,
         frame: frames.selected_key(),
         frame_row: page.selected_row,
-        rows: describe_rows(&frames, &page.rows, &sums)?,
+        has_calls: figures.calls.is_some(),
+        rows: describe_rows(&frames, &page.rows, &figures)?,
     })
 }
 
 /// The row of the function, line, file, binary or group that `key` names.
 pub fn row(request: &Request, key: Key) -> Result<FunctionRow, ViewError> {
     let frames = DisplayFrames::around(request, request.params.table_rows(), key)?;
-    Ok(describe_rows(&frames, &[frames.require(key)?], &frame_sums(&frames)?)?.remove(0))
+    Ok(describe_rows(&frames, &[frames.require(key)?], &Figures::new(&frames)?)?.remove(0))
 }
 
-fn rank(&FrameSum { self_weight, total, .. }: &FrameSum, sort: Option<Sort>) -> Rank {
+fn rank(figures: &Figures, id: DisplayId, sort: Option<Sort>) -> Rank {
+    let FrameSum { self_weight, total, .. } = figures.sums[id.index()];
     let (total_change, self_change) = (total.change().abs(), self_weight.change().abs());
     match sort {
         Some(Sort::Total) => Rank { first: total.main, second: self_weight.main },
         Some(Sort::Change) => Rank { first: total_change, second: self_change },
         Some(Sort::SelfChange) => Rank { first: self_change, second: total_change },
+        Some(Sort::Count) if figures.calls.is_some() => {
+            Rank { first: figures.calls_of(id).unwrap_or(0) as f64, second: total.main }
+        }
         _ => Rank { first: self_weight.main, second: total.main },
     }
 }
 
-fn describe_rows(frames: &DisplayFrames, ids: &[DisplayId], sums: &[FrameSum]) -> Result<Vec<FunctionRow>, Overrun> {
+fn describe_rows(frames: &DisplayFrames, ids: &[DisplayId], figures: &Figures) -> Result<Vec<FunctionRow>, Overrun> {
     let samples = &frames.samples;
     let parts = heaviest_parts(frames, if samples.params.detail >= Detail::Normal { ids } else { &[] })?;
     let describe_row = |&id: &DisplayId| {
-        let FrameSum { self_weight, total, .. } = sums[id.index()];
+        let FrameSum { self_weight, total, .. } = figures.sums[id.index()];
         Ok(FunctionRow {
             frame: describe(frames, id)?,
             part: parts.get(&id).map(Key::to_string),
@@ -91,6 +122,7 @@ fn describe_rows(frames: &DisplayFrames, ids: &[DisplayId], sums: &[FrameSum]) -
             total: Amount(total.main),
             base_self: samples.if_compared(|| Amount(self_weight.base)),
             base_total: samples.if_compared(|| Amount(total.base)),
+            calls: figures.calls_of(id),
         })
     };
     ids.iter().map(describe_row).collect()

@@ -171,7 +171,7 @@ fn the_timeline_joins_a_kernel_and_its_launch_both_ways() {
     let timeline_at = |width| json!(reports::timeline::timeline(&request, width).unwrap());
     let connections = |track, block| reports::launches::launches(&request, track, block).unwrap();
     let timeline = timeline_at(1000);
-    assert_eq!(column(&timeline["tracks"], "start"), json!([[2000, 0], [10000, 12000], [20000]]));
+    assert_eq!(column(&timeline["tracks"], "start"), json!([[0, 2000], [10000, 12000], [20000]]));
     let track = |at: usize| crate::profile::SeriesId(timeline["tracks"][at]["id"].as_u64().unwrap() as u32);
     assert_eq!(connections(track(0), &(0..10_000)).count, 3);
     assert_eq!(connections(track(2), &(20_000..29_000)).launches[0].launched, 2000);

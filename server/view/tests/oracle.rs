@@ -127,13 +127,13 @@ impl Recording {
                     series.stacks.push(builder.tree.child(stack, kernel));
                     series.starts.push(slot);
                     series.durations.push(duration);
-                    series.activities.push(Activity { config, launch });
+                    series.activities.push(Activity { arguments: Default::default(), config, launch });
                 }
             }
         }
         for (thread, spans) in spans {
             let labels = builder.labels([("thread", thread)]);
-            builder.nest(labels, metric, spans);
+            builder.nest(labels, metric, spans).keep_calls(&mut builder);
         }
         for (stream, series) in streams {
             let columns = vec![(metric, Column::Duration), (launches, Column::Constant(1.0))];

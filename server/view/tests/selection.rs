@@ -271,7 +271,7 @@ fn blocks(query: &str) -> Value {
 
 #[test]
 fn picking_a_kernel_leaves_its_launch_on_the_host_at_its_whole_length() {
-    assert_eq!(blocks("filter=stack:name:equal:mul"), json!([[[8, 11], [0, 20]], [], [[14, 16]]]));
+    assert_eq!(blocks("filter=stack:name:equal:mul"), json!([[[0, 20], [8, 11]], [], [[14, 16]]]));
 }
 
 #[test]

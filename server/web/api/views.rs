@@ -6,8 +6,9 @@ use axum::response::{IntoResponse, Response};
 use super::export::download_headers;
 use super::openapi::{TableFormat, TableParameters, ViewParameters};
 use super::viewing::Viewing;
-use crate::profile::SeriesId;
+use crate::profile::{SeriesId, TimeRange};
 use crate::view::reports::activity::WeightOverTime;
+use crate::view::reports::arguments::BlockEvents;
 use crate::view::reports::flamegraph::Flamegraph;
 use crate::view::reports::kernels::KernelTable;
 use crate::view::reports::labels::LabelWeights;
@@ -136,14 +137,31 @@ pub async fn timeline(mut viewing: Viewing) -> Result<Response> {
     ),
     responses((status = 200, description = "The activities and their launches", body = Connections)))]
 pub async fn launches(mut viewing: Viewing) -> Result<Response> {
-    let mut required = |name, most| {
-        viewing.query.number(name, 0..=most)?.ok_or_else(|| ApiError::missing(name, "a block of the timeline"))
+    let (track, block) = block(&mut viewing, 0)?;
+    viewing.json(move |request| reports::launches::launches(request, SeriesId(track), &block)).await
+}
+
+/// Get the arguments of a block of the timeline
+#[utoipa::path(get, path = "/profiles/{id}/arguments", tag = "Views",
+    params(
+        ("track" = u32, Query, description = "The track's id in the timeline", example = 0),
+        ("start" = i64, Query, description = "The block's start", example = 0),
+        ("end" = i64, Query, description = "The block's end", example = 1000000),
+        ViewParameters,
+    ),
+    responses((status = 200, description = "The events that have just these times", body = BlockEvents)))]
+pub async fn arguments(mut viewing: Viewing) -> Result<Response> {
+    let (track, block) = block(&mut viewing, i64::MIN)?;
+    viewing.json(move |request| reports::arguments::arguments(request, track as usize, &block)).await
+}
+
+/// The track and the times that name a block of the timeline.
+fn block(viewing: &mut Viewing, earliest: i64) -> Result<(u32, TimeRange)> {
+    let mut required = |name, valid| {
+        viewing.query.number(name, valid)?.ok_or_else(|| ApiError::missing(name, "a block of the timeline"))
     };
-    let (track, block) = (
-        SeriesId(required("track", u32::MAX.into())? as u32),
-        required("start", i64::MAX)?..required("end", i64::MAX)?,
-    );
-    viewing.json(move |request| reports::launches::launches(request, track, &block)).await
+    let track = required("track", 0..=u32::MAX.into())? as u32;
+    Ok((track, required("start", earliest..=i64::MAX)?..required("end", earliest..=i64::MAX)?))
 }
 
 /// Get what each preset would do to the profile

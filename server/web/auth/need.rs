@@ -30,6 +30,7 @@ pub fn need(method: &Method, route: &str) -> Need {
             | "activity"
             | "timeline"
             | "launches"
+            | "arguments"
             | "presets"
             | "matches"
             | "rules"

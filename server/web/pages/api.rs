@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::response::Html;
 use serde_json::Value;
 
-use super::layout::Chrome;
+use super::layout::Layout;
 use crate::view::query::params::{Shape, is_parameter};
 use crate::web::api::openapi::{errors, operations};
 use crate::web::app::Shared;
@@ -68,7 +68,7 @@ impl Route {
 #[derive(Template)]
 #[template(path = "api.html")]
 struct ApiPage {
-    chrome: Chrome,
+    layout: Layout,
     routes: Vec<Route>,
     errors: Vec<(u16, &'static str)>,
 }
@@ -87,5 +87,5 @@ pub async fn page(
     let all = [("post", "/api/v1/profiles"), ("put", "/api/v1/presets/{key}"), ("get", "/api/v1/profiles/{id}/top")];
     let all = all.into_iter().flat_map(|(method, path)| errors(method, path, true));
     let errors = all.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-    Ok(Html(ApiPage { chrome: Chrome::new(&app, &caller), routes, errors }.render()?))
+    Ok(Html(ApiPage { layout: Layout::new(&app, &caller), routes, errors }.render()?))
 }

@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::response::Html;
 
 use super::examples::{EXAMPLES, Example};
-use super::layout::Chrome;
+use super::layout::Layout;
 use crate::profile::Unit;
 use crate::store::rows::record::Record;
 use crate::store::{Outline, now, timestamp};
@@ -23,7 +23,7 @@ use crate::web::http::site::profile_path;
 #[derive(Template)]
 #[template(path = "home.html")]
 struct HomePage {
-    chrome: Chrome,
+    layout: Layout,
     rows: Vec<Row>,
     search: String,
     tags: Vec<String>,
@@ -94,7 +94,7 @@ pub async fn page(
         search.text()
     });
     let page = HomePage {
-        chrome: Chrome::new(&app, &caller),
+        layout: Layout::new(&app, &caller),
         rows: records.into_iter().map(Row::new).collect::<Result<_>>()?,
         search: asked.take("q").unwrap_or_default(),
         tags: asked.take_all("tag"),

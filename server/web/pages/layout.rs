@@ -12,7 +12,7 @@ use crate::web::auth::need::Need;
 use crate::web::http::assets;
 use crate::web::http::error::ApiError;
 
-pub struct Chrome {
+pub struct Layout {
     /// What every path starts with.
     pub root: String,
     /// Where the static files are.
@@ -23,7 +23,7 @@ pub struct Chrome {
     pub may_change: bool,
 }
 
-impl Chrome {
+impl Layout {
     pub fn new(app: &App, caller: &Caller) -> Self {
         let root = app.options.prefix().to_owned();
         Self {
@@ -46,7 +46,7 @@ pub fn sentence(message: &str) -> String {
 #[derive(Template)]
 #[template(path = "error.html")]
 struct ErrorPage {
-    chrome: Chrome,
+    layout: Layout,
     title: &'static str,
     message: String,
 }
@@ -68,7 +68,7 @@ pub async fn show_errors(State(app): State<Shared>, request: Request, next: Next
         StatusCode::UNPROCESSABLE_ENTITY | StatusCode::PAYLOAD_TOO_LARGE => "This file cannot be opened",
         _ => "That did not work",
     };
-    let page = ErrorPage { chrome: Chrome::new(&app, &Caller::Stranger), title, message: sentence(&error.message) };
+    let page = ErrorPage { layout: Layout::new(&app, &Caller::Stranger), title, message: sentence(&error.message) };
     if let Ok(page) = page.render() {
         let (parts, body) = Html(page).into_response().into_parts();
         response.headers_mut().remove(header::CONTENT_LENGTH);

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use axum::response::Html;
 use serde::Serialize;
 
-use super::layout::{Chrome, sentence};
+use super::layout::{Layout, sentence};
 use crate::profile::StringId;
 use crate::view::query::params::is_parameter;
 use crate::view::{Detail, LoadedProfile, Params, Request, ViewError};
@@ -46,7 +46,7 @@ struct Boot {
 #[derive(Template)]
 #[template(path = "profile.html")]
 struct ProfilePage {
-    chrome: Chrome,
+    layout: Layout,
     boot: Boot,
     boot_json: String,
     /// The rest is for the form and the picture that stand in for the script.
@@ -126,11 +126,11 @@ async fn render(app: &App, caller: &Caller, site: Site, id: &str, query: Query) 
     let main = app.store.load(id).await?;
     let UsableView { mut query, params, notices, metric, has_kernels, has_files } =
         read_address(app, caller, main.clone(), query).await?;
-    let (chrome, view) = (Chrome::new(app, caller), query.text());
+    let (layout, view) = (Layout::new(app, caller), query.text());
     let bearer = if let Caller::Link(link) = caller { Some(link.code.clone()) } else { None };
     let picture = match &bearer {
-        Some(code) => format!("{}/s/{code}/graph.svg?{view}", chrome.root),
-        None => format!("{}{}/profiles/{id}/export?to=svg&{view}", chrome.root, API),
+        Some(code) => format!("{}/s/{code}/graph.svg?{view}", layout.root),
+        None => format!("{}{}/profiles/{id}/export?to=svg&{view}", layout.root, API),
     };
     let (mut profile, _) = app.profile_for(caller, id, Detail::Normal, &site).await?;
     // The stored description lacks the warning of a model that could not be made again.
@@ -143,14 +143,14 @@ async fn render(app: &App, caller: &Caller, site: Site, id: &str, query: Query) 
         bearer,
         site: site.0,
         is_closed: !matches!(caller, Caller::Anyone),
-        may_change: chrome.may_change,
+        may_change: layout.may_change,
         has_kernels,
         has_files,
         duration: main.profile.duration,
     };
     query.pairs.retain(|(name, _)| !["metric", "names", "preset", "invert", "collapse"].contains(&name.as_str()));
     let boot_json = serde_json::to_string(&boot)?;
-    Ok(Html(ProfilePage { chrome, boot, boot_json, params, metric, hidden_fields: query.pairs, picture }.render()?))
+    Ok(Html(ProfilePage { layout, boot, boot_json, params, metric, hidden_fields: query.pairs, picture }.render()?))
 }
 
 pub async fn by_id(

@@ -7,7 +7,7 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum_extra::extract::CookieJar;
 use axum_extra::extract::cookie::{Cookie, SameSite};
 
-use super::layout::Chrome;
+use super::layout::Layout;
 use crate::store::rows::tokens::Scope;
 use crate::web::app::{App, Shared};
 use crate::web::auth::access::{COOKIE, Caller};
@@ -17,13 +17,13 @@ use crate::web::http::query::Query;
 #[derive(Template)]
 #[template(path = "signin.html")]
 struct SignInPage {
-    chrome: Chrome,
+    layout: Layout,
     next: String,
     problem: &'static str,
 }
 
 fn form(app: &App, next: String, problem: &'static str) -> Result<Html<String>> {
-    Ok(Html(SignInPage { chrome: Chrome::new(app, &Caller::Stranger), next, problem }.render()?))
+    Ok(Html(SignInPage { layout: Layout::new(app, &Caller::Stranger), next, problem }.render()?))
 }
 
 /// A path on this server. Browsers read `//host` and `/\host` as another.

@@ -20,6 +20,8 @@ const MAX_BUTTONS = 5;
 const panel = find("#details");
 /** The timeline lists the selected block's launches here. */
 export const connections = el("div");
+/** And its duration and arguments here. */
+export const callArguments = el("div");
 /** @type {Row | null} */
 let row = null;
 
@@ -102,7 +104,7 @@ function draw() {
     el(
       "div",
       boot.has_kernels ? "columns with-launches" : "columns",
-      el("dl", "terms", ...terms),
+      el("div", "stack", el("dl", "terms", ...terms), callArguments),
       el("div", "stack", unmangled && el("p", "muted", unmangled), el("dl", "terms", ...figures), launches),
     ),
   );

@@ -3,6 +3,7 @@
 import { moment } from "../format.js";
 import { range, ticks } from "../state/range.js";
 import { frameColor, ink, showFrameLegend } from "./colors.js";
+import { describeExtent, paintCounter } from "./counter.js";
 import { fit } from "./labels.js";
 import { Surface } from "./surface.js";
 
@@ -15,6 +16,35 @@ import { Surface } from "./surface.js";
 const ROW = 17;
 const HEADER = 22;
 const AXIS = 18;
+const COUNTER_ROWS = 2;
+const MAX_COUNTERS_ON_TOP = 4;
+
+/**
+ * Makes tracks of a reply's counters and markers, and puts all tracks in the order in which they are drawn. A marker's
+ * name becomes a frame without a key.
+ * @param {Timeline} reply
+ * @returns {Timeline}
+ */
+export function withAllTracks(reply) {
+  const { frames, tracks, marker_tracks: markerTracks, marker_names: markerNames, counters } = reply;
+  const noBlocks = { is_device: false, depth: [], start: [], end: [], frame: [] };
+  const counterTracks = counters.map((counter) => ({
+    ...noBlocks,
+    id: counter.id,
+    name: `${counter.name} · ${describeExtent(counter)}`,
+    counter,
+  }));
+  const asFrame = (/** @type {number} */ name) => (name < 0 ? name : frames.length + name);
+  const markers = markerTracks.map((track) => ({ ...track, is_device: false, frame: track.frame.map(asFrame) }));
+  // Device tracks are one row each, so above the deep host tracks both stay in sight. So do a few counters.
+  const [devices, threads] = [true, false].map((isDevice) => tracks.filter((track) => track.is_device === isDevice));
+  const [early, late] = counters.length <= MAX_COUNTERS_ON_TOP ? [counterTracks, []] : [[], counterTracks];
+  return {
+    ...reply,
+    frames: [...frames, ...markerNames.map((name) => ({ name, key: "", kind: "other" }))],
+    tracks: [...devices, ...early, ...threads, ...markers, ...late],
+  };
+}
 
 export class Chart {
   /** @type {Timeline | null} */
@@ -50,24 +80,24 @@ export class Chart {
     this.timeline = timeline;
     this.#colors = timeline.frames.map(frameColor);
     let top = AXIS;
-    // Device tracks are one row each, so above the deep host tracks both stay in sight.
-    this.lanes = timeline.tracks
-      .toSorted((a, b) => Number(b.is_device) - Number(a.is_device))
-      .map((track) => {
-        this.#rows.set(
-          track.id,
-          track.depth.reduce((most, depth) => Math.max(most, depth + 1), this.#rows.get(track.id) ?? 1),
-        );
-        const lane = {
-          track,
-          top: top + HEADER,
-          rows: this.#folded.has(track.id) ? 0 : (this.#rows.get(track.id) ?? 1),
-        };
-        top = lane.top + lane.rows * ROW + 2;
-        return lane;
-      });
+    this.lanes = timeline.tracks.map((track) => {
+      this.#rows.set(
+        track.id,
+        track.depth.reduce(
+          (most, depth) => Math.max(most, depth + 1),
+          this.#rows.get(track.id) ?? (track.counter ? COUNTER_ROWS : 1),
+        ),
+      );
+      const lane = {
+        track,
+        top: top + HEADER,
+        rows: this.#folded.has(track.id) ? 0 : (this.#rows.get(track.id) ?? 1),
+      };
+      top = lane.top + lane.rows * ROW + 2;
+      return lane;
+    });
     this.surface.setContentHeight(top);
-    showFrameLegend(timeline.frames);
+    showFrameLegend(timeline.frames.filter(({ key }) => key));
     this.surface.redraw();
   }
 
@@ -88,6 +118,11 @@ export class Chart {
   /** @param {number} y gives the lane whose header or rows are at that height */
   #laneAt(y) {
     return this.#placedLanes().findLast(({ top, rows }) => top - HEADER <= y && y < top + rows * ROW);
+  }
+
+  /** @param {number} y */
+  counterAt(y) {
+    return this.#laneAt(y)?.track.counter;
   }
 
   /** @param {number} time */
@@ -184,6 +219,8 @@ export class Chart {
       context.fillRect(0, top - HEADER + 2, width, HEADER - 4);
       context.fillStyle = colors.muted;
       context.fillText(`${rows ? "▾" : "▸"} ${track.name}`, 8, top - HEADER / 2);
+      if (rows && track.counter)
+        paintCounter(context, track.counter, { top, height: rows * ROW - 1, width, xOf: (time) => this.xOf(time) });
       for (let index = 0; rows && index < track.depth.length; index++) {
         const [y, frame] = [top + track.depth[index] * ROW, track.frame[index]];
         const left = Math.max(0, (track.start[index] - from) * scale);

@@ -1,4 +1,4 @@
-import { difference } from "../format.js";
+import { amount, difference } from "../format.js";
 import { sourceLinesSwitch } from "../source_lines.js";
 import { summary, weight } from "../state/summary.js";
 import { FRAMES, pathTo, view } from "../state/view.js";
@@ -14,6 +14,14 @@ const COLUMNS = [
   { title: "Self", sort: "self", width: 160, cell: (row) => shareCell(row.self) },
   { title: "Total", sort: "total", width: 160, cell: (row) => shareCell(row.total) },
 ];
+
+/** @type {Column<Row>} */
+const CALLS = {
+  title: "Calls",
+  sort: "count",
+  width: 90,
+  cell: (row) => (row.calls ? amount(row.calls, "count") : "–"),
+};
 
 /** @type {Column<Row>[]} */
 const COMPARED = [
@@ -41,7 +49,8 @@ export function functionsTab() {
     label: "Functions",
     sort,
     path: () => pathTo("top", [...FRAMES, "by", "reverse"], { sort: sort(), q: view.get("search") }),
-    columns: (isComparison) => (isComparison ? COMPARED : COLUMNS),
+    columns: (isComparison, { has_calls: hasCalls }) =>
+      isComparison ? COMPARED : [...COLUMNS, ...(hasCalls && innerWidth >= 700 ? [CALLS] : [])],
     frame: (/** @type {Row} */ row) => row,
   });
   table.element.prepend(sourceLinesSwitch());

@@ -64,7 +64,7 @@ function nameCell(row, names) {
  * @param {string} spec.label
  * @param {() => string} spec.path with the order, but without the window
  * @param {() => string} spec.sort
- * @param {(isComparison: boolean) => Column<T>[]} spec.columns those after the name
+ * @param {(isComparison: boolean, table: Table<T>) => Column<T>[]} spec.columns those after the name
  * @param {(row: T) => Frame & T} spec.frame
  * @returns {Tab}
  */
@@ -110,7 +110,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
 
   function draw() {
     if (!table) return;
-    const all = columns(table.base_matched !== undefined);
+    const all = columns(table.base_matched !== undefined, table);
     grid.style.setProperty("--columns", `minmax(0, 1fr) ${all.map(({ width }) => `${width}px`).join(" ")}`);
     grid.style.setProperty("--figures", `${all.reduce((sum, { width }) => sum + width, 0)}px`);
     grid.ariaRowCount = String(table.count + 1);

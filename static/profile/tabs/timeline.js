@@ -1,6 +1,7 @@
 import { el, term } from "../../common/dom.js";
 import { actionsFor } from "../actions.js";
-import { Chart } from "../draw/chart.js";
+import { Chart, withAllTracks } from "../draw/chart.js";
+import { valueAt } from "../draw/counter.js";
 import { amount, moment } from "../format.js";
 import { Loader } from "../state/loader.js";
 import { openMenu } from "../controls/menu.js";
@@ -9,6 +10,7 @@ import { pan, range, setRange, zoom } from "../state/range.js";
 import { showSummary } from "../state/summary.js";
 import { hideTooltip, showTooltip } from "../controls/tooltip.js";
 import { FRAMES, amend, boot, change, pathTo, view } from "../state/view.js";
+import { clearArguments, markerDetails, showArguments } from "./arguments.js";
 import { clearConnections, listConnections } from "./connections.js";
 import { Empty } from "./empty.js";
 
@@ -36,15 +38,17 @@ const addressOf = ({ track, start, end, depth }) => [track.id, start, end, depth
  * @param {Timeline} timeline
  * @returns {Block | null}
  */
-function selectedBlock({ tracks, frames, frame: selectedKey }) {
+function selectedBlock({ tracks, frames, frame: selectedKey = "" }) {
   const [id, start, end, depth] = view.get("block")?.split(":").map(Number) ?? [];
   const track = tracks.find((track) => track.id === id);
-  if (!track || !selectedKey) return null;
+  if (!track) return null;
   const blocks = track.frame
     .flatMap((frame, at) => (frame >= 0 && track.start[at] === start && track.end[at] === end ? [at] : []))
     .map((at) => ({ track, start, end, depth: track.depth[at], frame: track.frame[at] }));
   const ofFrame = blocks.filter((block) => frames[block.frame].key === selectedKey);
-  return (ofFrame.length ? ofFrame : blocks).find((block) => block.depth === depth) ?? ofFrame[0] ?? null;
+  return (
+    (ofFrame.length || !selectedKey ? ofFrame : blocks).find((block) => block.depth === depth) ?? ofFrame[0] ?? null
+  );
 }
 
 /** @returns {Tab} */
@@ -59,7 +63,8 @@ export function timelineTab() {
   let [shape, isReshaped, isRefining] = ["", false, false];
   /** @type {Connection | null} is to be brought into sight once the timeline has its range */
   let revealed = null;
-  const loader = new Loader((/** @type {Timeline} */ timeline) => {
+  const loader = new Loader((/** @type {Timeline} */ reply) => {
+    const timeline = withAllTracks(reply);
     showSummary(timeline);
     chart.show(timeline, isReshaped);
     const block = selectedBlock(timeline);
@@ -74,7 +79,8 @@ export function timelineTab() {
     if (revealed) chart.revealBoth(revealed);
     revealed = null;
     // With longer names, the block may turn out to be another part of the frame that was selected.
-    if (block && frameOf(block).key !== timeline.frame) amend({ frame: frameOf(block).key, block: addressOf(block) });
+    if (block && frameOf(block).key !== (timeline.frame ?? ""))
+      amend({ frame: frameOf(block).key, block: addressOf(block) });
   });
   const launches = new Loader((/** @type {Connections} */ reply) => {
     chart.connections = reply.launches;
@@ -108,8 +114,10 @@ export function timelineTab() {
       chart.pinned = block?.track.is_device ? block.track.id : -1;
       launches.reset();
       clearConnections();
+      clearArguments();
     }
-    if (block && block.frame >= 0 && boot.has_kernels)
+    if (block && block.frame >= 0) showArguments(block, frameOf(block));
+    if (block && frameOf(block).key && block.start >= 0 && boot.has_kernels)
       launches.load(pathTo("launches", SHAPE, { track: block.track.id, start: block.start, end: block.end }));
     surface.redraw();
   }
@@ -137,6 +145,17 @@ export function timelineTab() {
       ],
       at,
     );
+  }
+
+  /**
+   * @param {MouseEvent} event
+   * @returns {boolean} whether it is over a counter that has a value there
+   */
+  function hoverCounter(event) {
+    const [counter, [from, to]] = [chart.counterAt(event.offsetY + surface.top), range()];
+    const value = counter && valueAt(counter, from + ((to - from) * event.offsetX) / surface.width);
+    if (value) showTooltip({ name: counter.name, key: "", kind: "other" }, term("Value", value), event);
+    return Boolean(value);
   }
 
   /** @param {string} key */
@@ -167,7 +186,7 @@ export function timelineTab() {
     surface.canvas.setPointerCapture(event.pointerId);
   };
   surface.canvas.onpointermove = (event) => {
-    if (!press) return hover(blockAt(event), event);
+    if (!press) return hoverCounter(event) || hover(blockAt(event), event);
     if (!press.isDrag && Math.abs(event.x - press.x) < 4) return;
     hideTooltip();
     pan((press.x - event.x) / surface.width);
@@ -185,7 +204,7 @@ export function timelineTab() {
   );
   surface.canvas.oncontextmenu = (event) => {
     const block = blockAt(event);
-    if (!block || block.frame < 0) return;
+    if (!block || !frameOf(block).key) return;
     event.preventDefault();
     openMenu(actionsFor(frameOf(block)), event);
   };
@@ -200,8 +219,8 @@ export function timelineTab() {
     const block = event.key.startsWith("Arrow") ? (neighbour(event.key) ?? chart.selected) : chart.selected;
     if (!block) return;
     if (event.key === "Enter") fitRange(block.start, block.end);
-    else if (event.key === "." && block.frame >= 0) openMenu(actionsFor(frameOf(block)), placeOf(block));
-    else if (event.key === "y" && block.frame >= 0) copyName(frameOf(block));
+    else if (event.key === "." && frameOf(block).key) openMenu(actionsFor(frameOf(block)), placeOf(block));
+    else if (event.key === "y" && frameOf(block).key) copyName(frameOf(block));
     else if (event.key.startsWith("Arrow")) {
       select(block);
       surface.reveal(...bandAround(block));
@@ -222,7 +241,14 @@ export function timelineTab() {
   }
 
   return {
-    element: el("div", "tab", el("div", "caption", el("span", {}, HINT)), surface.element, empty.element),
+    element: el(
+      "div",
+      "tab",
+      el("div", "caption", el("span", {}, HINT)),
+      surface.element,
+      markerDetails,
+      empty.element,
+    ),
     path,
     update() {
       const next = pathTo("", [...SHAPE, "search"]);

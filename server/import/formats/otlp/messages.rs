@@ -3,15 +3,15 @@
 use prost::Message;
 use serde::{Deserialize, Deserializer};
 
-use crate::import::read::json::Loose;
+use crate::import::read::json::RawJson;
 
 /// Protobuf's JSON writes 64-bit numbers as strings.
 fn number<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<T, D::Error> {
-    Loose::deserialize(input)?.parse().ok_or_else(|| serde::de::Error::custom("expected a whole number"))
+    RawJson::deserialize(input)?.parse().ok_or_else(|| serde::de::Error::custom("expected a whole number"))
 }
 
 fn numbers<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Vec<T>, D::Error> {
-    let numbers: Option<_> = Vec::<Loose>::deserialize(input)?.into_iter().map(Loose::parse).collect();
+    let numbers: Option<_> = Vec::<RawJson>::deserialize(input)?.into_iter().map(RawJson::parse).collect();
     numbers.ok_or_else(|| serde::de::Error::custom("expected whole numbers"))
 }
 

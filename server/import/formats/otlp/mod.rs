@@ -248,5 +248,5 @@ fn label(key: &str, value: &str, builder: &mut Builder) -> (StringId, StringId) 
         "process.pid" => "process",
         key => key,
     };
-    (builder.label_text(key), builder.label_text(value))
+    (builder.text(key), builder.text(value))
 }

@@ -8,7 +8,7 @@ use crate::import::read::frame_text;
 use crate::import::read::head::Head;
 use crate::import::read::lines::each_piece;
 use crate::import::read::source::Source;
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, MetricId, SeriesId, Unit};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, MetricId, SeriesId, TimeBase, Unit};
 use line::Header;
 
 pub fn recognise(head: &Head) -> bool {
@@ -25,6 +25,7 @@ pub fn recognise(head: &Head) -> bool {
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    builder.time_base = TimeBase::System(0);
     let max_line = builder.limits.max_line;
     let mut reader = Reader { builder, open: None, frames: Vec::new(), state: State::default() };
     each_piece(source, max_line, b'\n', |piece| {

@@ -144,12 +144,12 @@ impl File {
         let mut known: HashMap<u64, StringId> = HashMap::default();
         let mut text_id = |index: u64, builder: &mut Builder| {
             let text = self.text(index)?;
-            Ok::<_, ImportError>(*known.entry(index).or_insert_with(|| builder.label_text(text)))
+            Ok::<_, ImportError>(*known.entry(index).or_insert_with(|| builder.text(text)))
         };
         let mut pair = |label: &Label| {
             let key = text_id(label.key, builder)?;
             match label.text {
-                0 => Ok((key, builder.label_text(&label.number.to_string()))),
+                0 => Ok((key, builder.text(&label.number.to_string()))),
                 text => Ok((key, text_id(text, builder)?)),
             }
         };

@@ -1,116 +1,93 @@
-//! One trace event, with the arguments that some recorder gives a meaning.
+//! One trace event.
 
-use serde::Deserialize;
+use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
-use crate::import::read::decimal;
-use crate::import::read::json::Loose;
+use crate::import::read::json::RawJson;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Event<'a> {
-    #[serde(borrow)]
-    pub ph: Option<Loose<'a>>,
-    pub cat: Option<Loose<'a>>,
-    pub name: Option<Loose<'a>>,
-    pub pid: Option<Loose<'a>>,
-    pub tid: Option<Loose<'a>>,
-    pub ts: Option<Loose<'a>>,
-    pub dur: Option<Loose<'a>>,
-    pub id: Option<Loose<'a>>,
+    #[serde(borrow, rename = "ph")]
+    pub phase: Option<RawJson<'a>>,
+    #[serde(rename = "cat")]
+    pub category: Option<RawJson<'a>>,
+    pub name: Option<RawJson<'a>>,
+    pub pid: Option<RawJson<'a>>,
+    pub tid: Option<RawJson<'a>>,
+    pub ts: Option<RawJson<'a>>,
+    pub dur: Option<RawJson<'a>>,
+    pub id: Option<RawJson<'a>>,
+    /// `{"local": id}` or `{"global": id}`, in place of `id`.
+    pub id2: Option<RawJson<'a>>,
     /// A sample's entry in `stackFrames`, and its weight.
-    pub sf: Option<Loose<'a>>,
-    pub weight: Option<Loose<'a>>,
-    #[serde(deserialize_with = "arguments")]
+    pub sf: Option<RawJson<'a>>,
+    pub weight: Option<RawJson<'a>>,
     pub args: Arguments<'a>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Arguments<'a> {
-    /// A thread's or process's name.
-    #[serde(borrow)]
-    pub name: Option<Loose<'a>>,
-    /// Chrome: a V8 profile, or a piece of one.
-    pub data: Option<Loose<'a>>,
-    /// unitrace: the flow that leads here.
-    pub id: Option<Loose<'a>>,
+/// Empty if the field is absent.
+pub fn bare<'a>(field: Option<RawJson<'a>>) -> &'a str {
+    field.map_or("", RawJson::bare)
+}
 
-    // Kineto
-    pub correlation: Option<Loose<'a>>,
-    pub device: Option<Loose<'a>>,
-    pub stream: Option<Loose<'a>>,
-    pub grid: Option<Loose<'a>>,
-    pub block: Option<Loose<'a>>,
-    #[serde(rename = "registers per thread")]
-    pub registers: Option<Loose<'a>>,
-    #[serde(rename = "shared memory")]
-    pub shared_memory: Option<Loose<'a>>,
-    #[serde(rename = "Call stack")]
-    pub call_stack: Option<Loose<'a>>,
+/// Names and values, in the file's order.
+#[derive(Default)]
+pub struct Arguments<'a>(pub Vec<(RawJson<'a>, RawJson<'a>)>);
 
-    // XLA
-    pub correlation_id: Option<Loose<'a>>,
-    pub kernel_details: Option<Loose<'a>>,
-    pub hlo_module: Option<Loose<'a>>,
-    pub hlo_op: Option<Loose<'a>>,
+impl<'a> Arguments<'a> {
+    pub fn get(&self, name: &str) -> Option<RawJson<'a>> {
+        let is_named = |key: RawJson| key.raw().len() == name.len() + 2 && key.bare() == name;
+        self.0.iter().find(|&&(key, value)| is_named(key) && value.raw() != "null").map(|&(_, value)| value)
+    }
 
-    // rocprof cuts `ts` and `dur` to whole microseconds.
-    #[serde(rename = "BeginNs")]
-    pub begin_nanos: Option<Loose<'a>>,
-    #[serde(rename = "DurationNs")]
-    pub duration_nanos: Option<Loose<'a>>,
+    /// The arguments that `keeps` chooses by name, as a JSON object. Empty if there are none.
+    pub fn to_json(&self, keeps: impl Fn(&str) -> bool) -> String {
+        let mut json = String::new();
+        for (key, value) in self.0.iter().filter(|(key, _)| keeps(key.bare())) {
+            let separator = if json.is_empty() { "{" } else { "," };
+            json.extend([separator, key.raw(), ":", value.raw()]);
+        }
+        if !json.is_empty() {
+            json.push('}');
+        }
+        json
+    }
 }
 
 /// Some recorders write `null`, or Chrome's `"__stripped__"`, in place of an object.
-fn arguments<'de: 'a, 'a, D: serde::Deserializer<'de>>(input: D) -> Result<Arguments<'a>, D::Error> {
-    struct Visitor;
-
-    impl<'de> serde::de::Visitor<'de> for Visitor {
-        type Value = Arguments<'de>;
-
-        fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-            out.write_str("an object of arguments")
-        }
-
-        fn visit_map<M: serde::de::MapAccess<'de>>(self, map: M) -> Result<Self::Value, M::Error> {
-            Arguments::deserialize(serde::de::value::MapAccessDeserializer::new(map))
-        }
-
-        fn visit_seq<S: serde::de::SeqAccess<'de>>(self, items: S) -> Result<Self::Value, S::Error> {
-            serde::de::IgnoredAny.visit_seq(items).map(|_| Arguments::default())
-        }
-
-        fn visit_str<E>(self, _: &str) -> Result<Self::Value, E> {
-            Ok(Arguments::default())
-        }
-
-        fn visit_unit<E>(self) -> Result<Self::Value, E> {
-            Ok(Arguments::default())
-        }
+impl<'de: 'a, 'a> Deserialize<'de> for Arguments<'a> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(ArgumentsVisitor)
     }
-    input.deserialize_any(Visitor)
 }
 
-/// Empty if the field is absent.
-pub fn bare<'a>(field: Option<Loose<'a>>) -> &'a str {
-    field.map_or("", Loose::bare)
-}
+struct ArgumentsVisitor;
 
-impl Event<'_> {
-    /// sycl-prof quotes every number.
-    pub fn is_sycl(&self) -> bool {
-        matches!(bare(self.cat), "SYCL" | "API" | "Plugin") && self.ts.is_some_and(|time| time.raw().starts_with('"'))
+impl<'de> Visitor<'de> for ArgumentsVisitor {
+    type Value = Arguments<'de>;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("an object of arguments")
     }
 
-    /// Times are microseconds whatever `displayTimeUnit` says, but sycl-prof's whole numbers are
-    /// nanoseconds since 1970.
-    pub fn start(&self) -> Option<i64> {
-        let time = bare(self.ts);
-        let is_nanos = time.len() >= 19 && !time.contains('.') && self.is_sycl();
-        self.args.begin_nanos.and_then(Loose::parse).or_else(|| decimal::scaled(time, if is_nanos { 0 } else { 3 }))
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        let mut entries = Vec::with_capacity(16);
+        while let Some(entry) = map.next_entry()? {
+            entries.push(entry);
+        }
+        Ok(Arguments(entries))
     }
 
-    pub fn duration(&self) -> Option<i64> {
-        self.args.duration_nanos.and_then(Loose::parse).or_else(|| decimal::scaled(bare(self.dur), 3))
+    fn visit_seq<S: SeqAccess<'de>>(self, items: S) -> Result<Self::Value, S::Error> {
+        IgnoredAny.visit_seq(items).map(|_| Arguments::default())
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<Self::Value, E> {
+        Ok(Arguments::default())
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Arguments::default())
     }
 }

@@ -1,50 +1,12 @@
-//! What an event's category makes of it, and its name as a frame.
+//! An event's name as a frame.
 
 use foldhash::HashMap;
 
+use super::role::Role;
 use crate::import::gpu::{device_frame, host_frame, xla};
 use crate::import::read::frame_text::without_ids;
-use crate::import::read::json::Loose;
+use crate::import::read::json::RawJson;
 use crate::profile::{Builder, FrameId, FrameSpec, Kind, StackId};
-
-/// Those on a host are in the order in which events with the same times enclose each other.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Python,
-    Annotation,
-    Operator,
-    /// The category says nothing.
-    Plain,
-    Runtime,
-    Driver,
-    Device,
-    /// Without a category, only the name of its row tells whether it is on a device.
-    Unknown,
-}
-
-impl Role {
-    /// `None` for an event that covers the time of others again.
-    pub fn of(category: &str, is_kineto: bool) -> Option<Self> {
-        Some(match category {
-            "python_function" => Self::Python,
-            "user_annotation" => Self::Annotation,
-            "cpu_op" | "Operator" => Self::Operator,
-            "cuda_runtime" | "Runtime" | "xpu_runtime" | "hip_runtime" | "mtia_runtime" | "privateuse1_runtime"
-                if is_kineto =>
-            {
-                Self::Runtime
-            }
-            "cuda_runtime" | "xpu_runtime" => Self::Runtime,
-            "cuda_driver" | "xpu_driver" => Self::Driver,
-            "kernel" | "Kernel" | "Memcpy" | "Memset" if is_kineto => Self::Device,
-            "gpu_memcpy" | "gpu_memset" | "gpu_op" => Self::Device,
-            "gpu_user_annotation" | "cuda_sync" => return None,
-            "overhead" if is_kineto => return None,
-            "" => Self::Unknown,
-            _ => Self::Plain,
-        })
-    }
-}
 
 /// Frames by the text that names them, which repeats thousands of times.
 #[derive(Default)]
@@ -54,12 +16,12 @@ pub struct Frames {
 }
 
 impl Frames {
-    pub fn get(&mut self, role: Role, name: Option<Loose>, builder: &mut Builder) -> FrameId {
-        let (known, raw) = (&mut self.by_role[role as usize], name.map_or("", Loose::raw));
+    pub fn get(&mut self, role: Role, name: Option<RawJson>, builder: &mut Builder) -> FrameId {
+        let (known, raw) = (&mut self.by_role[role as usize], name.map_or("", RawJson::raw));
         if let Some(&frame) = known.get(raw) {
             return frame;
         }
-        let name = name.map(Loose::text).unwrap_or_default();
+        let name = name.map(RawJson::text).unwrap_or_default();
         let frame = match role {
             Role::Python => python_frame(builder, &name),
             Role::Device => device_frame(builder, &name),
@@ -76,7 +38,7 @@ impl Frames {
     }
 
     /// The Python stack of an operator in a 2021 trace: leaf first, apart by semicolons.
-    pub fn call_stack(&mut self, text: Loose, builder: &mut Builder) -> StackId {
+    pub fn call_stack(&mut self, text: RawJson, builder: &mut Builder) -> StackId {
         if let Some(&stack) = self.call_stacks.get(text.raw()) {
             return stack;
         }

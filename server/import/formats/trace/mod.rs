@@ -1,22 +1,29 @@
-//! Chrome's trace events, and the recorders that build on them: PyTorch's Kineto, JAX, rocprof,
-//! unitrace and sycl-prof.
+//! Chrome's trace events. The recorders that build on them each have a file in `dialects`.
 
+mod annotations;
+mod dialects;
 mod event;
 mod frames;
+mod role;
 mod rows;
 mod sampled;
+mod shared_ids;
 
 use foldhash::HashMap;
 use serde_json::Value;
 
-use crate::import::gpu::{Join, Work, unitrace, xla};
+use crate::import::gpu::{Attribution, DeviceWork, HostNames, Join, Moment};
 use crate::import::read::head::Head;
-use crate::import::read::json::{Loose, Reader};
+use crate::import::read::json::{RawJson, Reader};
 use crate::import::read::source::Source;
 use crate::profile::build::spans::Span;
-use crate::profile::{Builder, ImportError, LaunchConfig, StackId};
+use crate::profile::events::Reading;
+use crate::profile::{Builder, ImportError, StackId, TimeBase, Unit};
+use annotations::{Processes, marker};
+use dialects::{Dialect, Flow, kineto, sycl};
 use event::{Event, bare};
-use frames::{Frames, Role};
+use frames::Frames;
+use role::Role;
 use rows::Rows;
 use sampled::Sampled;
 
@@ -31,13 +38,22 @@ pub fn recognise(head: &Head) -> bool {
 #[derive(Default)]
 struct Trace {
     rows: Rows,
+    processes: Processes,
     frames: Frames,
     join: Join,
-    /// The two ends of each flow from a forward operator to its backward one.
-    backward: HashMap<u32, [Option<(usize, i64)>; 2]>,
+    backward_flows: HashMap<u32, BackwardFlow>,
     sampled: Sampled,
-    format: Option<&'static str>,
+    dialect: Option<Dialect>,
     rank: String,
+    /// What the file's times count from, in nanoseconds.
+    time_base: i64,
+}
+
+/// The starts of a forward operator and of its backward operator.
+#[derive(Default)]
+struct BackwardFlow {
+    forward: Option<Moment>,
+    backward: Option<Moment>,
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
@@ -82,128 +98,130 @@ impl Trace {
                 self.rank = json.value::<Value>()?["rank"].as_i64().map(|rank| rank.to_string()).unwrap_or_default()
             }
             "samples" if json.peek()? == Some(b'[') => json.array(|json| match json.peek()? {
-                Some(b'{') => json
-                    .borrow(|item| item.parse().map(|event| self.sampled.add_sample(&event, self.rows.of(&event).0))),
+                Some(b'{') => json.borrow(|item| {
+                    item.parse().map(|event| self.sampled.add_sample(&event, self.rows.index_of(&event)))
+                }),
                 _ => json.skip().map(|()| builder.skip("samples that are no objects", 1)),
             })?,
             "stackFrames" if json.peek()? == Some(b'{') => self.sampled.read_frames(json, builder)?,
             _ if matches!(json.peek()?, Some(b'{' | b'[')) => json.skip()?,
             _ => {
-                let text =
-                    json.borrow(|item| item.parse().map(|value: Loose| value.text().chars().take(500).collect()))?;
+                let text: String =
+                    json.borrow(|item| item.parse().map(|value: RawJson| value.text().chars().take(500).collect()))?;
+                if key == kineto::TIME_BASE_KEY {
+                    self.time_base = str::parse(&text).unwrap_or(0);
+                }
                 builder.about.metadata.insert(key.into(), text);
             }
         }
-        if key == "schemaVersion" {
-            self.format = Some("kineto");
+        if key == kineto::VERSION_KEY {
+            self.dialect = Some(Dialect::Kineto);
         }
         Ok(())
     }
 
     fn add(&mut self, event: &Event, builder: &mut Builder) -> serde_json::Result<()> {
-        match bare(event.ph) {
-            "X" | "B" => self.begin(event, builder),
-            "E" => match event.start() {
-                Some(time) => self.rows.of(event).1.close(time),
+        match (bare(event.phase), dialects::start(event)) {
+            ("M", _) => self.rows.add_metadata(event),
+            ("P" | "I" | "i", _) if matches!(bare(event.name), "Profile" | "ProfileChunk" | "CpuProfile") => {
+                self.sampled.add_piece(event, self.rows.index_of(event))?
+            }
+            ("P", _) if event.sf.is_some() => self.sampled.add_sample(event, self.rows.index_of(event)),
+            // Some recorders end their list with `{}`, so that every event can be followed by a comma.
+            ("", None) if event.name.is_none() => {}
+            (_, None) => builder.skip(TIMELESS, 1),
+            ("X", Some(time)) => match dialects::duration(event) {
+                Some(duration) => self.add_span(event, time, Some(time.saturating_add(duration)), builder),
                 None => builder.skip(TIMELESS, 1),
             },
-            "M" => self.rows.name(event),
-            "s" | "t" | "f" => self.flow(event),
-            "P" | "I" | "i" if matches!(bare(event.name), "Profile" | "ProfileChunk" | "CpuProfile") => {
-                self.sampled.add_piece(event, self.rows.of(event).0)?
-            }
-            "P" if event.sf.is_some() => self.sampled.add_sample(event, self.rows.of(event).0),
-            "b" | "S" => builder.skip("asynchronous spans, which belong to no thread", 1),
-            _ => {}
+            ("B", Some(time)) => self.add_span(event, time, None, builder),
+            ("E", Some(time)) => self.rows.of(event).end(time, dialects::arguments(event, builder)),
+            ("s" | "t" | "f", Some(time)) => self.add_flow(event, time, builder),
+            ("C", Some(time)) => self.processes.add_counter(event, time, builder),
+            ("I" | "i" | "R", Some(time)) => self.add_instant(event, time, builder),
+            ("b" | "S", Some(time)) => self.processes.add_edge(event, marker(event, time, time, builder), true),
+            ("e" | "F", Some(time)) => self.processes.add_edge(event, marker(event, time, time, builder), false),
+            ("n" | "T" | "p", Some(time)) => self.processes.add_span(event, marker(event, time, time, builder)),
+            _ => builder.skip("object snapshots, memory dumps and events of other kinds", 1),
         }
         Ok(())
     }
 
-    fn begin(&mut self, event: &Event, builder: &mut Builder) {
-        let (args, category) = (&event.args, bare(event.cat));
-        let is_kineto = self.format == Some("kineto") || args.correlation.is_some() || args.stream.is_some();
-        let is_whole_trace = category == "Trace" && bare(event.name).starts_with("PyTorch Profiler");
-        let Some(role) = Role::of(category, is_kineto).filter(|_| !is_whole_trace) else { return };
-        let is_open = bare(event.ph) == "B";
-        let (Some(start), Some(duration)) = (event.start(), if is_open { Some(0) } else { event.duration() }) else {
-            return builder.skip(TIMELESS, 1);
-        };
-        let format = match role {
-            _ if category == "gpu_op" => Some("unitrace"),
-            Role::Python | Role::Runtime | Role::Device => Some("kineto"),
-            _ if args.duration_nanos.is_some() => Some("rocprof"),
-            _ => event.is_sycl().then_some("sycl-prof"),
-        };
-        self.format = self.format.or(format);
-        let id = args.correlation.or(args.correlation_id).or(args.id.filter(|_| category == "gpu_op"));
-        let (end, call) = (start.saturating_add(duration), id.map_or(0, |id| self.join.call(id.bare())));
-        let (frame, row) = (self.frames.get(role, event.name, builder), self.rows.of(event).1);
-        if !is_open && matches!(role, Role::Device | Role::Unknown) {
-            if !unitrace::is_work(bare(event.name)) && role == Role::Device {
-                return builder.skip(unitrace::NOT_WORK, 1);
-            }
-            let source = if args.hlo_op.is_some() {
-                xla::source(builder, [bare(args.hlo_module), bare(args.hlo_op)])
-            } else {
-                StackId::ROOT
-            };
-            let work = Work { start, end, frame, call, config: builder.launch_config(config(event)), source };
-            if role == Role::Unknown {
-                return row.unknown.push(work);
-            }
-            let [device, stream] = [args.device.or(event.pid), args.stream.or(event.tid)].map(bare);
-            return row.work(device, stream).push(work);
+    /// A span without an `end` gets it from an `E` event.
+    fn add_span(&mut self, event: &Event, start: i64, end: Option<i64>, builder: &mut Builder) {
+        let role = dialects::role(event, self.dialect);
+        if role == Role::Overlay {
+            return self.rows.of(event).overlays.push(marker(event, start, end.unwrap_or(start), builder));
         }
-        let callers = args.call_stack.map_or(StackId::ROOT, |text| self.frames.call_stack(text, builder));
-        row.add(Span { start, end, frame, callers, rank: role as u32, tag: call }, is_open);
+        self.dialect = self.dialect.or_else(|| Dialect::of_span(event, role));
+        let call = dialects::correlation(event).map_or(0, |id| self.join.call(id.bare()));
+        let (frame, arguments) = (self.frames.get(role, event.name, builder), dialects::arguments(event, builder));
+        let row = self.rows.of(event);
+        match (role, end) {
+            (Role::Device, Some(_)) if !dialects::is_work(event) => builder.skip(dialects::NOT_WORK, 1),
+            (Role::Device | Role::Unknown, Some(end)) => {
+                let (source, config) =
+                    (dialects::source(event, builder), builder.launch_config(dialects::launch_config(event)));
+                let place = match role {
+                    Role::Device => row.work_on(kineto::device(event), kineto::stream(event)),
+                    _ => &mut row.unknown,
+                };
+                place.push(DeviceWork { start, end, frame, call, config, source, arguments });
+            }
+            _ => {
+                let callers =
+                    kineto::call_stack(event).map_or(StackId::ROOT, |text| self.frames.call_stack(text, builder));
+                let span =
+                    Span { start, end: end.unwrap_or(start), frame, callers, rank: role as u32, tag: call, arguments };
+                if end.is_some() { row.add_whole(span) } else { row.begin(span) }
+            }
+        }
     }
 
-    fn flow(&mut self, event: &Event) {
-        let (category, is_start) = (bare(event.cat), bare(event.ph) == "s");
-        let is_launch = category == "DataFlow" || category.contains("Flow_H2D_");
-        let Some(time) =
-            (is_launch || matches!(category, "fwdbwd" | "forward_backward")).then(|| event.start()).flatten()
-        else {
-            return;
-        };
-        let (index, row) = self.rows.of(event);
-        match (is_launch, is_start) {
-            (true, true) => {
+    fn add_instant(&mut self, event: &Event, time: i64, builder: &mut Builder) {
+        for (name, value) in kineto::memory_totals(event) {
+            self.processes.add_reading(event, name, Unit::Bytes, Reading { time, value });
+        }
+        self.rows.of(event).instants.push(marker(event, time, time, builder));
+    }
+
+    fn add_flow(&mut self, event: &Event, time: i64, builder: &mut Builder) {
+        let is_start = bare(event.phase) == "s";
+        match dialects::flow(event) {
+            Some(Flow::Launch) => {
                 let call = self.join.call(bare(event.id));
-                self.join.calls_at.push((call, (index, time)));
+                if is_start {
+                    self.join.calls_at.push((call, Moment { thread: self.rows.index_of(event), time }));
+                } else {
+                    self.rows.of(event).arrivals.entry(time / 1000).or_default().push_back(call);
+                }
             }
-            (true, false) => row.arrivals.entry(time / 1000).or_default().push_back(self.join.call(bare(event.id))),
-            (false, _) => {
-                self.backward.entry(self.join.call(("backward", bare(event.id)))).or_default()[usize::from(!is_start)] =
-                    Some((index, time))
+            Some(Flow::Backward) => {
+                let flow = self.backward_flows.entry(self.join.call(("backward", bare(event.id)))).or_default();
+                let end = if is_start { &mut flow.forward } else { &mut flow.backward };
+                *end = Some(Moment { thread: self.rows.index_of(event), time });
             }
+            Some(Flow::Redundant) => {}
+            None => builder.skip("flows, the arrows from one event to another", is_start.into()),
         }
     }
 
     fn finish(mut self, builder: &mut Builder) {
+        let dialect = self.dialect.or(self.rows.is_xla().then_some(Dialect::Xla));
+        builder.about.format = dialect.map_or("trace-event", Dialect::format_name).into();
+        // XLA counts from the start of its recording.
+        if dialect != Some(Dialect::Xla) {
+            builder.time_base = TimeBase::System(self.time_base);
+        }
         self.sampled.finish(&self.rows, &self.rank, builder);
-        let format = self.format.or(self.rows.is_xla().then_some("jax"));
-        builder.about.format = format.unwrap_or("trace-event").into();
-        self.join.grids_are_arguments = format == Some("kineto");
-        self.join.backward = self.backward.into_values().filter_map(|[from, to]| from.zip(to)).collect();
-        self.rows.finish(&mut self.join, &self.rank, format.is_none(), builder);
-        if format == Some("sycl-prof") {
-            builder.warn("sycl-prof times each task on the host, so a kernel's span is its submission and not its time on the device. `unitrace --chrome-kernel-logging` records that.");
+        self.processes.finish(&self.rows, &self.rank, builder);
+        self.join.names = if dialect == Some(Dialect::Kineto) { kineto::HOST_NAMES } else { HostNames::default() };
+        let attribution = |flow: BackwardFlow| Some(Attribution { from: flow.backward?, to: flow.forward? });
+        self.join.attributions = self.backward_flows.into_values().filter_map(attribution).collect();
+        self.rows.finish(&mut self.join, &self.rank, dialect, builder);
+        if dialect == Some(Dialect::Sycl) {
+            builder.warn(sycl::WARNING);
         }
         self.join.finish(builder);
-    }
-}
-
-fn config(event: &Event) -> LaunchConfig {
-    let args = &event.args;
-    match (args.kernel_details, bare(event.cat)) {
-        (Some(details), _) => xla::config(details.bare()),
-        (_, "gpu_op") => unitrace::config(bare(event.name)),
-        _ => LaunchConfig {
-            grid: args.grid.and_then(Loose::parse),
-            block: args.block.and_then(Loose::parse),
-            registers: args.registers.and_then(Loose::parse),
-            shared_memory: args.shared_memory.and_then(Loose::parse),
-        },
     }
 }

@@ -6,58 +6,119 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::dialects::{self, Dialect, RowPlace};
 use super::event::{Event, bare};
-use super::frames::Role;
-use crate::import::gpu::{Join, Work, xla};
+use super::role::Role;
+use super::shared_ids::{self, RowEvents};
+use crate::import::gpu::{DeviceWork, Join};
 use crate::profile::build::spans::Span;
-use crate::profile::{Builder, FrameSpec, Kind, Labels};
+use crate::profile::events::{Marker, MarkerKind};
+use crate::profile::{ArgumentsId, Builder, FrameSpec, Kind, Labels};
+
+enum Edge {
+    /// With the index of its span.
+    Begin(usize),
+    End(ArgumentsId),
+}
+
+struct StreamWork {
+    device: String,
+    stream: String,
+    work: Vec<DeviceWork>,
+}
 
 #[derive(Default)]
 pub struct Row {
     name: String,
     spans: Vec<Span>,
-    /// When each `B` event began, with its span, and when each `E` event came.
-    edges: Vec<(i64, Option<usize>)>,
-    /// By device and stream.
-    work: Vec<([String; 2], Vec<Work>)>,
-    /// Events without a category.
-    pub unknown: Vec<Work>,
+    /// The `B` and `E` events, with their times.
+    edges: Vec<(i64, Edge)>,
+    streams: Vec<StreamWork>,
+    /// Spans without a category. The row's name will tell whether they are on a device.
+    pub unknown: Vec<DeviceWork>,
     /// The calls whose flows end here, by microsecond.
     pub arrivals: HashMap<i64, VecDeque<u32>>,
+    pub instants: Vec<Marker>,
+    pub overlays: Vec<Marker>,
 }
 
 impl Row {
-    pub fn add(&mut self, span: Span, is_open: bool) {
-        self.edges.extend(is_open.then_some((span.start, Some(self.spans.len()))));
+    pub fn add_whole(&mut self, span: Span) {
         self.spans.push(span);
     }
 
-    pub fn close(&mut self, time: i64) {
-        self.edges.push((time, None));
+    /// The span gets its end from a later [`Self::end`].
+    pub fn begin(&mut self, span: Span) {
+        self.edges.push((span.start, Edge::Begin(self.spans.len())));
+        self.spans.push(span);
     }
 
-    pub fn work(&mut self, device: &str, stream: &str) -> &mut Vec<Work> {
-        if self.work.last().is_none_or(|(place, _)| *place != [device, stream]) {
-            self.work.push(([device.into(), stream.into()], Vec::new()));
+    pub fn end(&mut self, time: i64, arguments: ArgumentsId) {
+        self.edges.push((time, Edge::End(arguments)));
+    }
+
+    pub fn work_on(&mut self, device: &str, stream: &str) -> &mut Vec<DeviceWork> {
+        if self.streams.last().is_none_or(|last| last.device != device || last.stream != stream) {
+            self.streams.push(StreamWork { device: device.into(), stream: stream.into(), work: Vec::new() });
         }
-        let last = self.work.len() - 1;
-        &mut self.work[last].1
+        let last = self.streams.len() - 1;
+        &mut self.streams[last].work
     }
 
     /// Gives each `B` event its end: an `E` event closes the innermost, whatever its name.
-    fn pair(&mut self, builder: &mut Builder) {
+    fn pair_edges(&mut self, builder: &mut Builder) {
         self.edges.sort_by_key(|&(time, _)| time);
-        let mut open = Vec::new();
-        for &(time, span) in &self.edges {
-            match span {
-                Some(span) => open.push(span),
-                None if open.is_empty() => builder.skip("end events without a beginning", 1),
-                None => self.spans[open.pop().unwrap_or(0)].end = time,
+        let mut running = Vec::new();
+        for (time, edge) in std::mem::take(&mut self.edges) {
+            match edge {
+                Edge::Begin(span) => running.push(span),
+                Edge::End(arguments) => match running.pop().map(|span| &mut self.spans[span]) {
+                    Some(span) => {
+                        (span.end, span.arguments) = (time, builder.join_arguments(span.arguments, arguments))
+                    }
+                    None => builder.skip("end events without a beginning", 1),
+                },
             }
         }
-        if let Some(last) = self.spans.iter().map(|span| span.end).max().filter(|_| !open.is_empty()) {
+        if !running.is_empty()
+            && let Some(last) = self.spans.iter().map(|span| span.end).max()
+        {
             builder.warn("Some spans never end. They are taken to last until their thread's last event.");
-            open.into_iter().for_each(|span| self.spans[span].end = last);
+            running.into_iter().for_each(|span| self.spans[span].end = last);
+        }
+    }
+
+    fn place_unknown(&mut self, place: RowPlace, builder: &mut Builder) {
+        let mut unknown = std::mem::take(&mut self.unknown);
+        match place {
+            RowPlace::Thread => {
+                // A recorder that writes each event when it ends writes a child before its parent.
+                if unknown.is_sorted_by_key(|event| event.end) && !unknown.is_sorted_by_key(|event| event.start) {
+                    unknown.reverse();
+                }
+                self.spans.extend(unknown.into_iter().map(
+                    |DeviceWork { start, end, frame, call, arguments, .. }| Span {
+                        rank: Role::Plain as u32,
+                        arguments,
+                        ..Span::new(start, end, frame, call)
+                    },
+                ));
+            }
+            RowPlace::Stream { device, stream } => {
+                for work in &mut unknown {
+                    work.frame =
+                        builder.combine(work.frame, work.frame, |spec, _| FrameSpec::named(spec.symbol, Kind::Gpu));
+                    let arrival = self.arrivals.get_mut(&(work.start / 1000)).and_then(VecDeque::pop_front);
+                    work.call = arrival.unwrap_or(work.call);
+                }
+                self.streams.push(StreamWork { device: device.into(), stream: stream.into(), work: unknown });
+            }
+            RowPlace::Overlay => {
+                for DeviceWork { start, end, frame, arguments, .. } in unknown {
+                    let name = builder.describe(frame).symbol.to_owned();
+                    self.overlays.push(Marker { start, end: end.max(start), name: builder.text(&name), arguments });
+                }
+            }
         }
     }
 }
@@ -66,7 +127,8 @@ impl Row {
 pub struct Rows {
     /// By `pid` and `tid` with a NUL between them.
     rows: IndexMap<String, Row, RandomState>,
-    processes: HashMap<String, String>,
+    process_names: HashMap<String, String>,
+    /// Kept between events, so that finding a row allocates nothing.
     key: String,
 }
 
@@ -75,103 +137,79 @@ fn named(name: &str, id: &str) -> String {
     if name.contains(id) { name.into() } else { format!("{name} {id}").trim().into() }
 }
 
+fn pid_and_tid(key: &str) -> (&str, &str) {
+    key.split_once('\0').unwrap_or_default()
+}
+
 impl Rows {
-    pub fn of(&mut self, event: &Event) -> (usize, &mut Row) {
+    pub fn index_of(&mut self, event: &Event) -> usize {
         self.key.clear();
         self.key.extend([bare(event.pid), "\0", bare(event.tid)]);
-        let index = self
-            .rows
-            .get_index_of(&self.key)
-            .unwrap_or_else(|| self.rows.insert_full(self.key.clone(), Row::default()).0);
-        (index, &mut self.rows[index])
+        self.rows.get_index_of(&self.key).unwrap_or_else(|| self.rows.insert_full(self.key.clone(), Row::default()).0)
     }
 
-    pub fn name(&mut self, event: &Event) {
-        let name = event.args.name.map(|name| name.text().into_owned()).unwrap_or_default();
+    pub fn of(&mut self, event: &Event) -> &mut Row {
+        let index = self.index_of(event);
+        &mut self.rows[index]
+    }
+
+    pub fn add_metadata(&mut self, event: &Event) {
+        let name = event.args.get("name").map(|name| name.text().into_owned()).unwrap_or_default();
         match bare(event.name) {
-            "process_name" => drop(self.processes.insert(bare(event.pid).into(), name)),
-            "thread_name" => self.of(event).1.name = name,
+            "process_name" => drop(self.process_names.insert(bare(event.pid).into(), name)),
+            "thread_name" => self.of(event).name = name,
             _ => {}
         }
     }
 
     pub fn is_xla(&self) -> bool {
-        self.processes.values().any(|name| name.contains("/host:CPU") || xla::device(name).is_some())
+        self.process_names.values().any(|name| dialects::is_xla_process(name))
     }
 
-    /// A row's process's name and id, and its own id.
-    fn place(&self, index: usize) -> [&str; 3] {
-        let (pid, tid) = self.rows.get_index(index).and_then(|(key, _)| key.split_once('\0')).unwrap_or_default();
-        [self.processes.get(pid).map_or("", String::as_str), pid, tid]
+    fn process_name(&self, pid: &str) -> &str {
+        self.process_names.get(pid).map_or("", String::as_str)
+    }
+
+    pub fn process_labels(&self, pid: &str, rank: &str, builder: &mut Builder) -> Labels {
+        builder.labels([("process", named(self.process_name(pid), pid)), ("rank", rank.into())])
     }
 
     pub fn labels(&self, index: usize, rank: &str, builder: &mut Builder) -> Labels {
-        let [process, pid, tid] = self.place(index);
+        let Some((key, row)) = self.rows.get_index(index) else { return Labels::new() };
+        let (pid, tid) = pid_and_tid(key);
         builder.labels([
-            ("process", named(process, pid)),
-            ("thread", named(&self.rows[index].name, tid)),
+            ("process", named(self.process_name(pid), pid)),
+            ("thread", named(&row.name, tid)),
             ("rank", rank.into()),
         ])
     }
 
-    /// Hands every row to `join`, as the thread with its index or as a stream.
-    pub fn finish(mut self, join: &mut Join, rank: &str, is_plain: bool, builder: &mut Builder) {
-        for index in 0..self.rows.len() {
-            let labels = self.labels(index, rank, builder);
-            let [process, _, tid] = self.place(index).map(String::from);
-            let mut row = std::mem::take(&mut self.rows[index]);
-            let rocprof = process
-                .strip_prefix("GPU")
-                .filter(|number| number.parse::<u32>().is_ok())
-                .or((process == "COPY").then_some("copy"));
-            match (xla::device(&process), xla::stream(&row.name), rocprof.filter(|_| !is_plain)) {
-                (Some(_), None, _) => {}
-                (Some(device), Some(stream), _) => row.work.push((
-                    [device.into(), stream.into()],
-                    on_device(row.unknown.drain(..), &mut row.arrivals, builder),
-                )),
-                (None, _, Some(device)) => {
-                    row.work.push(([device.into(), tid], on_device(row.unknown.drain(..), &mut row.arrivals, builder)))
-                }
-                (None, _, None) => {
-                    // A recorder that writes each event when it ends writes a child before its parent.
-                    if row.unknown.is_sorted_by_key(|event| event.end)
-                        && !row.unknown.is_sorted_by_key(|event| event.start)
-                    {
-                        row.unknown.reverse();
-                    }
-                    let rank = Role::Plain as u32;
-                    row.spans.extend(row.unknown.iter().map(|&Work { start, end, frame, call, .. }| Span {
-                        rank,
-                        ..Span::new(start, end, frame, call)
-                    }));
-                }
-            }
-            row.pair(builder);
-            for ([device, stream], mut work) in row.work {
-                let stream = join
-                    .streams
-                    .entry(builder.labels([("device", &*device), ("stream", &stream), ("rank", rank)]))
-                    .or_default();
+    /// Hands every row to `join`: its spans as the thread with the row's index, and its work to the streams.
+    pub fn finish(mut self, join: &mut Join, rank: &str, dialect: Option<Dialect>, builder: &mut Builder) {
+        let labels: Vec<Labels> = (0..self.rows.len()).map(|index| self.labels(index, rank, builder)).collect();
+        let mut events = Vec::new();
+        for (key, row) in &mut self.rows {
+            let ((pid, tid), name) = (pid_and_tid(key), row.name.clone());
+            let process = self.process_names.get(pid).map_or("", String::as_str);
+            row.place_unknown(dialects::row_place(process, &name, tid, dialect), builder);
+            row.pair_edges(builder);
+            events.push((pid, row));
+        }
+        let row_events = events.into_iter().map(|(pid, row)| RowEvents {
+            pid,
+            spans: &mut row.spans,
+            streams: row.streams.iter_mut().map(|stream| &mut stream.work[..]).collect(),
+        });
+        shared_ids::separate(row_events.collect(), join, builder);
+        for (row, labels) in self.rows.into_values().zip(labels) {
+            for StreamWork { device, stream, mut work } in row.streams {
+                let stream_labels = builder.labels([("device", &*device), ("stream", &stream), ("rank", rank)]);
+                let stream = join.streams.entry(stream_labels).or_default();
                 if stream.is_empty() { *stream = work } else { stream.append(&mut work) }
             }
+            builder.add_markers(&labels, MarkerKind::Instants, row.instants);
+            builder.add_markers(&labels, MarkerKind::Asynchronous, row.overlays);
             join.threads.push((labels, row.spans));
         }
     }
-}
-
-fn on_device(
-    events: impl Iterator<Item = Work>,
-    arrivals: &mut HashMap<i64, VecDeque<u32>>,
-    builder: &mut Builder,
-) -> Vec<Work> {
-    let work = events.map(|event| {
-        let frame = builder.combine(event.frame, event.frame, |spec, _| FrameSpec::named(spec.symbol, Kind::Gpu));
-        Work {
-            frame,
-            call: arrivals.get_mut(&(event.start / 1000)).and_then(VecDeque::pop_front).unwrap_or(event.call),
-            ..event
-        }
-    });
-    work.collect()
 }

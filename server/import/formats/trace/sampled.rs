@@ -5,11 +5,12 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::dialects;
 use super::event::{Event, bare};
 use super::rows::Rows;
 use crate::import::formats::v8;
 use crate::import::read::frame_text;
-use crate::import::read::json::{Loose, Reader};
+use crate::import::read::json::{RawJson, Reader};
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Unit};
 
 #[derive(Default, Deserialize)]
@@ -48,33 +49,33 @@ pub struct Sampled {
 
 impl Sampled {
     pub fn add_piece(&mut self, event: &Event, row: usize) -> serde_json::Result<()> {
-        let Some(data) = event.args.data else { return Ok(()) };
+        let Some(data) = event.args.get("data") else { return Ok(()) };
         let piece: Piece = serde_json::from_str(data.raw())?;
         let id = if bare(event.name) == "CpuProfile" { self.runs.len().to_string() } else { bare(event.id).into() };
         let run = self.runs.entry((bare(event.pid).into(), id)).or_insert(Run { row, pieces: Vec::new() });
         // Only the first piece is sure to come from the sampled thread.
         run.row = if piece.start_time.is_some() { row } else { run.row };
-        run.pieces.push((event.start(), piece));
+        run.pieces.push((dialects::start(event), piece));
         Ok(())
     }
 
     pub fn add_sample(&mut self, event: &Event, row: usize) {
-        let weight = event.weight.and_then(Loose::parse).unwrap_or(1.0);
-        self.samples.push(Sample { row, time: event.start(), frame: bare(event.sf).into(), weight });
+        let weight = event.weight.and_then(RawJson::parse).unwrap_or(1.0);
+        self.samples.push(Sample { row, time: dialects::start(event), frame: bare(event.sf).into(), weight });
     }
 
     pub fn read_frames(&mut self, json: &mut Reader, builder: &mut Builder) -> Result<(), ImportError> {
         #[derive(Deserialize)]
         struct Entry<'a> {
             #[serde(borrow)]
-            name: Option<Loose<'a>>,
-            category: Option<Loose<'a>>,
-            parent: Option<Loose<'a>>,
+            name: Option<RawJson<'a>>,
+            category: Option<RawJson<'a>>,
+            parent: Option<RawJson<'a>>,
         }
         json.object(|json, id| {
             json.borrow(|item| {
                 let Entry { name, category, parent } = item.parse()?;
-                let name = name.map(Loose::text).unwrap_or_default();
+                let name = name.map(RawJson::text).unwrap_or_default();
                 let frame = builder.frame(frame(&name, bare(category)));
                 self.frames.push((id.into(), parent.map(|parent| parent.bare().into()), frame));
                 Ok(())

@@ -9,7 +9,7 @@ use crate::import::gpu::{Join, blocks, device_frame, host_frame};
 use crate::import::read::head::Head;
 use crate::import::read::source::Source;
 use crate::profile::build::spans::Span;
-use crate::profile::{Builder, ImportError, LaunchConfig};
+use crate::profile::{Builder, ImportError, LaunchConfig, TimeBase};
 
 pub fn recognise(head: &Head) -> bool {
     has_table(head, "rocpd_")
@@ -20,6 +20,7 @@ fn id(row: &Row, column: &str) -> (String, i64) {
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    builder.time_base = TimeBase::System(0);
     let (mut database, mut join) = (Database::open(source)?, Join::default());
     let (mut strings, mut symbols, mut events, mut agents) =
         (HashMap::default(), HashMap::default(), HashMap::default(), HashMap::default());

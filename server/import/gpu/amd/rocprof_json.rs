@@ -5,12 +5,12 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::import::gpu::{Join, Work, blocks, device_frame, host_frame};
+use crate::import::gpu::{DeviceWork, Join, blocks, device_frame, host_frame};
 use crate::import::read::head::Head;
 use crate::import::read::json::Reader;
 use crate::import::read::source::Source;
 use crate::profile::build::spans::Span;
-use crate::profile::{Builder, ImportError, LaunchConfig};
+use crate::profile::{Builder, ImportError, LaunchConfig, TimeBase};
 
 const TOP: &str = "rocprofiler-sdk-tool";
 
@@ -101,6 +101,7 @@ struct Process {
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    builder.time_base = TimeBase::System(0);
     let (mut json, mut join) = (Reader::new(source, builder)?, Join::default());
     json.object(|json, key| match key {
         TOP => json.array(|json| Process::read(json).map(|process| process.add(&mut join, builder))),
@@ -175,7 +176,14 @@ impl Process {
                 device_frame(builder, symbol.map_or(operation, |symbol| &symbol.kernel_name)),
                 builder.launch_config(config.unwrap_or_default()),
             );
-            join.streams.entry(labels).or_default().push(Work { start, end, frame, call, config, ..Work::default() });
+            join.streams.entry(labels).or_default().push(DeviceWork {
+                start,
+                end,
+                frame,
+                call,
+                config,
+                ..DeviceWork::default()
+            });
         }
         join.threads.extend(
             threads

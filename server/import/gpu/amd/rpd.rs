@@ -9,13 +9,14 @@ use crate::import::gpu::{Join, device_frame, host_frame};
 use crate::import::read::head::Head;
 use crate::import::read::source::Source;
 use crate::profile::build::spans::Span;
-use crate::profile::{Builder, ImportError, LaunchConfig};
+use crate::profile::{Builder, ImportError, LaunchConfig, TimeBase};
 
 pub fn recognise(head: &Head) -> bool {
     has_table(head, "rocpd_api_ops")
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+    builder.time_base = TimeBase::System(0);
     let (mut database, mut join) = (Database::open(source)?, Join::default());
     let (strings, arguments) =
         (database.texts("rocpd_string", "id string")?, database.texts("rocpd_ustring", "id string")?);
@@ -56,7 +57,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
         let labels = builder.labels([("device", row.text("gpuId")), ("stream", row.text("queueId"))]);
         join.streams.entry(labels).or_default().push(row.work(frame, call, config));
     })?;
-    join.grids_are_arguments = true;
+    join.names.gives_grid_in_threads = super::hip::gives_grid_in_threads;
     join.threads = threads.into_iter().collect();
     join.finish_or(builder, "runTracer.sh")
 }

@@ -5,7 +5,7 @@ mod table;
 
 use foldhash::HashSet;
 
-use super::{Join, Summed, Work, device_frame, unitrace};
+use super::{DeviceWork, Join, Summed, device_frame, unitrace};
 use crate::import::read::head::Head;
 use crate::import::read::lines::each_line;
 use crate::import::read::source::Source;
@@ -148,12 +148,12 @@ impl Reader {
         let frame = device_frame(builder, name);
         let config = builder.launch_config(if format == "unitrace" { unitrace::config(name) } else { table.config() });
         if let Some(start) = start {
-            self.join.streams.entry(labels).or_default().push(Work {
+            self.join.streams.entry(labels).or_default().push(DeviceWork {
                 start,
                 end: start.saturating_add(time),
                 frame,
                 config,
-                ..Work::default()
+                ..DeviceWork::default()
             });
         } else {
             let [min, max, median] = [Role::Min, Role::Max, Role::Median]

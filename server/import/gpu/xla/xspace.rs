@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use prost::Message;
 
-use crate::import::gpu::{Join, Work, device_frame, xla};
+use crate::import::gpu::{DeviceWork, Join, device_frame, xla};
 use crate::import::read::head::Head;
 use crate::import::read::protobuf::{Value, decode, each_field, peek};
 use crate::import::read::source::Source;
@@ -131,7 +131,8 @@ impl Plane {
                     builder.launch_config(xla::config(&text("kernel_details"))),
                     xla::source(builder, [&text("hlo_module"), &text("hlo_op")]),
                 );
-                join.streams.entry(labels.clone()).or_default().push(Work {
+                join.streams.entry(labels.clone()).or_default().push(DeviceWork {
+                    arguments: Default::default(),
                     start,
                     end,
                     frame: device_frame(builder, &name),

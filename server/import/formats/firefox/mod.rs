@@ -1,15 +1,19 @@
 //! The Firefox Profiler's formats, which samply writes too. A processed profile has its tables as
 //! columns, in each thread or shared; a Gecko profile has them as rows under a schema.
 
-use std::collections::HashMap;
+mod markers;
+mod table;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
-use crate::import::read::json::{Loose, Reader};
+use crate::import::read::json::Reader;
 use crate::import::read::source::Source;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, MetricId, StackId, Unit};
+use markers::Markers;
+use table::Table;
 
 /// The last processed format that this has been checked against.
 const NEWEST: u32 = 70;
@@ -22,60 +26,6 @@ pub fn recognise(head: &Head) -> bool {
         || head.has_key(&["shared"]) && head.text.contains("\"stringArray\"")
 }
 
-/// A number, or a flag as 0 or 1. Anything else is NaN.
-#[derive(Clone, Copy)]
-struct Cell(f64);
-
-impl<'de> Deserialize<'de> for Cell {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Ok(Self(match Loose::deserialize(input)?.raw() {
-            "true" => 1.0,
-            text => text.parse().unwrap_or(f64::NAN),
-        }))
-    }
-}
-
-#[derive(Default)]
-struct Table {
-    columns: HashMap<String, Vec<Cell>>,
-    weight_type: String,
-}
-
-impl<'de> Deserialize<'de> for Table {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let fields = HashMap::<String, Loose>::deserialize(input)?;
-        let parse_error = serde::de::Error::custom;
-        let weight_type = fields.get("weightType").map_or("", |kind| kind.bare()).into();
-        if let (Some(schema), Some(data)) = (fields.get("schema"), fields.get("data")) {
-            let schema: HashMap<String, usize> = serde_json::from_str(schema.raw()).map_err(parse_error)?;
-            let rows: Vec<Vec<Cell>> = serde_json::from_str(data.raw()).map_err(parse_error)?;
-            let column = |at: usize| rows.iter().map(|row| row.get(at).copied().unwrap_or(Cell(f64::NAN))).collect();
-            return Ok(Self {
-                columns: schema.into_iter().take(64).map(|(name, at)| (name, column(at))).collect(),
-                weight_type,
-            });
-        }
-        let columns = fields.into_iter().filter(|(_, field)| field.raw().starts_with('['));
-        let columns = columns.map(|(name, field)| serde_json::from_str(field.raw()).map(|cells| (name, cells)));
-        Ok(Self { columns: columns.collect::<Result<_, _>>().map_err(parse_error)?, weight_type })
-    }
-}
-
-impl Table {
-    fn column(&self, name: &str) -> &[Cell] {
-        self.columns.get(name).map_or(&[], Vec::as_slice)
-    }
-
-    fn number(&self, name: &str, row: usize) -> Option<f64> {
-        self.column(name).get(row).map(|cell| cell.0).filter(|number| number.is_finite())
-    }
-
-    /// Both null and -1 stand for none.
-    fn index(&self, name: &str, row: usize) -> Option<usize> {
-        self.number(name, row).filter(|&number| number >= 0.0).map(|number| number as usize)
-    }
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Thread {
@@ -84,6 +34,7 @@ struct Thread {
     pid: serde_json::Value,
     tid: serde_json::Value,
     samples: Table,
+    markers: Markers,
     js_allocations: Table,
     native_allocations: Table,
     stack_table: Option<Table>,
@@ -119,6 +70,7 @@ struct Process {
     libs: Vec<Library>,
     shared: Thread,
     threads: Vec<Thread>,
+    counters: Vec<IgnoredAny>,
 }
 
 fn damaged(what: &str) -> ImportError {
@@ -140,6 +92,7 @@ fn read_process(json: &mut Reader, all: &mut Vec<Process>, depth: usize) -> Resu
     json.object(|json, key| match key {
         "meta" => json.value().map(|meta| process.meta = meta),
         "libs" if json.peek()? == Some(b'[') => json.value().map(|libs| process.libs = libs),
+        "counters" if json.peek()? == Some(b'[') => json.large().map(|counters| process.counters = counters),
         "shared" => json.large().map(|shared| process.shared = shared),
         "threads" => json.array(|json| match json.peek()? {
             Some(b'"') => Err(damaged("it is from a Firefox before version 55")),
@@ -160,6 +113,7 @@ impl Process {
         if let Some(version) = self.meta.preprocessed_profile_version.filter(|&version| version > NEWEST) {
             builder.warn(format!("The file has format version {version}, and is read as version {NEWEST}. Check its figures against the Firefox Profiler."));
         }
+        builder.skip("counters, such as that of memory", self.counters.len() as u64);
         let shared = self.stacks(&self.shared, builder)?;
         for thread in &self.threads {
             let own = self.stacks(thread, builder)?;
@@ -172,6 +126,7 @@ impl Process {
                 ("thread", format!("{} {}", thread.name, id(&thread.tid)).trim()),
                 ("process", process.trim()),
             ]);
+            thread.markers.add(self.strings_of(thread), &labels, |millis| self.time_of(millis), builder);
             let (name, unit) = match thread.samples.weight_type.as_str() {
                 "tracing-ms" => ("time", Unit::Nanoseconds),
                 "bytes" => ("space", Unit::Bytes),
@@ -193,6 +148,14 @@ impl Process {
         Ok(())
     }
 
+    fn time_of(&self, millis: f64) -> i64 {
+        ((self.meta.start_time * 1e6) as i64).saturating_add((millis * 1e6).round() as i64)
+    }
+
+    fn strings_of<'a>(&'a self, thread: &'a Thread) -> &'a [String] {
+        if thread.string_array.is_empty() { &self.shared.string_array } else { &thread.string_array }
+    }
+
     fn add_samples(
         &self,
         samples: &Table,
@@ -203,7 +166,7 @@ impl Process {
         builder: &mut Builder,
     ) -> Result<(), ImportError> {
         let (nanos, mut millis) = (|millis: f64| (millis * 1e6).round(), 0.0);
-        let (start, is_time) = ((self.meta.start_time * 1e6) as i64, samples.weight_type == "tracing-ms");
+        let is_time = samples.weight_type == "tracing-ms";
         for row in 0..samples.column("stack").len() {
             let stack = samples.index("stack", row).map_or(Some(StackId::ROOT), |index| stacks.get(index).copied());
             let stack = stack.ok_or_else(|| damaged("a sample refers to a stack that it does not have"))?;
@@ -212,7 +175,7 @@ impl Process {
             let weight =
                 samples.number("weight", row).map_or(1.0, |weight| if is_time { nanos(weight) } else { weight });
             if counts(weight) {
-                let time = time.map(|millis| start.saturating_add(nanos(millis) as i64));
+                let time = time.map(|millis| self.time_of(millis));
                 builder.sample(labels, stack, time, &[(metric, weight)]);
             }
         }
@@ -249,7 +212,7 @@ impl Process {
     }
 
     fn frame<'a>(&'a self, tables: &'a Thread, row: usize) -> Option<FrameSpec<'a>> {
-        let strings = if tables.string_array.is_empty() { &self.shared.string_array } else { &tables.string_array };
+        let strings = self.strings_of(tables);
         let text = |index: Option<usize>| Some(strings.get(index?)?.as_str());
         let path = |library: &'a Library| if library.path.is_empty() { &library.name } else { &library.path }.as_str();
         let (frames, libs) = (&tables.frame_table, if tables.libs.is_empty() { &self.libs } else { &tables.libs });

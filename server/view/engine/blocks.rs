@@ -1,0 +1,163 @@
+//! Turns calls or markers into the blocks of a track. Those that are too short to see join into stretches.
+
+use std::hash::Hash;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::budget::{Budget, Overrun};
+use crate::profile::TimeRange;
+
+const BYTES_PER_BLOCK: usize = 28;
+
+/// The blocks of one track, in columns.
+#[derive(Default, Serialize, ToSchema)]
+pub struct Blocks {
+    pub depth: Vec<u32>,
+    pub start: Vec<i64>,
+    pub end: Vec<i64>,
+    /// An index in `frames`, or -1 for a stretch of calls that are each too short to see.
+    pub frame: Vec<i64>,
+}
+
+#[derive(Clone)]
+pub struct ChartShape {
+    pub range: TimeRange,
+    /// Nanoseconds to a pixel.
+    pub pixel: i64,
+    /// Deeper calls are left out.
+    pub max_depth: u32,
+    pub max_blocks: usize,
+}
+
+impl ChartShape {
+    /// Whether something from `start` to `end` touches the range.
+    #[inline]
+    pub fn shows(&self, start: i64, end: i64) -> bool {
+        end >= self.range.start && start < self.range.end
+    }
+}
+
+/// `Name` is what a block is of: a frame, or a marker's name.
+pub struct Packer<'a, Name> {
+    pub shape: ChartShape,
+    /// The names that the blocks refer to.
+    pub names: IndexSet<Name, RandomState>,
+    /// Whether a stretch narrower than a pixel is drawn below the top row too.
+    pub keeps_specks: bool,
+    budget: &'a Budget,
+    block_count: usize,
+    blocks: Blocks,
+    /// The narrow calls at each depth that may yet grow into a stretch wide enough to see.
+    stretches: Vec<Option<Stretch<Name>>>,
+}
+
+#[derive(Clone)]
+struct Stretch<Name> {
+    time: TimeRange,
+    /// The name of its call, while it has just one.
+    only_name: Option<Name>,
+}
+
+impl<'a, Name: Copy + Eq + Hash> Packer<'a, Name> {
+    pub fn new(shape: ChartShape, budget: &'a Budget) -> Self {
+        let (names, blocks, stretches) = Default::default();
+        Self { shape, names, keeps_specks: false, budget, block_count: 0, blocks, stretches }
+    }
+
+    /// The calls of one depth must come in time order.
+    pub fn add(&mut self, depth: usize, name: Name, time: TimeRange) -> Result<(), Overrun> {
+        if !self.shape.shows(time.start, time.end) {
+            return Ok(());
+        }
+        self.stretches.resize(self.stretches.len().max(depth + 1), None);
+        let least_width = (2 * self.shape.pixel).max(1);
+        let is_wide = time.end - time.start >= least_width;
+        if !is_wide
+            && let Some(stretch) = &mut self.stretches[depth]
+            && time.start - stretch.time.end <= 2 * self.shape.pixel
+        {
+            stretch.time.end = stretch.time.end.max(time.end);
+            stretch.only_name = None;
+            return Ok(());
+        }
+        self.end_stretch(depth)?;
+        if is_wide {
+            return self.add_block(depth, time, Some(name));
+        }
+        self.stretches[depth] = Some(Stretch { time, only_name: Some(name) });
+        Ok(())
+    }
+
+    pub fn finish_track(&mut self) -> Result<Blocks, Overrun> {
+        (0..self.stretches.len()).try_for_each(|depth| self.end_stretch(depth))?;
+        self.stretches.clear();
+        Ok(std::mem::take(&mut self.blocks))
+    }
+
+    /// Gives back the memory of the blocks so far, for a caller that drops them.
+    pub fn discard(self) {
+        self.budget.release(self.block_count * BYTES_PER_BLOCK);
+    }
+
+    fn end_stretch(&mut self, depth: usize) -> Result<(), Overrun> {
+        let Some(Stretch { time, only_name }) = self.stretches[depth].take() else { return Ok(()) };
+        let is_seen = depth == 0 || time.end - time.start >= self.shape.pixel || self.keeps_specks;
+        if is_seen { self.add_block(depth, time, only_name) } else { Ok(()) }
+    }
+
+    fn add_block(&mut self, depth: usize, time: TimeRange, name: Option<Name>) -> Result<(), Overrun> {
+        if self.block_count == self.shape.max_blocks {
+            return Err(Overrun::Nodes(self.shape.max_blocks));
+        }
+        self.block_count += 1;
+        self.blocks.depth.push(depth as u32);
+        self.blocks.start.push(time.start);
+        self.blocks.end.push(time.end);
+        self.blocks.frame.push(name.map_or(-1, |name| self.names.insert_full(name).0 as i64));
+        self.budget.hold(BYTES_PER_BLOCK)
+    }
+}
+
+/// Gives each span a row: the first free one below the innermost span that contains it. Where spans nest, that is their
+/// depth. They must come by their starts, and the longest first.
+pub struct Lanes<Name> {
+    /// The latest span of each row.
+    latest: Vec<LatestSpan<Name>>,
+}
+
+struct LatestSpan<Name> {
+    end: i64,
+    name: Name,
+}
+
+pub struct Lane<Name> {
+    pub depth: usize,
+    /// The innermost span that contains this one.
+    pub inside: Option<Name>,
+}
+
+impl<Name: Copy> Lanes<Name> {
+    pub fn new() -> Self {
+        Self { latest: Vec::new() }
+    }
+
+    pub fn find(&mut self, time: &TimeRange, budget: &Budget) -> Result<Lane<Name>, Overrun> {
+        let is_over = |span: &LatestSpan<Name>| span.end <= time.start;
+        while self.latest.pop_if(|span| is_over(span)).is_some() {}
+        let around = self.latest.iter().rposition(|span| span.end >= time.end);
+        let first = around.map_or(0, |depth| depth + 1);
+        budget.spend(1 + self.latest.len() - first)?;
+        let depth = (first..self.latest.len()).find(|&depth| is_over(&self.latest[depth])).unwrap_or(self.latest.len());
+        Ok(Lane { depth, inside: around.map(|depth| self.latest[depth].name) })
+    }
+
+    pub fn occupy(&mut self, depth: usize, end: i64, name: Name) {
+        match self.latest.get_mut(depth) {
+            Some(latest) => *latest = LatestSpan { end, name },
+            None => self.latest.push(LatestSpan { end, name }),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! How often each display frame was called, where the file has each call.
+
+use super::display::{DisplayFrames, DisplayId};
+use super::samples::Side;
+use super::selection::Moments;
+use crate::budget::Overrun;
+use crate::profile::{LAUNCHES, StackId};
+
+/// Indexed by display frame. It counts the calls, and the runs of kernels, that have weight in the view's metric. So a
+/// call that the time range cuts counts, and so does one of which only a part passes the stack filters.
+pub fn call_counts(frames: &DisplayFrames, side: &Side) -> Result<Option<Vec<u64>>, Overrun> {
+    let (profile, selection) = (side.profile(), side.selection()?);
+    let launches = profile.metric(LAUNCHES);
+    let mut counts: Option<Vec<u64>> = None;
+    for set in selection.sets() {
+        let series = set.series(profile);
+        if series.column(selection.metric).is_none() || series.calls.is_empty() && series.activities.is_empty() {
+            continue;
+        }
+        selection.spend_on(set, frames.samples.budget)?;
+        let counts = counts.get_or_insert_with(|| vec![0; frames.count()]);
+        let mut add = |stack: StackId, count: u64| {
+            let frame = frames.display_of(side, profile.stacks.frame[stack.index()]);
+            if frame != DisplayId::HIDDEN {
+                counts[frame.index()] += count;
+            }
+        };
+        if let Some(launches) = launches.and_then(|metric| series.column(metric))
+            && series.calls.is_empty()
+        {
+            for sample in selection.samples(set).filter(|sample| sample.weight != 0.0 || selection.range.is_none()) {
+                add(sample.stack, series.weight(launches, sample.row, None) as u64);
+            }
+            continue;
+        }
+        let passing = (!selection.dropped.is_clear()).then(|| Moments::new(selection.passing_starts(series)));
+        let range = selection.range.clone().unwrap_or(i64::MIN..i64::MAX);
+        for call in &series.calls {
+            let is_in_range = call.start < range.end && (call.end > range.start || call.start >= range.start);
+            let passes = |passing: &Moments| {
+                passing.any_in(&(call.start..call.end)) || call.start == call.end && selection.keeps(call.stack)
+            };
+            if is_in_range && passing.as_ref().is_none_or(passes) {
+                add(call.stack, 1);
+            }
+        }
+    }
+    Ok(counts)
+}

@@ -1,0 +1,45 @@
+// Paints a counter's track, and reads its value at a time.
+
+import { amount } from "../format.js";
+import { ink } from "./colors.js";
+
+/** @import {Counter} from "../../common/types.js" */
+
+/**
+ * @param {Counter} counter
+ * @param {number} time
+ * @returns {string | null} null before the first reading
+ */
+export function valueAt({ time: times, value, unit }, time) {
+  const index = times.findLastIndex((reading) => reading <= time);
+  return index < 0 ? null : amount(value[index], unit);
+}
+
+/** @param {Counter} counter gives the lowest and highest value that its track shows, with zero between them */
+const extent = ({ value }) => [value.reduce((a, b) => Math.min(a, b), 0), value.reduce((a, b) => Math.max(a, b), 0)];
+
+/** @param {Counter} counter */
+export function describeExtent(counter) {
+  return extent(counter)
+    .map((value) => amount(value, counter.unit))
+    .join(" to ");
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Counter} counter
+ * @param {{top: number, height: number, width: number, xOf: (time: number) => number}} place
+ */
+export function paintCounter(context, counter, { top, height, width, xOf }) {
+  const [lowest, highest] = extent(counter);
+  const yOf = (/** @type {number} */ value) => top + (height * (highest - value)) / (highest - lowest || 1);
+  const within = (/** @type {number} */ time) => Math.max(0, Math.min(width, xOf(time)));
+  context.fillStyle = ink().muted;
+  counter.value.forEach((value, index) => {
+    const [left, right] = [within(counter.time[index]), within(counter.time[index + 1] ?? Infinity)];
+    context.globalAlpha = 0.3;
+    context.fillRect(left, yOf(value), right - left, yOf(0) - yOf(value));
+    context.globalAlpha = 1;
+    context.fillRect(left, yOf(value), right - left, 1);
+  });
+}

@@ -1,0 +1,64 @@
+// The recorder's arguments of the timeline's selected block.
+
+import { el, fill, term } from "../../common/dom.js";
+import { callArguments } from "../details/index.js";
+import { amount } from "../format.js";
+import { Loader } from "../state/loader.js";
+import { FRAMES, pathTo } from "../state/view.js";
+
+/**
+ * @import {BlockEvents, Frame} from "../../common/types.js"
+ * @import {Block} from "../draw/chart.js"
+ */
+
+const SHAPE = FRAMES.filter((name) => name !== "from" && name !== "to");
+const LONGEST_VALUE = 2000;
+
+/** A marker has no frame, and so no details panel. This takes its place. */
+export const markerDetails = el("div", {
+  className: "marker-details",
+  tabIndex: 0,
+  role: "group",
+  ariaLabel: "The selected marker",
+  hidden: true,
+});
+
+/** @type {{block: Block, frame: Frame} | null} */
+let selected = null;
+
+/** @param {unknown} value */
+function spell(value) {
+  // JavaScript has rounded such a number.
+  if (Number.isInteger(value) && !Number.isSafeInteger(value)) return `about ${value}`;
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}… (${text.length} characters)` : text;
+}
+
+const loader = new Loader((/** @type {BlockEvents} */ { events }) => {
+  if (!selected) return;
+  const { block, frame } = selected;
+  const values = events.find(({ name }) => name === frame.name)?.arguments ?? {};
+  const terms = [
+    ...(frame.key ? [] : term("Marker", el("code", {}, frame.name))),
+    ...(block.end > block.start || frame.key ? term("Duration", amount(block.end - block.start, "nanoseconds")) : []),
+    ...Object.entries(values).flatMap(([name, value]) => term(name, el("code", {}, spell(value)))),
+  ];
+  fill(frame.key ? callArguments : markerDetails, el("dl", "terms", ...terms));
+  markerDetails.hidden = Boolean(frame.key);
+});
+
+/**
+ * @param {Block} block
+ * @param {Frame} frame
+ */
+export function showArguments(block, frame) {
+  selected = { block, frame };
+  loader.load(pathTo("arguments", SHAPE, { track: block.track.id, start: block.start, end: block.end }));
+}
+
+export function clearArguments() {
+  selected = null;
+  loader.reset();
+  fill(callArguments);
+  markerDetails.hidden = true;
+}
