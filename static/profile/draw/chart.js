@@ -7,7 +7,7 @@ import { describeExtent, paintCounter } from "./counter.js";
 import { fit } from "./labels.js";
 import { Surface } from "./surface.js";
 
-/** @import {Connection, Timeline, Track} from "../../common/types.js" */
+/** @import {Connection, Frame, Timeline, Track} from "../../common/types.js" */
 
 /** @typedef {{track: Track, depth: number, start: number, end: number, frame: number}} Block */
 
@@ -18,6 +18,12 @@ const HEADER = 22;
 const AXIS = 18;
 const COUNTER_ROWS = 2;
 const MAX_COUNTERS_ON_TOP = 4;
+
+/**
+ * @param {string} name of something that is on no stack
+ * @returns {Frame}
+ */
+export const keyless = (name) => ({ name, key: "", kind: "other" });
 
 /**
  * Makes tracks of a reply's counters and markers, and puts all tracks in the order in which they are drawn. A marker's
@@ -41,7 +47,7 @@ export function withAllTracks(reply) {
   const [early, late] = counters.length <= MAX_COUNTERS_ON_TOP ? [counterTracks, []] : [[], counterTracks];
   return {
     ...reply,
-    frames: [...frames, ...markerNames.map((name) => ({ name, key: "", kind: "other" }))],
+    frames: [...frames, ...markerNames.map(keyless)],
     tracks: [...devices, ...early, ...threads, ...markers, ...late],
   };
 }

@@ -1,6 +1,6 @@
 import { el, term } from "../../common/dom.js";
 import { actionsFor } from "../actions.js";
-import { Chart, withAllTracks } from "../draw/chart.js";
+import { Chart, keyless, withAllTracks } from "../draw/chart.js";
 import { valueAt } from "../draw/counter.js";
 import { amount, moment } from "../format.js";
 import { Loader } from "../state/loader.js";
@@ -21,7 +21,7 @@ import { Empty } from "./empty.js";
  */
 
 const SHAPE = FRAMES.filter((name) => name !== "from" && name !== "to");
-const TOO_SHORT = { name: "Calls too short to see; zoom in", key: "", kind: "other" };
+const TOO_SHORT = keyless("Too short to see; zoom in");
 const HINT = "Drag to pan. Pinch, or scroll with Ctrl or ⌘, to zoom. Double-click a call to fit it.";
 
 /**
@@ -154,7 +154,7 @@ export function timelineTab() {
   function hoverCounter(event) {
     const [counter, [from, to]] = [chart.counterAt(event.offsetY + surface.top), range()];
     const value = counter && valueAt(counter, from + ((to - from) * event.offsetX) / surface.width);
-    if (value) showTooltip({ name: counter.name, key: "", kind: "other" }, term("Value", value), event);
+    if (value) showTooltip(keyless(counter.name), term("Value", value), event);
     return Boolean(value);
   }
 
