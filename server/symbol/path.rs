@@ -37,7 +37,9 @@ impl Brackets<'_> {
     }
 
     fn part(&self, (head, mut at): (Head, usize), end: usize) -> (Part, usize) {
-        while let Some((_, after)) = self.group(b'[', at, end).filter(|_| self.text[at..].starts_with("[abi:")) {
+        while let Some((_, after)) = self.group(b'[', at, end)
+            && self.text[at..].starts_with("[abi:")
+        {
             at = after;
         }
         let rest = &self.text[at..end];

@@ -235,9 +235,11 @@ impl Writer<'_> {
         let named = parts.iter().position(is_closure).unwrap_or(parts.len());
         let owner = parts[..named].iter().rposition(|part| !is_call(part)).unwrap_or(0);
         let first = parts[..owner].iter().position(|part| part.arguments.is_some() || part.parameters.is_some());
-        let first = first.filter(|_| named == parts.len()).unwrap_or(owner);
+        let first = if named == parts.len() { first.unwrap_or(owner) } else { owner };
         let functor = (budget.role == Role::Functor).then(|| wrappers::functor(brackets, &parts[..=owner])).flatten();
-        if let Some(functor) = functor.clone().filter(|_| self.level == Level::Two) {
+        if self.level == Level::Two
+            && let Some(functor) = functor.clone()
+        {
             self.item(functor, budget.inside(0, Role::Functor));
             // nvcc tells the lambdas of a function apart by a number at the end of their tag.
             let tag = parts[owner].arguments.clone().filter(|_| brackets.word(&parts[owner]) == "__nv_dl_tag");
@@ -264,7 +266,9 @@ impl Writer<'_> {
                 (Some(arguments), None) => self.list(['<', '>'], arguments, budget, Role::Detail),
                 (None, _) => {}
             }
-            if let Some(parameters) = part.parameters.as_ref().filter(|_| index + 1 == parts.len()) {
+            if index + 1 == parts.len()
+                && let Some(parameters) = part.parameters.as_ref()
+            {
                 self.list(['(', ')'], parameters, budget, Role::Detail);
             }
         }

@@ -62,6 +62,16 @@ function threadsOnOneStack(size) {
   return gzipSync(JSON.stringify({ traceEvents: [], stackFrames, samples }));
 }
 
+function overlappingEvents(size) {
+  const traceEvents = range(size).flatMap((at) => [
+    { ph: "X", name: "call", pid: 1, tid: 1, ts: at, dur: size },
+    { ph: "b", name: `span${at}`, pid: 1, id: at, ts: at },
+    { ph: "e", name: `span${at}`, pid: 1, id: at, ts: at + size },
+    { ph: "C", name: `counter${at}`, pid: at, ts: at, args: { value: at } },
+  ]);
+  return gzipSync(JSON.stringify({ traceEvents }));
+}
+
 const MAIN = [{ name: "main" }];
 const LONG = "x".repeat(1_000_000);
 const labelKeys = (count, value) => [
@@ -108,6 +118,7 @@ export const SHAPES = {
       range(300).map((at) => ({ name: `f${at}`, file: LONG })),
       range(300).map((at) => ({ stack: [at] })),
     ),
+  "calls and markers that all overlap": () => overlappingEvents(10_000),
   "many metrics": () =>
     pprof(
       MAIN,

@@ -150,8 +150,18 @@ fn cells(report: &Report) -> impl Iterator<Item = (&Row, Vec<String>)> {
             times @ 10.0..f64::INFINITY => format!("{times:.0}×"),
             _ => change(row.base_total, row.total),
         };
-        let (own, total) = (signed(row.self_weight - row.base_self), signed(row.total - row.base_total));
-        (row, vec![report.amount(row.base_self), report.amount(row.self_weight), own, total, relative, row.label()])
+        let (self_change, total) = (signed(row.self_weight - row.base_self), signed(row.total - row.base_total));
+        (
+            row,
+            vec![
+                report.amount(row.base_self),
+                report.amount(row.self_weight),
+                self_change,
+                total,
+                relative,
+                row.label(),
+            ],
+        )
     })
 }
 

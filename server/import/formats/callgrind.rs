@@ -50,7 +50,9 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
     each_line(source, builder.limits.max_line, |line, number| {
         reader.line(line.trim(), builder).map_err(|error| error.within(format_args!("line {number}")))
     })?;
-    if let Some(key) = reader.closing.filter(|_| !reader.is_closed) {
+    if !reader.is_closed
+        && let Some(key) = reader.closing
+    {
         builder.warn(format!(
             "The file lacks its closing {key} line, so it is cut short and later functions are missing."
         ));
@@ -108,7 +110,8 @@ impl Reader {
         if line.starts_with(|c: char| c.is_ascii_digit() || "+-*".contains(c)) && !self.events.is_empty() {
             return self.costs(line);
         }
-        let Some((key, value)) = line.split_once(['=', ':']).filter(|_| !line.starts_with('#')) else {
+        let key_and_value = if line.starts_with('#') { None } else { line.split_once(['=', ':']) };
+        let Some((key, value)) = key_and_value else {
             builder.skip("lines that are not callgrind's", u64::from(!line.is_empty() && !line.starts_with('#')));
             return Ok(());
         };
@@ -191,7 +194,9 @@ impl Reader {
             self.units = self.events.iter().map(|event| unit(event, long_name(event))).collect();
         }
         self.is_closed = false;
-        self.sum += costs.first().filter(|_| self.callee.is_none()).unwrap_or(&0.0);
+        if self.callee.is_none() {
+            self.sum += costs.first().unwrap_or(&0.0);
+        }
         costs.iter_mut().zip(&self.units).for_each(|(cost, (_, factor))| *cost *= factor);
         match self.callee.take() {
             Some(callee) => self.graph.call(function, callee, costs.first().copied().unwrap_or(0.0)),

@@ -34,7 +34,7 @@ fn map_end(line: &str) -> Option<(&str, f64)> {
 fn counted(line: &str) -> Option<(&str, f64)> {
     let (keys, count) = line.trim_end().rsplit_once([' ', '\t'])?;
     let is_padded = keys.is_empty() || line.starts_with([' ', '\t']) && keys.ends_with([' ', '\t']);
-    Some((keys.trim(), count.parse::<i64>().ok().filter(|_| is_padded)? as f64))
+    is_padded.then_some((keys.trim(), count.parse::<i64>().ok()? as f64))
 }
 
 fn is_sure_frame(line: &str) -> bool {

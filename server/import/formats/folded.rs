@@ -20,7 +20,9 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
     each_piece(source, max_line, b';', |piece| {
         if piece.ends_line {
             reader.end_line(&String::from_utf8_lossy(piece.text), piece.line)?;
-        } else if let Some(frame) = piece.known.filter(|_| !reader.is_comment) {
+        } else if !reader.is_comment
+            && let Some(frame) = piece.known
+        {
             reader.stack = reader.builder.tree.child(reader.stack, frame);
         } else {
             return Ok(reader.new_frame(&String::from_utf8_lossy(piece.text)));
@@ -31,7 +33,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
 }
 
 /// A line that ends in a count. Which counts are counts is known only once a line has just one.
-struct Row {
+struct StackLine {
     line: u64,
     labels: Labels,
     callers: StackId,
@@ -46,13 +48,13 @@ struct Reader<'a> {
     is_comment: bool,
     leaves: HashMap<String, FrameId>,
     /// Lines of one frame above the first longer stack. They may be the program's own output.
-    leading: Vec<Row>,
+    leading: Vec<StackLine>,
     /// The same below the latest longer stack.
-    trailing: Vec<Row>,
+    trailing: Vec<StackLine>,
     /// Whether the recorder gives frames a file or a library.
     has_places: bool,
     /// Every row so far, while each has had two counts.
-    pairs: Vec<Row>,
+    pairs: Vec<StackLine>,
     /// The series of rows without labels, once a row has had just one count.
     single_column: Option<SeriesId>,
     rows: u64,
@@ -136,7 +138,7 @@ impl<'a> Reader<'a> {
             self.junk_since_row += 1;
             return Ok(());
         };
-        let row = Row { line, labels, callers, leaf: leaf.into(), count };
+        let row = StackLine { line, labels, callers, leaf: leaf.into(), count };
         if is_alone && self.rows == 0 {
             self.leading.push(row);
         } else if is_alone {
@@ -150,7 +152,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn accept(&mut self, row: Row) {
+    fn accept(&mut self, row: StackLine) {
         self.rows += 1;
         if self.single_column.is_none() && counted(&row.leaf).is_some() {
             return self.pairs.push(row);
@@ -180,7 +182,7 @@ impl<'a> Reader<'a> {
     }
 
     fn finish(mut self) -> Result<(), ImportError> {
-        let is_words = |row: &Row| {
+        let is_words = |row: &StackLine| {
             let frame = frame_text::parse(counted(&row.leaf).map_or(&row.leaf, |(leaf, _)| leaf));
             frame.kind == Kind::Other && (frame.symbol.contains([' ', ',', '=', '\t']) || frame.symbol.ends_with(':'))
         };

@@ -151,7 +151,10 @@ impl Profile {
         let (is_timed, mut last) = (self.unit.0 == Unit::Nanoseconds, f64::MIN);
         let (mut spans, mut open): (Vec<Span>, Vec<(usize, StackId)>) = (Vec::new(), Vec::new());
         let spend = |open: &[(usize, StackId)], weight: f64, builder: &mut Builder| {
-            if let Some(&(_, stack)) = open.last().filter(|_| !is_timed && weight > 0.0) {
+            if !is_timed
+                && weight > 0.0
+                && let Some(&(_, stack)) = open.last()
+            {
                 builder.sample(&labels, stack, None, &[(metric, weight)]);
             }
         };

@@ -13,7 +13,7 @@ const MOST_PATHS: usize = 1_000_000;
 
 #[derive(Default)]
 struct Function {
-    own: Vec<f64>,
+    self_costs: Vec<f64>,
     /// What its calls of each other function cost, in the first metric.
     calls: IndexMap<usize, f64, RandomState>,
 }
@@ -33,9 +33,9 @@ impl CallGraph {
 
     /// Adds to a function's self cost in each metric.
     pub fn cost(&mut self, frame: FrameId, costs: &[f64]) {
-        let own = &mut self.functions.entry(frame).or_default().own;
-        own.resize(own.len().max(costs.len()), 0.0);
-        own.iter_mut().zip(costs).for_each(|(sum, cost)| *sum += cost);
+        let self_costs = &mut self.functions.entry(frame).or_default().self_costs;
+        self_costs.resize(self_costs.len().max(costs.len()), 0.0);
+        self_costs.iter_mut().zip(costs).for_each(|(sum, cost)| *sum += cost);
     }
 
     pub fn call(&mut self, caller: FrameId, callee: FrameId, cost: f64) {
@@ -85,10 +85,13 @@ impl CallGraph {
             true => "The file has each function's self cost, but no calls, so every stack is one frame.",
             false => "The file has pairs of caller and callee, but no stacks. Each function's self cost is exact; its paths and its total are estimates.",
         });
-        let own = |function: &Function| function.own.first().map_or(0.0, |cost| cost.abs());
-        let inclusive: Vec<f64> =
-            self.functions.values().map(|function| own(function) + function.calls.values().sum::<f64>()).collect();
-        let least = self.functions.values().map(own).sum::<f64>() * LEAST_SHARE;
+        let self_cost = |function: &Function| function.self_costs.first().map_or(0.0, |cost| cost.abs());
+        let inclusive: Vec<f64> = self
+            .functions
+            .values()
+            .map(|function| self_cost(function) + function.calls.values().sum::<f64>())
+            .collect();
+        let least = self.functions.values().map(self_cost).sum::<f64>() * LEAST_SHARE;
         let (roots, parents) = self.spanning_forest(&inclusive);
         // A function hands its flow to its callees in proportion to their costs.
         let mut pending: Vec<_> = roots.iter().map(|&root| (root, StackId::ROOT, 0, inclusive[root], true)).collect();
@@ -122,7 +125,7 @@ impl CallGraph {
                 flowed += flow;
                 // Rounding the running sum keeps the parts whole and their sum exact.
                 let costs = given.iter_mut().enumerate().map(|(metric, given)| {
-                    let cost = function.own.get(metric).copied().unwrap_or(0.0);
+                    let cost = function.self_costs.get(metric).copied().unwrap_or(0.0);
                     let due = if at + 1 == paths.len() { cost } else { (cost * (flowed / whole)).trunc() };
                     due - std::mem::replace(given, due)
                 });

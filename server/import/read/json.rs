@@ -39,7 +39,9 @@ fn string_end(bytes: &[u8], mut start: usize) -> Option<usize> {
 pub fn outermost_keys(bytes: &[u8]) -> Vec<String> {
     let Some(mut at) = document_start(bytes) else { return Vec::new() };
     let (mut keys, mut depth) = (Vec::new(), 0);
-    while let Some(&byte) = bytes.get(at).filter(|_| keys.len() < 64) {
+    while keys.len() < 64
+        && let Some(&byte) = bytes.get(at)
+    {
         at += 1;
         match byte {
             b'{' => depth += 1,
@@ -67,8 +69,10 @@ impl<'a> RawJson<'a> {
         self.0.get()
     }
 
+    /// Without the quotes of a string.
+    #[inline]
     pub fn bare(self) -> &'a str {
-        self.raw().trim_matches('"')
+        self.raw().strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(self.raw())
     }
 
     pub fn text(self) -> Cow<'a, str> {

@@ -161,7 +161,7 @@ fn is_in_python_library(file: &str) -> bool {
         LazyLock::new(|| Regex::new(r"(^|/)lib(64)?/(python|pypy)[0-9][0-9.]*t?/").expect("the expression is valid"));
     // On Windows, and in CPython's own source tree, the folder is plain `Lib`.
     let is_on_windows = file.get(1..3) == Some(":/");
-    let below_lib = file.rsplit_once("/Lib/").or_else(|| file.rsplit_once("/lib/").filter(|_| is_on_windows));
+    let below_lib = file.rsplit_once("/Lib/").or_else(|| if is_on_windows { file.rsplit_once("/lib/") } else { None });
     UNIX_LIBRARY.is_match(file) || below_lib.is_some_and(|(_, module)| KNOWN.python.standard_files.contains(module))
 }
 

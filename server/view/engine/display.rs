@@ -31,6 +31,7 @@ pub struct Family(Identity);
 pub struct DisplayFrames<'a> {
     pub samples: Samples<'a>,
     pub rows: RowKind,
+    pub(super) shape: TableShape,
     table: Arc<FrameTable>,
     /// Their ids follow those of the table.
     groups: IndexSet<Group, RandomState>,
@@ -82,7 +83,7 @@ impl<'a> DisplayFrames<'a> {
                 group_ids[side.id()].push(DisplayId(index as u32));
             }
         }
-        Ok(Self { samples, rows, table, groups, group_ids })
+        Ok(Self { samples, rows, shape, table, groups, group_ids })
     }
 
     /// One more than the highest id.

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use quick_cache::sync::Cache;
 
+use super::frame_sum::FrameSum;
 use super::frame_table::{FrameTable, TableShape};
 use super::identity::{Alignment, KeyIndex};
 use super::labels::LabelIndex;
@@ -15,11 +16,22 @@ use crate::profile::Profile;
 const CACHED_WEIGHTS: usize = 6;
 const CACHED_MASKS: usize = 64;
 const CACHED_TABLES: usize = 8;
+const CACHED_SUMS: usize = 2;
 const CACHED_ALIGNMENTS: usize = 4;
 
 /// Tells loaded profiles apart, so that what was worked out for a comparison is used only with the same base.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LoadId(u64);
+
+/// All that the sums of a view's frames depend on.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct SumsKey {
+    pub shape: TableShape,
+    pub base: Option<LoadId>,
+    pub base_scale_bits: u64,
+    /// Each side's fingerprint.
+    pub sides: Vec<String>,
+}
 
 pub struct LoadedProfile {
     pub profile: Profile,
@@ -28,6 +40,7 @@ pub struct LoadedProfile {
     pub(super) masks: Cache<(String, Option<LoadId>), Arc<FrameMask>>,
     pub(super) tables: Cache<(TableShape, Option<LoadId>), Arc<FrameTable>>,
     pub(super) alignments: Cache<LoadId, Arc<Alignment>>,
+    pub(super) sums: Cache<SumsKey, Arc<Vec<FrameSum>>>,
     model_bytes: usize,
     cache_bytes: usize,
     labels: OnceLock<LabelIndex>,
@@ -39,7 +52,8 @@ impl LoadedProfile {
     pub fn new(profile: Profile) -> Self {
         static LOADS: AtomicU64 = AtomicU64::new(0);
         let weights = CACHED_WEIGHTS * Weights::BYTES_PER_STACK * profile.stacks.len();
-        let per_frame = CACHED_MASKS / 8 + CACHED_TABLES * FrameTable::BYTES_PER_FRAME;
+        let per_frame =
+            CACHED_MASKS / 8 + CACHED_TABLES * FrameTable::BYTES_PER_FRAME + CACHED_SUMS * size_of::<FrameSum>();
         Self {
             model_bytes: profile.bytes(),
             cache_bytes: weights + per_frame * profile.frames.len(),
@@ -49,6 +63,7 @@ impl LoadedProfile {
             masks: Cache::new(CACHED_MASKS),
             tables: Cache::new(CACHED_TABLES),
             alignments: Cache::new(CACHED_ALIGNMENTS),
+            sums: Cache::new(CACHED_SUMS),
             labels: OnceLock::new(),
             keys: OnceLock::new(),
             frame_magnitudes: OnceLock::new(),

@@ -145,6 +145,8 @@ pub struct Side<'a> {
     pub weights: Arc<Weights>,
     /// What `normalize` multiplies its weights by.
     pub scale: f64,
+    /// Equal for sides of one profile that have the same weights and hide the same frames.
+    pub(super) fingerprint: String,
 }
 
 impl<'a> Side<'a> {
@@ -172,7 +174,9 @@ impl<'a> Side<'a> {
         if weights.total.len() > 2 * source.profile.stacks.len() + 10_000 {
             loaded.weights.remove(&key);
         }
-        Ok(Self { source, metric, masks, hidden, weights, scale: 1.0 })
+        let fingerprint =
+            format!("{key} {:?}", presets.iter().map(|preset| source.mask_key(preset)).collect::<Vec<_>>());
+        Ok(Self { source, metric, masks, hidden, weights, scale: 1.0, fingerprint })
     }
 
     pub fn id(&self) -> SideId {

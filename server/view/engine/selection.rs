@@ -61,7 +61,7 @@ impl<'a> Selection<'a> {
     /// The samples of a label set that count, whether or not it has the chosen labels.
     pub fn samples(&self, set: &'a LabelSet) -> impl Iterator<Item = Sample> {
         let (series, range) = (set.series(self.profile), self.range.as_ref());
-        let column = series.column(self.metric).filter(|_| series.is_timed() || range.is_none());
+        let column = if series.is_timed() || range.is_none() { series.column(self.metric) } else { None };
         column.into_iter().flat_map(move |column| {
             let in_range = series.rows(range);
             let (every_row, listed_rows) = match &set.rows {

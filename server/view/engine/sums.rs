@@ -1,25 +1,30 @@
 //! The self and total weight of each display frame, over all of its calls.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::display::{DisplayFrames, DisplayId, Original};
+pub use super::frame_sum::FrameSum;
+use super::loaded::{SumsKey, cached};
 use super::samples::Side;
 use super::sides::BySide;
 use crate::budget::Overrun;
 use crate::profile::Key;
 
-/// The base's weights are scaled.
-#[derive(Clone, Copy, Default)]
-pub struct FrameSum {
-    pub self_weight: BySide,
-    /// Recursion counts once.
-    pub total: BySide,
-    /// Whether any stack of the view has the frame, although its weights may cancel out.
-    pub is_present: bool,
+/// Indexed by display frame. Sorting, searching and scrolling a table ask for the same sums again.
+pub fn frame_sums(frames: &DisplayFrames) -> Result<Arc<Vec<FrameSum>>, Overrun> {
+    let request = frames.samples.request;
+    let key = SumsKey {
+        shape: frames.shape,
+        base: request.base.as_ref().map(|base| base.id),
+        base_scale_bits: frames.samples.base_scale().to_bits(),
+        sides: frames.samples.sides().map(|side| side.fingerprint.clone()).collect(),
+    };
+    cached(&request.main.sums, key, || sum_frames(frames))
 }
 
-/// Indexed by display frame.
-pub fn frame_sums(frames: &DisplayFrames) -> Result<Vec<FrameSum>, Overrun> {
+fn sum_frames(frames: &DisplayFrames) -> Result<Vec<FrameSum>, Overrun> {
     let mut sums = vec![FrameSum::default(); frames.count()];
     for side in frames.samples.sides() {
         frames.samples.budget.spend(side.stacks().len())?;

@@ -12,7 +12,7 @@ use crate::view::engine::blocks::{Blocks, ChartShape, Lanes, Packer};
 /// Asynchronous spans that run at once, beyond this many, share the last row.
 const MAX_ROWS: usize = 64;
 
-#[derive(Serialize, ToSchema)]
+#[derive(Default, Serialize, ToSchema)]
 pub struct AnnotationTracks {
     /// Their `frame` column is an index in `marker_names`.
     pub marker_tracks: Vec<MarkerBlocks>,

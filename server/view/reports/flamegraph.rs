@@ -93,7 +93,7 @@ pub fn flamegraph(request: &Request) -> Result<Flamegraph, ViewError> {
     let zoom = zoom(&mut grower)?;
     let graph = grower.graph(&zoom.start, params.picture_min_width(), request.limits.max_nodes())?;
     let sums = params.invert.then(|| frame_sums(&frames)).transpose()?;
-    let mut reply = Flamegraph::new(&frames, &graph, sums.as_deref())?;
+    let mut reply = Flamegraph::new(&frames, &graph, sums.as_deref().map(Vec::as_slice))?;
     reply.focus_is_cut_short = zoom.is_cut_short.then_some(true);
     // A click selects the frame that it zooms to. If the zoom had to take another part of it, so does the selection.
     let zoomed = graph.nodes[graph.focus].frame;

@@ -1,6 +1,7 @@
 //! What each preset would do to a profile.
 
 use fixedbitset::FixedBitSet;
+use rayon::prelude::*;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -42,7 +43,7 @@ pub fn presets(request: &Request) -> Result<Effects, ViewError> {
     let params = Params { metric, labels, from, to, detail, ..Params::default() };
     let request = Request { base: None, ..request.with_params(params) };
     let samples = Samples::new(&request)?;
-    let presets = request.catalog.iter().map(|preset| effect(&samples, preset)).collect::<Result<_, _>>()?;
+    let presets = request.catalog.par_iter().map(|preset| effect(&samples, preset)).collect::<Result<_, _>>()?;
     Ok(Effects { summary: Summary::new(&samples)?, frames: main.profile.functions.len(), presets })
 }
 

@@ -71,6 +71,16 @@ pub fn timeline(request: &Request, width: usize) -> Result<Timeline, ViewError> 
              calls of each stack. Choose a thread or a shorter range to see all."
         ));
     }
+    let annotations = match AnnotationTracks::new(request, pixel) {
+        Err(Overrun::Nodes(_)) => {
+            summary.warn(format!(
+                "The markers have more than {max_blocks} blocks (--max-nodes), so no markers or counters are shown. \
+                 Choose a thread or a shorter range to see them."
+            ));
+            AnnotationTracks::default()
+        }
+        annotations => annotations?,
+    };
     Ok(Timeline {
         summary,
         duration: profile.duration,
@@ -80,7 +90,7 @@ pub fn timeline(request: &Request, width: usize) -> Result<Timeline, ViewError> 
         search: Search::new(&frames, &listed)?,
         frames: describe_all(&frames, listed)?,
         tracks,
-        annotations: AnnotationTracks::new(request, pixel)?,
+        annotations,
     })
 }
 

@@ -1,5 +1,7 @@
 //! The function table, and one row of it.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -57,7 +59,7 @@ pub struct FunctionRow {
 
 /// The figures of every display frame.
 struct Figures {
-    sums: Vec<FrameSum>,
+    sums: Arc<Vec<FrameSum>>,
     calls: Option<Vec<u64>>,
 }
 

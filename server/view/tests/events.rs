@@ -210,3 +210,13 @@ fn corpus_traces_show_their_calls_whole_and_their_ranks_in_step() {
         ["-851992", "-852545"]
     );
 }
+
+#[test]
+fn too_many_markers_leave_the_rest_of_the_timeline_and_a_warning() {
+    let instants = (1..9).map(|at| json!({"ph": "i", "name": "tick", "pid": 1, "tid": 1, "ts": 10 * at}));
+    let mut request = request(&open(trace(&instants.chain([span("main", 0, 100)]).collect::<Vec<_>>())), "");
+    request.limits.max_nodes = Some(5);
+    let reply = json!(timeline(&request, 1000).unwrap());
+    assert_eq!([&reply["tracks"][0]["end"], &reply["marker_tracks"]], [&json!([100_000]), &json!([])]);
+    assert!(reply["warnings"][0].as_str().unwrap().contains("--max-nodes"));
+}

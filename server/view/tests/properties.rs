@@ -97,7 +97,8 @@ fn node_paths(graph: &Flamegraph) -> Vec<Vec<String>> {
 }
 
 fn paths(graph: &Flamegraph) -> Paths {
-    let weights = graph.nodes.total.iter().zip(&graph.nodes.self_weight).map(|(total, own)| (total.0, own.0));
+    let weights =
+        graph.nodes.total.iter().zip(&graph.nodes.self_weight).map(|(total, self_weight)| (total.0, self_weight.0));
     let paths: Paths = node_paths(graph).into_iter().zip(weights).collect();
     assert_eq!(paths.len(), graph.nodes.total.len(), "two nodes have one path");
     paths
@@ -134,8 +135,8 @@ proptest! {
         choice.filters.retain(|filter| filter.starts_with("frame"));
         let graph = graph(&open(folded(&samples)), &format!("{}&min_width=0", choice.query()));
         let total = f64::from(samples.iter().map(|(_, weight)| weight).sum::<u32>());
-        let own: f64 = graph.nodes.self_weight.iter().map(|own| own.0).sum();
-        prop_assert_eq!([graph.summary.total.0, graph.summary.matched.0, graph.nodes.total[0].0, own], [total; 4]);
+        let self_weight: f64 = graph.nodes.self_weight.iter().map(|self_weight| self_weight.0).sum();
+        prop_assert_eq!([graph.summary.total.0, graph.summary.matched.0, graph.nodes.total[0].0, self_weight], [total; 4]);
     }
 
     #[test]

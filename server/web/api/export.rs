@@ -53,8 +53,9 @@ pub async fn original(State(app): State<Shared>, Segments(id): Segments<String>,
 
 /// A profile may have any name, but other programs open a file by its extension.
 fn with_extension(name: String, format: &str, start: &[u8]) -> String {
-    let own = Path::new(&name).extension().and_then(|extension| extension.to_str()).unwrap_or("");
-    if own.starts_with(|c: char| c.is_ascii_alphabetic()) && own.chars().all(|c| c.is_ascii_alphanumeric()) {
+    let extension = Path::new(&name).extension().and_then(|extension| extension.to_str()).unwrap_or("");
+    if extension.starts_with(|c: char| c.is_ascii_alphabetic()) && extension.chars().all(|c| c.is_ascii_alphanumeric())
+    {
         return name;
     }
     let of_format = match format {

@@ -50,7 +50,9 @@ impl Watched {
 /// Closing a socket with unread bytes resets it, and the client would never see the refusal.
 impl Drop for Watched {
     fn drop(&mut self) {
-        if let Some(rest) = self.rest.take().filter(|_| self.is_coming) {
+        if self.is_coming
+            && let Some(rest) = self.rest.take()
+        {
             tokio::spawn(timeout(self.patience, rest.take_while(|bytes| std::future::ready(bytes.is_ok())).count()));
         }
     }

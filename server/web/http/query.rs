@@ -110,8 +110,8 @@ impl Query {
         let Some((name, _)) = self.pairs.iter().find(|(name, _)| !valid.contains(&name.as_str())) else {
             return Ok(());
         };
-        let own: Vec<&str> = self.taken.iter().copied().filter(|name| !valid.contains(name)).collect();
-        valid.splice(..0, own);
+        let of_route: Vec<&str> = self.taken.iter().copied().filter(|name| !valid.contains(name)).collect();
+        valid.splice(..0, of_route);
         Err(ViewError::unknown("unknown_parameter", format_args!("{name:?} is not a parameter"), valid).into())
     }
 }

@@ -34,10 +34,10 @@ impl Route {
         let all =
             operation["parameters"].as_array().map_or(&[][..], Vec::as_slice).iter().filter(|it| it["in"] != "path");
         let takes_view = all.clone().any(|it| it["name"] == "metric");
-        let own = all.filter(|it| it["required"] == true || !takes_view || !is_parameter(&text(&it["name"])));
+        let of_route = all.filter(|it| it["required"] == true || !takes_view || !is_parameter(&text(&it["name"])));
         let example =
             |it: &Value| it["schema"]["enum"][0].as_str().map_or_else(|| it["example"].to_string(), String::from);
-        let mut query: Vec<String> = own
+        let mut query: Vec<String> = of_route
             .clone()
             .filter(|it| it["required"] == true)
             .map(|it| format!("{}={}", text(&it["name"]), example(it)))
@@ -59,7 +59,7 @@ impl Route {
             group: text(&operation["tags"][0]),
             summary: text(&operation["summary"]),
             about: text(&operation["description"]),
-            parameters: own.map(|it| (text(&it["name"]), text(&it["description"]))).collect(),
+            parameters: of_route.map(|it| (text(&it["name"]), text(&it["description"]))).collect(),
             takes_view,
         }
     }

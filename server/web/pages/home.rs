@@ -24,7 +24,7 @@ use crate::web::http::site::profile_path;
 #[template(path = "home.html")]
 struct HomePage {
     layout: Layout,
-    rows: Vec<Row>,
+    rows: Vec<ListedProfile>,
     search: String,
     tags: Vec<String>,
     is_pinned_only: bool,
@@ -34,7 +34,7 @@ struct HomePage {
     examples: &'static [Example],
 }
 
-struct Row {
+struct ListedProfile {
     record: Record,
     path: String,
     tags: BTreeMap<String, String>,
@@ -43,7 +43,7 @@ struct Row {
     age: String,
 }
 
-impl Row {
+impl ListedProfile {
     fn new(record: Record) -> Result<Self> {
         let outline: Outline = serde_json::from_str(&record.outline)?;
         let total = outline.metrics.iter().find(|metric| metric.name == outline.default_metric).map(|metric| {
@@ -95,7 +95,7 @@ pub async fn page(
     });
     let page = HomePage {
         layout: Layout::new(&app, &caller),
-        rows: records.into_iter().map(Row::new).collect::<Result<_>>()?,
+        rows: records.into_iter().map(ListedProfile::new).collect::<Result<_>>()?,
         search: asked.take("q").unwrap_or_default(),
         tags: asked.take_all("tag"),
         is_pinned_only: asked.flag("pinned")? == Some(true),

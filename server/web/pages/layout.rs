@@ -56,7 +56,10 @@ pub async fn show_errors(State(app): State<Shared>, request: Request, next: Next
     let (target, is_get) = (request.uri().to_string(), request.method() == Method::GET);
     let mut response = next.run(request).await;
     let is_page = !target.starts_with("/api/") && !target.starts_with("/metrics");
-    let Some(error) = response.extensions().get::<ApiError>().filter(|_| is_page).cloned() else { return response };
+    if !is_page {
+        return response;
+    }
+    let Some(error) = response.extensions().get::<ApiError>().cloned() else { return response };
     if error.status == StatusCode::UNAUTHORIZED && is_get {
         let next: String = form_urlencoded::byte_serialize(target.as_bytes()).collect();
         return Redirect::to(&format!("{}/signin?next={next}", app.options.prefix())).into_response();

@@ -66,6 +66,12 @@ function actionButtons(frame) {
   return [...buttons, actions.length > MAX_BUTTONS && Object.assign(more, { ariaHasPopup: "menu" })];
 }
 
+/** A row of a grouped table, or a block of the timeline, is only a part of what the details count. */
+function scopeOfFigures() {
+  if (tabKey() === "kernels" && view.has("group")) return ", all groups";
+  return tabKey() === "timeline" ? ", all calls" : "";
+}
+
 function draw() {
   if (!row) return;
   const symbols = row.stands_for ? [] : (row.symbols ?? []);
@@ -87,10 +93,7 @@ function draw() {
     ...originals.slice(0, MAX_LISTED).flatMap(originalTerms),
   ];
   const here = selectedNode && { ...selectedNode.weights, allCalls: row.stands_for ? undefined : row };
-  const isGroupedTable = tabKey() === "kernels" && view.has("group");
-  const weights = here
-    ? nodeTerms(here, summary.matched)
-    : weightTerms(row, summary.matched, isGroupedTable ? ", all groups" : "");
+  const weights = here ? nodeTerms(here, summary.matched) : weightTerms(row, summary.matched, scopeOfFigures());
   const figures = [...weights, ...mergedTerm(originals.length)];
   fill(
     panel,

@@ -116,8 +116,8 @@ impl Process {
         builder.skip("counters, such as that of memory", self.counters.len() as u64);
         let shared = self.stacks(&self.shared, builder)?;
         for thread in &self.threads {
-            let own = self.stacks(thread, builder)?;
-            let stacks = if thread.stack_table.is_some() { &own } else { &shared };
+            let of_thread = self.stacks(thread, builder)?;
+            let stacks = if thread.stack_table.is_some() { &of_thread } else { &shared };
             let id = |id: &serde_json::Value| {
                 if id.is_null() { String::new() } else { id.to_string().trim_matches('"').into() }
             };

@@ -35,7 +35,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
             Some(Line::Source(position)) => reader.place_last_frame(position),
             None => {}
         }
-        Ok(known.filter(|_| piece.known.is_none()))
+        Ok(if piece.known.is_none() { known } else { None })
     })?;
     reader.finish();
     Ok(())
@@ -154,7 +154,8 @@ impl Reader<'_> {
             self.state.series.insert(key, series);
             series
         });
-        let only_frame = line::frame(header.rest).filter(|_| header.rest.ends_with(')') || !event.contains(':'));
+        let may_have_frame = header.rest.ends_with(')') || !event.contains(':');
+        let only_frame = if may_have_frame { line::frame(header.rest) } else { None };
         let only_frame = only_frame.map(|(spec, is_inlined)| Call { frame: self.builder.frame(spec), is_inlined });
         Sample { series, time, period, only_frame }
     }

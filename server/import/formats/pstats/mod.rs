@@ -33,13 +33,13 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
         .partition(|[key, _]| matches!(key.items(), [Value::Text(mark)] if &**mark == "__sampled__"));
     let (is_sampled, mut graph) = (!marks.is_empty(), CallGraph::default());
     for [key, entry] in functions {
-        let [Value::Number(direct), Value::Number(calls), Value::Number(own), Value::Number(total), callers] =
+        let [Value::Number(direct), Value::Number(calls), Value::Number(self_seconds), Value::Number(total), callers] =
             entry.items()
         else {
             return Err(damaged());
         };
         let function = frame(key, builder)?;
-        graph.cost(function, &[(own * 1e9).round(), *if is_sampled { direct } else { calls }]);
+        graph.cost(function, &[(self_seconds * 1e9).round(), *if is_sampled { direct } else { calls }]);
         for [caller, edge] in callers.items().as_chunks().0 {
             // The pure-Python and the sampling profiler count for each caller, but do not time it.
             let seconds = match (edge, edge.items()) {

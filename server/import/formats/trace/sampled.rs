@@ -112,7 +112,8 @@ impl Sampled {
 
 /// Hermes writes `name(url:line:column)`.
 fn frame<'a>(name: &'a str, category: &str) -> FrameSpec<'a> {
-    let place = name.strip_suffix(')').and_then(|name| name.split_once('(')).filter(|_| category == "JavaScript");
+    let place =
+        if category == "JavaScript" { name.strip_suffix(')').and_then(|name| name.split_once('(')) } else { None };
     match place.and_then(|(symbol, place)| Some((symbol, frame_text::source_position(place)?))) {
         Some((symbol, (file, line))) => FrameSpec {
             file,

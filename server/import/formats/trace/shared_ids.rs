@@ -81,8 +81,8 @@ fn launches_with_shared_ids<'a>(rows: &[RowEvents<'a>]) -> HashMap<u32, Vec<Laun
 
 /// The launch of work that has `pid` and starts at `start`, and whether another would fit as well.
 fn choose(launches: &[Launch], pid: &str, start: i64, is_on_one_device: bool) -> (usize, bool) {
-    if let Some(own) = launches.iter().position(|launch| launch.pid == pid) {
-        return (own, false);
+    if let Some(of_same_process) = launches.iter().position(|launch| launch.pid == pid) {
+        return (of_same_process, false);
     }
     let earlier = &launches[..launches.partition_point(|launch| launch.start <= start)];
     let mut unclaimed = (0..earlier.len()).filter(|&index| earlier[index].claimed_by.is_none());

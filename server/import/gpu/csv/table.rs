@@ -85,7 +85,10 @@ impl Table {
         self.cells = self.splitter.split(line);
         while self.cells.len() > self.titles.len() && self.cells.pop_if(|cell| cell.is_empty()).is_some() {}
         let extra = self.cells.len().saturating_sub(self.titles.len());
-        if let Some(name) = self.columns[Role::Name as usize].filter(|_| extra > 0 && self.layout.format == "rocprof") {
+        if extra > 0
+            && self.layout.format == "rocprof"
+            && let Some(name) = self.columns[Role::Name as usize]
+        {
             // Older rocprof does not quote a name that has commas.
             let whole = self.cells[name..=name + extra].join(",");
             self.cells.splice(name..=name + extra, [whole]);
