@@ -154,6 +154,7 @@ impl<'a> Chart<'a> {
 /// The usual time between a series' first samples.
 fn sampling_period(series: &Series) -> i64 {
     let mut gaps: Vec<i64> = series.starts.windows(2).take(1000).map(|pair| pair[1] - pair[0]).collect();
+    gaps.retain(|&gap| gap > 0);
     gaps.sort_unstable();
-    gaps.get(gaps.len() / 2).map_or(1, |&gap| gap.max(1))
+    gaps.get(gaps.len() / 2).copied().unwrap_or(1)
 }

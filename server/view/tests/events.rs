@@ -220,3 +220,54 @@ fn too_many_markers_leave_the_rest_of_the_timeline_and_a_warning() {
     assert_eq!([&reply["tracks"][0]["end"], &reply["marker_tracks"]], [&json!([100_000]), &json!([])]);
     assert!(reply["warnings"][0].as_str().unwrap().contains("--max-nodes"));
 }
+
+fn edge(phase: &str, name: &str, time: i64) -> Value {
+    json!({"ph": phase, "name": name, "pid": 1, "tid": 1, "ts": time})
+}
+
+fn with(mut event: Value, field: &str, value: impl Into<Value>) -> Value {
+    event[field] = value.into();
+    event
+}
+
+#[test]
+fn a_child_that_is_written_before_its_parent_stays_inside_it_whatever_its_category() {
+    let events = [span("child", 0, 10), span("parent", 0, 10), span("child", 21, 5), span("parent", 20, 10)];
+    for category in ["", "app"] {
+        let profile = open(trace(&events.clone().map(|event| with(event, "cat", category))));
+        assert_eq!(stacks(&profile, ""), ["parent 5000", "parent;child 15000"]);
+    }
+}
+
+#[test]
+fn a_span_that_never_ends_lasts_until_an_instant_and_an_overlay_closes_only_itself() {
+    let sync = |phase, time| with(edge(phase, "sync", time), "cat", "cuda_sync");
+    let profile = open(trace(&[edge("B", "outer", 0), sync("B", 2), sync("E", 4), edge("i", "Profile", 100)]));
+    assert_eq!(blocks(&profile, ""), ["outer 0 0..100"]);
+    assert_eq!(markers(&profile, ""), ["Profile 0 100..100", "sync 0 2..4"]);
+}
+
+#[test]
+fn scopes_keep_asynchronous_spans_apart_and_ids_keep_threads_apart() {
+    let scoped = |phase, time, scope| with(with(edge(phase, "get", time), "id", 1), "scope", scope);
+    let named = |tid| with(with(edge("M", "thread_name", 0), "tid", tid), "args", json!({"name": "pool-12"}));
+    let profile = open(trace(&[
+        span("main", 0, 100),
+        with(span("main", 0, 30), "tid", 2),
+        named(1),
+        named(2),
+        scoped("b", 10, "A"),
+        scoped("b", 20, "B"),
+        scoped("e", 30, "A"),
+        scoped("e", 90, "B"),
+    ]));
+    assert_eq!(markers(&profile, ""), ["get 0 10..30", "get 1 20..90"]);
+    assert_eq!(stacks(&profile, "label=thread=pool-12 2"), ["main 30000"]);
+}
+
+#[test]
+fn samples_that_share_their_times_still_make_a_block() {
+    let samples = [0, 0, 0, 1000, 1000, 1000, 2000].map(|time| json!({"pid": 1, "tid": 1, "ts": time, "sf": 1}));
+    let profile = open(json!({"traceEvents": [], "stackFrames": {"1": {"name": "f"}}, "samples": samples}).to_string());
+    assert_eq!(blocks(&profile, ""), ["f 0 0..3000"]);
+}

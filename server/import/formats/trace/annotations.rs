@@ -69,10 +69,10 @@ impl Processes {
         self.of(event).spans.add_whole(span);
     }
 
-    /// A begin and an end belong together if they have the same category, id and name.
+    /// A begin and an end belong together if they have the same category, scope, id and name.
     pub fn add_edge(&mut self, event: &Event, edge: Marker, is_begin: bool) {
         let id = bare(event.id.or(event.id2));
-        let key = FixedState::default().hash_one((bare(event.category), id, edge.name));
+        let key = FixedState::default().hash_one((bare(event.category), bare(event.scope), id, edge.name));
         let mut index = self.index_of(event);
         if id.contains("global") {
             index = *self.homes.entry(key).or_insert(index);

@@ -20,6 +20,8 @@ pub struct Event<'a> {
     pub id: Option<RawJson<'a>>,
     /// `{"local": id}` or `{"global": id}`, in place of `id`.
     pub id2: Option<RawJson<'a>>,
+    /// Tells equal ids apart.
+    pub scope: Option<RawJson<'a>>,
     /// A sample's entry in `stackFrames`, and its weight.
     pub sf: Option<RawJson<'a>>,
     pub weight: Option<RawJson<'a>>,

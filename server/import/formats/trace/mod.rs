@@ -123,7 +123,7 @@ impl Trace {
     fn add(&mut self, event: &Event, builder: &mut Builder) -> serde_json::Result<()> {
         match (bare(event.phase), dialects::start(event)) {
             ("M", _) => self.rows.add_metadata(event),
-            ("P" | "I" | "i", _) if matches!(bare(event.name), "Profile" | "ProfileChunk" | "CpuProfile") => {
+            ("P" | "I" | "i", _) if sampled::is_piece(event) => {
                 self.sampled.add_piece(event, self.rows.index_of(event))?
             }
             ("P", _) if event.sf.is_some() => self.sampled.add_sample(event, self.rows.index_of(event)),
@@ -151,7 +151,8 @@ impl Trace {
     fn add_span(&mut self, event: &Event, start: i64, end: Option<i64>, builder: &mut Builder) {
         let role = dialects::role(event, self.dialect);
         if role == Role::Overlay {
-            return self.rows.of(event).overlays.push(marker(event, start, end.unwrap_or(start), builder));
+            let (row, overlay) = (self.rows.of(event), marker(event, start, end.unwrap_or(start), builder));
+            return if end.is_some() { row.overlays.push(overlay) } else { row.begin_overlay(overlay) };
         }
         self.dialect = self.dialect.or_else(|| Dialect::of_span(event, role));
         let call = dialects::correlation(event).map_or(0, |id| self.join.call(id.bare()));

@@ -13,11 +13,13 @@ use super::shared_ids::{self, RowEvents};
 use crate::import::gpu::{DeviceWork, Join};
 use crate::profile::build::spans::Span;
 use crate::profile::events::{Marker, MarkerKind};
-use crate::profile::{ArgumentsId, Builder, FrameSpec, Kind, Labels};
+use crate::profile::{ArgumentsId, Builder, FrameSpec, Kind, Labels, TimeRange};
 
 enum Edge {
     /// With the index of its span.
     Begin(usize),
+    /// With the index of its overlay.
+    BeginOverlay(usize),
     End(ArgumentsId),
 }
 
@@ -53,6 +55,11 @@ impl Row {
         self.spans.push(span);
     }
 
+    pub fn begin_overlay(&mut self, overlay: Marker) {
+        self.edges.push((overlay.start, Edge::BeginOverlay(self.overlays.len())));
+        self.overlays.push(overlay);
+    }
+
     pub fn end(&mut self, time: i64, arguments: ArgumentsId) {
         self.edges.push((time, Edge::End(arguments)));
     }
@@ -68,34 +75,48 @@ impl Row {
     /// Gives each `B` event its end: an `E` event closes the innermost, whatever its name.
     fn pair_edges(&mut self, builder: &mut Builder) {
         self.edges.sort_by_key(|&(time, _)| time);
+        let edges = std::mem::take(&mut self.edges);
         let mut running = Vec::new();
-        for (time, edge) in std::mem::take(&mut self.edges) {
-            match edge {
-                Edge::Begin(span) => running.push(span),
-                Edge::End(arguments) => match running.pop().map(|span| &mut self.spans[span]) {
-                    Some(span) => {
-                        (span.end, span.arguments) = (time, builder.join_arguments(span.arguments, arguments))
-                    }
-                    None => builder.skip("end events without a beginning", 1),
-                },
+        for (time, edge) in &edges {
+            match (edge, running.last()) {
+                (Edge::End(_), None) => builder.skip("end events without a beginning", 1),
+                (&Edge::End(arguments), Some(&begin)) => {
+                    self.close(begin, *time, arguments, builder);
+                    running.pop();
+                }
+                _ => running.push(edge),
             }
         }
-        if !running.is_empty()
-            && let Some(last) = self.spans.iter().map(|span| span.end).max()
-        {
-            builder.warn("Some spans never end. They are taken to last until their thread's last event.");
-            running.into_iter().for_each(|span| self.spans[span].end = last);
+        if running.is_empty() {
+            return;
         }
+        builder.warn("Some spans never end. They are taken to last until their thread's last event.");
+        let ends = self.spans.iter().map(|span| span.end).chain(self.instants.iter().map(|instant| instant.end));
+        let last = ends.chain(edges.iter().map(|&(time, _)| time)).max().unwrap_or(0);
+        running.into_iter().for_each(|begin| self.close(begin, last, ArgumentsId::NONE, builder));
+    }
+
+    fn close(&mut self, begin: &Edge, time: i64, end_arguments: ArgumentsId, builder: &mut Builder) {
+        let (end, arguments) = match *begin {
+            Edge::Begin(index) => {
+                let span = &mut self.spans[index];
+                (&mut span.end, &mut span.arguments)
+            }
+            Edge::BeginOverlay(index) => {
+                let overlay = &mut self.overlays[index];
+                (&mut overlay.end, &mut overlay.arguments)
+            }
+            Edge::End(_) => return,
+        };
+        *end = time;
+        *arguments = builder.join_arguments(*arguments, end_arguments);
     }
 
     fn place_unknown(&mut self, place: RowPlace, builder: &mut Builder) {
         let mut unknown = std::mem::take(&mut self.unknown);
         match place {
             RowPlace::Thread => {
-                // A recorder that writes each event when it ends writes a child before its parent.
-                if unknown.is_sorted_by_key(|event| event.end) && !unknown.is_sorted_by_key(|event| event.start) {
-                    unknown.reverse();
-                }
+                put_parents_first(&mut unknown, |event| event.start..event.end);
                 self.spans.extend(unknown.into_iter().map(
                     |DeviceWork { start, end, frame, call, arguments, .. }| Span {
                         rank: Role::Plain as u32,
@@ -132,9 +153,23 @@ pub struct Rows {
     key: String,
 }
 
-/// A name with its id, unless it holds that already.
+/// A recorder that writes each event when it ends writes a child before its parent. Of two spans with the same times,
+/// the first is taken for the parent.
+fn put_parents_first<T>(events: &mut [T], time_of: impl Fn(&T) -> TimeRange) {
+    if events.is_sorted_by_key(|event| time_of(event).end) && !events.is_sorted_by_key(|event| time_of(event).start) {
+        events.reverse();
+    }
+}
+
+/// A name with its id, unless it holds that already. `pool-12` does not hold the id 1.
 fn named(name: &str, id: &str) -> String {
-    if name.contains(id) { name.into() } else { format!("{name} {id}").trim().into() }
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_whole = |(at, _)| !name[..at].ends_with(is_digit) && !name[at + id.len()..].starts_with(is_digit);
+    if id.is_empty() || name.match_indices(id).any(is_whole) {
+        name.into()
+    } else {
+        format!("{name} {id}").trim().into()
+    }
 }
 
 fn pid_and_tid(key: &str) -> (&str, &str) {
@@ -191,6 +226,9 @@ impl Rows {
         for (key, row) in &mut self.rows {
             let ((pid, tid), name) = (pid_and_tid(key), row.name.clone());
             let process = self.process_names.get(pid).map_or("", String::as_str);
+            if dialect.is_none() && row.edges.is_empty() {
+                put_parents_first(&mut row.spans, |span| span.start..span.end);
+            }
             row.place_unknown(dialects::row_place(process, &name, tid, dialect), builder);
             row.pair_edges(builder);
             events.push((pid, row));

@@ -47,6 +47,12 @@ pub struct Sampled {
     samples: Vec<Sample>,
 }
 
+/// Whether an event holds a piece of a V8 profile.
+pub fn is_piece(event: &Event) -> bool {
+    matches!(bare(event.name), "Profile" | "ProfileChunk" | "CpuProfile")
+        && event.args.get("data").is_some_and(|data| data.raw().starts_with('{'))
+}
+
 impl Sampled {
     pub fn add_piece(&mut self, event: &Event, row: usize) -> serde_json::Result<()> {
         let Some(data) = event.args.get("data") else { return Ok(()) };
