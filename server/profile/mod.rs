@@ -9,8 +9,10 @@ pub mod encoding;
 mod error;
 pub mod events;
 mod functions;
+mod ids;
 mod kind;
 mod legacy;
+mod metric;
 mod origin;
 pub mod places;
 mod series;
@@ -20,81 +22,23 @@ mod strings;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 pub use amount::Amount;
 pub use build::builder::Builder;
 pub use clock::{Clock, TimeBase};
 pub use error::ImportError;
 pub use functions::{Frame, FrameSpec, Function, Key, base_name};
+pub use ids::{ArgumentsId, FrameId, FunctionId, Labels, MetricId, SeriesId, StackId, StringId};
 pub use kind::Kind;
+pub use metric::{Metric, Unit};
 pub use origin::Origin;
-pub use series::{Activity, Column, Labels, Launch, LaunchConfig, Series, Spread, TimeRange};
+pub use series::{Activity, Column, Launch, LaunchConfig, Series, Spread, TimeRange};
 pub use stacks::{StackTree, Stacks};
 pub use strings::Strings;
 
 /// The metrics that every series of device activities has.
 pub const GPU_TIME: &str = "gpu_time";
 pub const LAUNCHES: &str = "launches";
-
-macro_rules! handles {
-    ($($name:ident),*) => {$(
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            pub fn at(index: usize) -> Self {
-                Self(u32::try_from(index).expect("memory runs out before a table has 2^32 rows"))
-            }
-
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-    )*};
-}
-
-handles!(StringId, FunctionId, FrameId, StackId, MetricId, SeriesId, ArgumentsId);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Unit {
-    Nanoseconds,
-    Bytes,
-    #[default]
-    Count,
-}
-
-impl Unit {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Nanoseconds => "nanoseconds",
-            Self::Bytes => "bytes",
-            Self::Count => "count",
-        }
-    }
-
-    /// A recorder's name for a unit as one of ours, with the factor that converts its values.
-    pub fn parse(name: &str) -> (Self, f64) {
-        match name.trim().to_lowercase().as_str() {
-            "ns" | "nsec" | "nsecond" | "nanosecond" | "nanoseconds" => (Self::Nanoseconds, 1.0),
-            "us" | "µs" | "μs" | "usec" | "usecond" | "microsecond" | "microseconds" => (Self::Nanoseconds, 1e3),
-            "ms" | "msec" | "msecond" | "millisecond" | "milliseconds" => (Self::Nanoseconds, 1e6),
-            "s" | "sec" | "second" | "seconds" => (Self::Nanoseconds, 1e9),
-            "b" | "by" | "byte" | "bytes" => (Self::Bytes, 1.0),
-            "kilobyte" | "kilobytes" => (Self::Bytes, 1024.0),
-            "megabyte" | "megabytes" => (Self::Bytes, 1024.0 * 1024.0),
-            _ => (Self::Count, 1.0),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Metric {
-    pub name: String,
-    pub unit: Unit,
-    pub total: f64,
-}
 
 /// What a recording says about itself, apart from its samples.
 #[derive(Default, Serialize, Deserialize)]

@@ -6,10 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::events::{Call, shifted};
-use super::{ArgumentsId, MetricId, SeriesId, StackId, StringId};
-
-/// Key and value pairs, sorted.
-pub type Labels = Vec<(StringId, StringId)>;
+use super::{ArgumentsId, Labels, MetricId, SeriesId, StackId};
 
 /// Nanoseconds from the profile's start; the end is not included.
 pub type TimeRange = Range<i64>;
