@@ -20,7 +20,7 @@ pub fn call_counts(frames: &DisplayFrames, side: &Side) -> Result<Option<Vec<u64
         selection.spend_on(set, frames.samples.budget)?;
         let counts = counts.get_or_insert_with(|| vec![0; frames.count()]);
         let mut add = |stack: StackId, count: u64| {
-            let frame = frames.display_of(side, profile.stacks.frame[stack.index()]);
+            let frame = frames.innermost(side, stack);
             if frame != DisplayId::HIDDEN {
                 counts[frame.index()] += count;
             }

@@ -42,15 +42,10 @@ impl<'a> Chart<'a> {
         }
     }
 
-    fn innermost_frame(&self, stack: StackId) -> DisplayId {
-        let side = &self.display.samples.main;
-        self.display.display_of(side, side.profile().stacks.frame[stack.index()])
-    }
-
     /// A stream has one row, of the activities themselves.
     pub fn draw_stream(&mut self, series: &Series, keeps_row: impl Fn(usize) -> bool) -> Result<Blocks, Overrun> {
         for row in series.rows(Some(&self.packer.shape.range)).filter(|&row| keeps_row(row)) {
-            let frame = self.innermost_frame(series.stacks[row]);
+            let frame = self.display.innermost(&self.display.samples.main, series.stacks[row]);
             if frame != DisplayId::HIDDEN {
                 self.packer.add(0, frame, series.starts[row]..series.end(row))?;
             }
@@ -64,7 +59,7 @@ impl<'a> Chart<'a> {
         let (shape, mut lanes) = (self.packer.shape.clone(), Lanes::new());
         let begun = &series.calls[..series.calls.partition_point(|call| call.start < shape.range.end)];
         for call in begun.iter().filter(|call| shape.shows(call.start, call.end)) {
-            let (frame, time) = (self.innermost_frame(call.stack), call.start..call.end);
+            let (frame, time) = (self.display.innermost(&self.display.samples.main, call.stack), call.start..call.end);
             if frame == DisplayId::HIDDEN || moments.is_some_and(|moments| !moments.any_in(&time)) {
                 continue;
             }
@@ -113,8 +108,7 @@ impl<'a> Chart<'a> {
         let known_parent = missing.last().and_then(|top| self.shown_stacks[stacks.parent[top.index()].index()]);
         let mut shown = known_parent.unwrap_or(StackId::ROOT);
         for node in missing.into_iter().rev() {
-            let (frame, depth) =
-                (self.display.display_of(side, stacks.frame[node.index()]), self.shown_depths[shown.index()]);
+            let (frame, depth) = (self.display.innermost(side, node), self.shown_depths[shown.index()]);
             let repeats = shown != StackId::ROOT && self.frame_at(shown) == frame && self.display.collapses(frame);
             if frame != DisplayId::HIDDEN && !repeats && depth < self.packer.shape.max_depth {
                 shown = self.shown_tree.child(shown, FrameId(frame.0));

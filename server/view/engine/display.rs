@@ -16,7 +16,7 @@ use super::samples::{Group, Samples, Side};
 use super::sides::{BySide, SideId};
 use crate::budget::Overrun;
 use crate::profile::places::Place;
-use crate::profile::{Frame, FrameId, Function, Key, Profile, StringId};
+use crate::profile::{Frame, FrameId, Function, Key, Profile, StackId, StringId};
 use crate::symbol::Level;
 use crate::view::error::ViewError;
 use crate::view::query::params::RowKind;
@@ -106,6 +106,12 @@ impl<'a> DisplayFrames<'a> {
     #[inline]
     pub fn display_at(&self, side: &Side, node: usize) -> DisplayId {
         self.display_of(side, side.stacks().frame[node])
+    }
+
+    /// What the last frame of a sample's or call's stack shows as. The stack is the profile's own, whatever the groups.
+    #[inline]
+    pub fn innermost(&self, side: &Side, stack: StackId) -> DisplayId {
+        self.display_of(side, side.profile().stacks.frame[stack.index()])
     }
 
     pub fn group(&self, id: DisplayId) -> Option<&Group> {

@@ -34,8 +34,7 @@ enum Subject<'a> {
 pub fn arguments(request: &Request, track: usize, block: &TimeRange) -> Result<BlockEvents, ViewError> {
     let frames = DisplayFrames::for_graph(request)?;
     let (profile, budget) = (&request.main.profile, &request.budget);
-    let innermost =
-        |stack: StackId| Subject::Frame(frames.display_of(&frames.samples.main, profile.stacks.frame[stack.index()]));
+    let innermost = |stack: StackId| Subject::Frame(frames.innermost(&frames.samples.main, stack));
     let mut found: Vec<(Subject, ArgumentsId)> = Vec::new();
     if let Some(series) = profile.series.get(track) {
         budget.spend(series.calls.len() + series.activities.len())?;

@@ -46,7 +46,7 @@ pub fn launches(request: &Request, track: SeriesId, block: &TimeRange) -> Result
     let frames = DisplayFrames::for_graph(request)?;
     let (side, selection) = (&frames.samples.main, frames.samples.main.selection()?);
     let stacks = &side.profile().stacks;
-    let display_at = |node: StackId| frames.display_of(side, stacks.frame[node.index()]);
+    let display_at = |node: StackId| frames.innermost(side, node);
     let mut found = Vec::new();
     for set in selection.sets() {
         selection.spend_on(set, &request.budget)?;

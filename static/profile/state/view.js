@@ -15,6 +15,7 @@ if (boot.bearer) headers.authorization = `Bearer ${boot.bearer}`;
 /** The parameters that choose samples, and those that also shape frames. */
 export const SAMPLES = ["metric", "preset", "filter", "label", "from", "to", "base", "normalize"];
 export const FRAMES = [...SAMPLES, "names", "lines", "collapse"];
+export const FRAMES_AT_ANY_TIME = FRAMES.filter((name) => name !== "from" && name !== "to");
 
 const REST_MILLISECONDS = 150;
 

@@ -4,14 +4,13 @@ import { el, fill, term } from "../../common/dom.js";
 import { callArguments } from "../details/index.js";
 import { amount } from "../format.js";
 import { Loader } from "../state/loader.js";
-import { FRAMES, pathTo } from "../state/view.js";
+import { FRAMES_AT_ANY_TIME, pathTo } from "../state/view.js";
 
 /**
  * @import {BlockEvents, Frame} from "../../common/types.js"
  * @import {Block} from "../draw/chart.js"
  */
 
-const SHAPE = FRAMES.filter((name) => name !== "from" && name !== "to");
 const LONGEST_VALUE = 2000;
 
 /** A marker has no frame, and so no details panel. This takes its place. */
@@ -53,7 +52,7 @@ const loader = new Loader((/** @type {BlockEvents} */ { events }) => {
  */
 export function showArguments(block, frame) {
   selected = { block, frame };
-  loader.load(pathTo("arguments", SHAPE, { track: block.track.id, start: block.start, end: block.end }));
+  loader.load(pathTo("arguments", FRAMES_AT_ANY_TIME, { track: block.track.id, start: block.start, end: block.end }));
 }
 
 export function clearArguments() {

@@ -39,15 +39,15 @@ export function callersTab() {
   const show = (/** @type {{callers: Graph, callees: Graph}} */ reply) => {
     const [center] = reply.callees.frames;
     through = stacksThrough(center);
-    const isEmpty = !new Layout(reply.callees, false).width[0];
+    const [callersLayout, calleesLayout] = [new Layout(reply.callers, true), new Layout(reply.callees, false)];
+    const isEmpty = !calleesLayout.width[0];
     say(isEmpty && `The selected ${thingOf(center)}, ${center.name.slice(0, 200)}, has no samples in this view.`);
     showSummary(reply.callees);
     name.textContent = center.stands_for ? `the ${thingOf(center)} ${center.name}` : center.name;
-    for (const [flame, graph] of /** @type {const} */ ([
-      [callers, reply.callers],
-      [callees, reply.callees],
+    for (const [flame, layout] of /** @type {const} */ ([
+      [callers, callersLayout],
+      [callees, calleesLayout],
     ])) {
-      const layout = new Layout(graph, flame === callers);
       // A kernel has no callees, and leaves the room to its callers.
       flame.surface.element.style.flexGrow = layout.rows.length > 1 ? "1" : "0";
       flame.show(layout);

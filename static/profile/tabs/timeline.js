@@ -9,7 +9,7 @@ import { copyName } from "../name.js";
 import { pan, range, setRange, zoom } from "../state/range.js";
 import { showSummary } from "../state/summary.js";
 import { hideTooltip, showTooltip } from "../controls/tooltip.js";
-import { FRAMES, amend, boot, change, pathTo, view } from "../state/view.js";
+import { FRAMES, FRAMES_AT_ANY_TIME, amend, boot, change, pathTo, view } from "../state/view.js";
 import { clearArguments, markerDetails, showArguments } from "./arguments.js";
 import { clearConnections, listConnections } from "./connections.js";
 import { Empty } from "./empty.js";
@@ -20,7 +20,6 @@ import { Empty } from "./empty.js";
  * @import {Tab} from "./index.js"
  */
 
-const SHAPE = FRAMES.filter((name) => name !== "from" && name !== "to");
 const TOO_SHORT = keyless("Too short to see; zoom in");
 const HINT = "Drag to pan. Pinch, or scroll with Ctrl or ⌘, to zoom. Double-click a call to fit it.";
 
@@ -118,7 +117,9 @@ export function timelineTab() {
     }
     if (block && block.frame >= 0) showArguments(block, frameOf(block));
     if (block && frameOf(block).key && block.start >= 0 && boot.has_kernels)
-      launches.load(pathTo("launches", SHAPE, { track: block.track.id, start: block.start, end: block.end }));
+      launches.load(
+        pathTo("launches", FRAMES_AT_ANY_TIME, { track: block.track.id, start: block.start, end: block.end }),
+      );
     surface.redraw();
   }
 
@@ -251,7 +252,7 @@ export function timelineTab() {
     ),
     path,
     update() {
-      const next = pathTo("", [...SHAPE, "search"]);
+      const next = pathTo("", [...FRAMES_AT_ANY_TIME, "search"]);
       if (view.get("block") !== outlined) outline(null);
       outlined = view.get("block");
       surface.redraw();
