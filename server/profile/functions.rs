@@ -4,15 +4,12 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::origin::Evidence;
 use super::places::Place;
-use super::strings::Interner;
-use super::{FunctionId, Kind, MappingId, Origin, StringId, Strings, origin};
-use crate::symbol::{self, Demangled, Level, Signature};
+use super::{FunctionId, Kind, MappingId, Origin, StringId, Strings};
+use crate::symbol::{self, Level};
 
 /// A frame as an importer describes it. Empty text and zero mean that the file does not say.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -191,94 +188,4 @@ impl FromStr for Key {
 
 pub fn base_name(path: &str) -> &str {
     memchr::memrchr2(b'/', b'\\', path.as_bytes()).map_or(path, |at| &path[at + 1..])
-}
-
-struct Names {
-    demangled: Option<String>,
-    short: Option<String>,
-    hashes: [[u8; 8]; Level::ALL.len()],
-}
-
-impl Names {
-    fn of(raw: &RawFunction, demangled: Demangled, strings: &Strings) -> Self {
-        let symbol = strings.get(raw.symbol);
-        let (demangled, shortens) = match (demangled, base_name(strings.get(raw.path))) {
-            (Demangled::Readable(text), _) => (Some(text), true),
-            (_, _) if !symbol.is_empty() => (None, raw.kind.may_be_compiled()),
-            (_, "") => (Some("[unknown]".into()), false),
-            (_, binary) => (Some(format!("[{}]", binary.trim_matches(['[', ']']))), false),
-        };
-        let full = demangled.as_deref().unwrap_or(symbol);
-        let mut hashes = [xxh3_64(full.as_bytes()).to_le_bytes(); Level::ALL.len()];
-        if !symbol.is_empty() {
-            hashes[Level::Raw as usize] = xxh3_64(symbol.as_bytes()).to_le_bytes();
-        }
-        let mut short = None;
-        if let Some(name) = thread_without_id(full) {
-            for level in [Level::Four, Level::Three, Level::Two, Level::One] {
-                hashes[level as usize] = xxh3_64(name.as_bytes()).to_le_bytes();
-            }
-            short = Some(name);
-        } else if let Some(signature) = shortens.then(|| Signature::parse(full)).flatten() {
-            let mut text = String::with_capacity(full.len());
-            for level in [Level::Four, Level::Three, Level::Two, Level::One] {
-                text.clear();
-                signature.write(level, &mut text);
-                hashes[level as usize] = xxh3_64(text.as_bytes()).to_le_bytes();
-            }
-            short = Some(text.as_str().into());
-        }
-        Self { demangled, short, hashes }
-    }
-}
-
-/// `py-spy --threads` starts a stack with `thread (30401): MainThread`, and the id is another in every run.
-fn thread_without_id(name: &str) -> Option<String> {
-    let (id, thread) = name.strip_prefix("thread (")?.split_once("): ")?;
-    id.chars().all(|c| c.is_ascii_hexdigit() || c == 'x').then(|| format!("thread: {thread}"))
-}
-
-/// Gives each function its readable names and its origin. Also counts the mangled names that stay raw.
-pub(super) fn name_all(raw: &[RawFunction], interner: &mut Interner) -> (Vec<Function>, usize) {
-    let strings = &interner.strings;
-    let demangled = symbol::demangle_all(raw.iter().map(|function| strings.get(function.symbol)));
-    let failed = demangled.iter().filter(|outcome| matches!(outcome, Demangled::Failed)).count();
-    let names: Vec<Names> =
-        raw.par_iter().zip(demangled).map(|(function, demangled)| Names::of(function, demangled, strings)).collect();
-    let functions = raw.iter().zip(names).map(|(&RawFunction { symbol, path, file, kind }, names)| {
-        let binary = base_name(interner.strings.get(path)).to_owned();
-        let key = Key::hash(interner.strings.get(symbol), &binary, interner.strings.get(file), kind.realm());
-        let demangled = names.demangled.map_or(symbol, |text| interner.intern(&text));
-        let name = names.short.map_or(demangled, |text| interner.intern(&text));
-        let binary = interner.intern(&binary);
-        Function {
-            symbol,
-            demangled,
-            name,
-            path,
-            binary,
-            file,
-            aligned_binary: binary,
-            aligned_file: file,
-            kind,
-            origin: Origin::Own,
-            key,
-            hashes: names.hashes,
-        }
-    });
-    let mut functions: Vec<Function> = functions.collect();
-    set_origins(&mut functions, &interner.strings);
-    (functions, failed)
-}
-
-pub(super) fn set_origins(functions: &mut [Function], strings: &Strings) {
-    let origins = origin::decide(functions.iter().map(|function| Evidence {
-        name: if function.is_named() { strings.get(function.name) } else { "" },
-        path: strings.get(function.path),
-        file: strings.get(function.file),
-        kind: function.kind,
-    }));
-    for (function, origin) in functions.iter_mut().zip(origins) {
-        function.origin = origin;
-    }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::events::{Annotations, Call};
-use super::functions::set_origins;
+use super::names::set_origins;
 use super::series::SampleColumns;
 use super::{
     About, ArgumentsId, Clock, Column, DeviceActivity, Frame, FrameId, Function, FunctionId, Kind, Labels, Launch,

@@ -42,8 +42,20 @@ impl Strings {
 #[derive(Default)]
 pub struct Interner {
     pub strings: Strings,
-    index: HashTable<StringId>,
+    index: HashTable<Entry>,
     hasher: RandomState,
+}
+
+/// With a part of its hash, so that the index can grow without reading any text.
+#[derive(Clone, Copy)]
+struct Entry {
+    id: StringId,
+    short_hash: u32,
+}
+
+/// The table uses both the highest and the lowest bits of a hash.
+fn widened(short_hash: u32) -> u64 {
+    u64::from(short_hash) << 32 | u64::from(short_hash)
 }
 
 impl Interner {
@@ -52,14 +64,15 @@ impl Interner {
             return StringId::EMPTY;
         }
         let Self { strings, index, hasher } = self;
-        let hash = hasher.hash_one(text);
-        if let Some(&id) = index.find(hash, |&id| strings.get(id) == text) {
-            return id;
+        let short_hash = hasher.hash_one(text) as u32;
+        let is_same = |entry: &Entry| entry.short_hash == short_hash && strings.get(entry.id) == text;
+        if let Some(entry) = index.find(widened(short_hash), is_same) {
+            return entry.id;
         }
         let id = StringId::at(strings.len());
         strings.text.push_str(text);
         strings.bounds.push(strings.text.len());
-        index.insert_unique(hash, id, |&id| hasher.hash_one(strings.get(id)));
+        index.insert_unique(widened(short_hash), Entry { id, short_hash }, |entry| widened(entry.short_hash));
         id
     }
 }

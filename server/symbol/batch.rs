@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
@@ -20,7 +20,7 @@ const STACK_BYTES: usize = 64 << 20;
 
 struct Batch {
     symbols: Vec<String>,
-    outcomes: Vec<OnceLock<Demangled>>,
+    outcomes: Vec<Mutex<Option<Demangled>>>,
     /// The index of the first symbol that no worker has taken yet.
     next: AtomicUsize,
     /// The time spent on symbols that failed or stalled.
@@ -50,7 +50,9 @@ impl Batch {
             if outcome == Demangled::Failed {
                 self.add_lost_time(started.elapsed());
             }
-            let _ = self.outcomes[index].set(outcome);
+            if let Ok(mut slot) = self.outcomes[index].lock() {
+                *slot = Some(outcome);
+            }
         }
     }
 
@@ -99,9 +101,10 @@ pub fn demangle_all<'a>(symbols: impl Iterator<Item = &'a str>) -> Vec<Demangled
             })
         })
         .collect();
-    let outcomes = candidates.iter().map(|_| OnceLock::new()).collect();
+    let outcomes = candidates.iter().map(|_| Mutex::default()).collect();
     let batch = Arc::new(Batch { symbols: candidates, outcomes, next: 0.into(), lost_micros: 0.into() });
     batch.run();
-    let outcome = |index: usize| batch.outcomes[index].get().cloned().unwrap_or(Demangled::Failed);
+    let outcome =
+        |index: usize| batch.outcomes[index].lock().ok().and_then(|mut slot| slot.take()).unwrap_or(Demangled::Failed);
     candidate_indexes.into_iter().map(|index| index.map_or(Demangled::Plain, outcome)).collect()
 }

@@ -4,8 +4,11 @@ use foldhash::HashMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
-use crate::import::read::lines::{each_piece, excerpt};
+use crate::import::read::lines::excerpt;
+use crate::import::read::pieces::{Piece, PieceReader, read_pieces};
 use crate::import::read::source::Source;
+use crate::import::read::text_hash::TextHash;
+use crate::profile::build::batch::StackBatch;
 use crate::profile::{Builder, FrameId, ImportError, Kind, LabelledSeries, Labels, StackId, Unit};
 
 /// How many lines that may be a program's output get a warning each. The rest share one.
@@ -20,19 +23,49 @@ pub fn recognise(head: &Head) -> bool {
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
     let max_line = builder.limits.max_line;
     let mut reader = Reader::new(builder);
-    each_piece(source, max_line, b';', |piece| {
-        if piece.ends_line {
-            reader.end_line(&String::from_utf8_lossy(piece.text), piece.line)?;
-        } else if !reader.is_comment
-            && let Some(frame) = piece.known
-        {
-            reader.stack = reader.builder.tree.child(reader.stack, frame);
-        } else {
-            return Ok(reader.new_frame(&String::from_utf8_lossy(piece.text)));
+    read_pieces(source, max_line, &mut reader)?;
+    reader.finish()
+}
+
+enum Parsed<'a> {
+    Caller,
+    Leaf {
+        leaf: &'a str,
+        count: f64,
+    },
+    /// The last piece of a line that does not end in a number.
+    NoCount,
+}
+
+impl PieceReader for Reader<'_> {
+    const SEPARATOR: u8 = b';';
+    type Known = FrameId;
+    type Parsed<'a> = Parsed<'a>;
+
+    fn parse(text: &str, ends_line: bool) -> Parsed<'_> {
+        if !ends_line {
+            return Parsed::Caller;
+        }
+        split_count(text).map_or(Parsed::NoCount, |(leaf, count)| Parsed::Leaf { leaf, count })
+    }
+
+    fn add(&mut self, piece: Piece, parsed: Parsed) -> Result<Option<FrameId>, ImportError> {
+        match parsed {
+            Parsed::Caller => return Ok(self.new_frame(piece.text)),
+            Parsed::Leaf { leaf, count } => match self.series_if_usual() {
+                Some(series) => self.end_usual_line(series, leaf, count),
+                None => self.end_line(piece, Some((leaf, count)))?,
+            },
+            Parsed::NoCount => self.end_line(piece, None)?,
         }
         Ok(None)
-    })?;
-    reader.finish()
+    }
+
+    fn add_known(&mut self, frames: &[FrameId]) {
+        if !self.is_comment {
+            self.frames.extend_from_slice(frames);
+        }
+    }
 }
 
 /// A line that ends in a number. A second number before that one stays in `leaf` for now: it may be a count from before a
@@ -48,9 +81,12 @@ struct StackLine {
 struct Reader<'a> {
     builder: &'a mut Builder,
     labels: Labels,
-    stack: StackId,
+    /// The line's frames so far.
+    frames: Vec<FrameId>,
+    /// Usual lines, with their series and counts.
+    batch: StackBatch<(LabelledSeries, f64)>,
     is_comment: bool,
-    leaves: HashMap<String, FrameId>,
+    leaves: HashMap<TextHash, FrameId>,
     /// Lines of one frame above the first longer stack. They may be the program's own output.
     leading: Vec<StackLine>,
     /// Lines of one frame below the latest longer stack, which may be output too.
@@ -95,12 +131,18 @@ fn split_count(text: &str) -> Option<(&str, f64)> {
     Some((rest.trim_end(), count))
 }
 
+fn series_for(labels: &Labels, builder: &mut Builder) -> LabelledSeries {
+    let samples = builder.metric("samples", Unit::Count);
+    builder.series_for(labels, &[samples], false)
+}
+
 impl<'a> Reader<'a> {
     fn new(builder: &'a mut Builder) -> Self {
         Self {
             builder,
             labels: Labels::new(),
-            stack: StackId::ROOT,
+            frames: Vec::new(),
+            batch: StackBatch::default(),
             is_comment: false,
             leaves: HashMap::default(),
             leading: Vec::new(),
@@ -118,13 +160,13 @@ impl<'a> Reader<'a> {
     }
 
     fn new_frame(&mut self, text: &str) -> Option<FrameId> {
-        self.is_comment |= self.stack == StackId::ROOT && is_comment(text);
+        self.is_comment |= self.frames.is_empty() && is_comment(text);
         if self.is_comment || text.trim().is_empty() {
             return None;
         }
         // Python's sampling profiler starts each stack with its thread, which differs from run to run.
         if let Some(id) = text.strip_prefix("tid:")
-            && self.stack == StackId::ROOT
+            && self.frames.is_empty()
             && id.parse::<u64>().is_ok()
         {
             self.labels = self.builder.labels([("thread", id)]);
@@ -133,17 +175,46 @@ impl<'a> Reader<'a> {
         let spec = frame_text::parse(text);
         self.has_places |= !spec.file.is_empty() || !spec.path.is_empty();
         let frame = self.builder.frame(spec);
-        self.stack = self.builder.tree.child(self.stack, frame);
+        self.frames.push(frame);
         Some(frame)
     }
 
-    fn end_line(&mut self, text: &str, line: u64) -> Result<(), ImportError> {
-        let (labels, callers) = (std::mem::take(&mut self.labels), std::mem::take(&mut self.stack));
+    /// The series of the current line, if the line has callers and nothing about it or the lines above is in doubt.
+    fn series_if_usual(&mut self) -> Option<LabelledSeries> {
+        let is_usual = !self.frames.is_empty() && self.trailing.is_empty() && self.junk_since_stack == 0;
+        let plain = self.single_column.filter(|_| is_usual)?;
+        Some(if self.labels.is_empty() { plain } else { series_for(&std::mem::take(&mut self.labels), self.builder) })
+    }
+
+    /// Does what [`Self::end_line`] would, but in a batch.
+    fn end_usual_line(&mut self, series: LabelledSeries, leaf: &str, count: f64) {
+        self.stack_lines += 1;
+        self.lines_with_callers += 1;
+        let leaf = self.leaf_frame(leaf);
+        self.batch.push((series, count), self.frames.drain(..).chain(leaf));
+        if self.batch.is_full() {
+            self.add_batch();
+        }
+    }
+
+    fn add_batch(&mut self) {
+        for ((series, count), stack) in self.batch.insert_into(&mut self.builder.tree) {
+            self.builder.add(series, stack, None, [count]);
+        }
+    }
+
+    fn end_line(
+        &mut self,
+        Piece { text, line }: Piece,
+        leaf_and_count: Option<(&str, f64)>,
+    ) -> Result<(), ImportError> {
+        self.add_batch();
+        let (labels, callers) = (std::mem::take(&mut self.labels), self.builder.stack(self.frames.drain(..)));
         let is_alone = callers == StackId::ROOT && labels.is_empty();
         if std::mem::take(&mut self.is_comment) || is_alone && (text.trim().is_empty() || is_comment(text)) {
             return Ok(());
         }
-        let Some((leaf, count)) = split_count(text) else {
+        let Some((leaf, count)) = leaf_and_count else {
             if !is_alone
                 && let Some(word) = text.trim_end().rsplit([' ', '\t']).next()
                 && word.contains(',')
@@ -178,10 +249,6 @@ impl<'a> Reader<'a> {
         if self.single_column.is_none() && split_count(&row.leaf).is_some() {
             return self.pairs.push(row);
         }
-        let series_for = |labels: &Labels, builder: &mut Builder| {
-            let samples = builder.metric("samples", Unit::Count);
-            builder.series_for(labels, &[samples], false)
-        };
         let plain = *self.single_column.get_or_insert_with(|| series_for(&Labels::new(), self.builder));
         for row in std::mem::take(&mut self.pairs).into_iter().chain([row]) {
             let series = if row.labels.is_empty() { plain } else { series_for(&row.labels, self.builder) };
@@ -190,19 +257,21 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn stack_of(&mut self, callers: StackId, leaf: &str) -> StackId {
+    fn leaf_frame(&mut self, leaf: &str) -> Option<FrameId> {
         if leaf.trim().is_empty() {
-            return callers;
+            return None;
         }
-        let frame = self.leaves.get(leaf).copied().unwrap_or_else(|| {
-            let frame = self.builder.frame(frame_text::parse(leaf));
-            self.leaves.insert(leaf.into(), frame);
-            frame
-        });
-        self.builder.tree.child(callers, frame)
+        let known = self.leaves.entry(TextHash::of(leaf.as_bytes()));
+        Some(*known.or_insert_with(|| self.builder.frame(frame_text::parse(leaf))))
+    }
+
+    fn stack_of(&mut self, callers: StackId, leaf: &str) -> StackId {
+        let leaf = self.leaf_frame(leaf);
+        self.builder.tree.extend(callers, leaf)
     }
 
     fn finish(mut self) -> Result<(), ImportError> {
+        self.add_batch();
         if !self.is_profile() {
             return Err(self.refusal());
         }

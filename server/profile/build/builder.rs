@@ -5,6 +5,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::merged_parts::MergedParts;
+use super::rows::RowIndex;
 use crate::limits::ImportLimits;
 use crate::profile::events::{Annotations, Marker, MarkerKind, MarkerTrack};
 use crate::profile::functions::RawFunction;
@@ -41,8 +42,7 @@ pub struct Builder {
     pub(super) launch_configs: IndexSet<LaunchConfig, RandomState>,
     pub(super) collectives: IndexSet<Collective, RandomState>,
     series_index: HashMap<SeriesKey, SeriesId>,
-    /// Samples without a time are summed into one row if they have the same labels and stack. This map finds that row.
-    pub(super) untimed_rows: HashMap<(LabelledSeries, StackId), u32>,
+    pub(super) untimed_rows: RowIndex<LabelledSeries>,
     pub(super) skipped: IndexMap<&'static str, u64, RandomState>,
 }
 
@@ -84,7 +84,7 @@ impl Builder {
             launch_configs: IndexSet::default(),
             collectives: IndexSet::default(),
             series_index: HashMap::default(),
-            untimed_rows: HashMap::default(),
+            untimed_rows: RowIndex::default(),
             skipped: IndexMap::default(),
         }
     }
@@ -293,10 +293,11 @@ impl Builder {
         };
         let series = &mut self.series[to.id.index()];
         let new_row = series.stacks().len();
-        let row = match time {
-            Some(_) => new_row,
-            None => *self.untimed_rows.entry((to, stack)).or_insert(new_row as u32) as usize,
+        let is_match = |row: usize| {
+            series.stacks().get(row) == Some(&stack)
+                && series.sample_labels.get(row).copied().unwrap_or(LabelsId::NONE) == to.sample_labels
         };
+        let row = if time.is_some() { new_row } else { self.untimed_rows.row(to, stack, new_row, is_match) };
         if row == new_row {
             series.push(stack, time);
             if to.sample_labels != LabelsId::NONE || !series.sample_labels.is_empty() {

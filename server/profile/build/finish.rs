@@ -2,38 +2,47 @@
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
-use indexmap::IndexSet;
 
 use super::builder::Builder;
 use super::shift::Extent;
-use crate::profile::functions::name_all;
+use crate::profile::functions::RawFunction;
+use crate::profile::names::{Names, named_functions};
+use crate::profile::strings::Interner;
 use crate::profile::{
     Frame, Function, ImportError, Metric, MetricId, Profile, Series, SeriesId, Stacks, StringId, TimeRange,
 };
+
+struct FinishedSamples {
+    stacks: Stacks,
+    frames: Vec<Frame>,
+    /// From the first sample to the end of the last, before they were shifted to start at zero.
+    time: Option<TimeRange>,
+    default_metric: MetricId,
+}
 
 impl Builder {
     pub fn finish(mut self) -> Result<Profile, ImportError> {
         self.require_samples()?;
         self.check_name_lengths()?;
-        self.untimed_rows = HashMap::default();
-        self.put_derived_series_last();
-        let mut stacks = self.finish_stacks()?;
-        let sampled_time = self.finish_times()?;
-        let default_metric = total_metrics(&mut self.metrics, &self.series, self.default_metric)?;
+        self.untimed_rows = Default::default();
+        let raw_functions: Vec<RawFunction> = std::mem::take(&mut self.functions).into_iter().collect();
+        let (mut interner, mut names) = (std::mem::take(&mut self.interner), Vec::new());
+        let FinishedSamples { stacks, mut frames, time, default_metric } = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| names = Names::of_each(&raw_functions, &interner.strings));
+            self.finish_samples()
+        })?;
         let skipped: Vec<String> = self.skip_warnings().collect();
         self.about.warnings.extend(skipped);
-        let mut frames = keep_used(&self.frames, stacks.frame.iter_mut().skip(1).map(|frame| &mut frame.0));
-        let functions = self.finish_functions(&mut frames);
+        let functions = self.finish_functions(&mut frames, &raw_functions, &names, &mut interner);
         Ok(Profile {
             about: self.about,
             metrics: self.metrics,
             default_metric,
-            duration: sampled_time.as_ref().map_or(0, |time| time.end - time.start),
-            clock: sampled_time.and_then(|time| self.time_base.clock(time.start)),
+            duration: time.as_ref().map_or(0, |time| time.end - time.start),
+            clock: time.and_then(|time| self.time_base.clock(time.start)),
             annotations: self.annotations.into(),
             arguments: self.arguments.strings.into(),
-            strings: self.interner.strings,
+            strings: interner.strings,
             functions,
             frames,
             mappings: self.mappings.into_iter().collect(),
@@ -44,6 +53,17 @@ impl Builder {
             collectives: self.collectives.into_iter().collect(),
             steps: self.steps,
         })
+    }
+
+    /// All the work that needs no text, and so can be done while the functions are named.
+    fn finish_samples(&mut self) -> Result<FinishedSamples, ImportError> {
+        self.put_derived_series_last();
+        let mut stacks = self.finish_stacks()?;
+        let time = self.finish_times()?;
+        let default_metric = total_metrics(&mut self.metrics, &self.series, self.default_metric)?;
+        let references = stacks.frame.iter_mut().skip(1).map(|frame| &mut frame.0);
+        let frames = keep_used(self.frames.len(), references).into_iter().map(|frame| self.frames[frame]).collect();
+        Ok(FinishedSamples { stacks, frames, time, default_metric })
     }
 
     fn require_samples(&mut self) -> Result<(), ImportError> {
@@ -119,10 +139,17 @@ impl Builder {
     }
 
     /// The functions of `frames`, with their readable names and origins.
-    fn finish_functions(&mut self, frames: &mut [Frame]) -> Vec<Function> {
-        let raw = keep_used(&self.functions, frames.iter_mut().map(|frame| &mut frame.function.0));
-        let (mut functions, still_mangled) = name_all(&raw, &mut self.interner);
-        self.merged_parts.apply(&raw, &mut functions, &mut self.interner);
+    fn finish_functions(
+        &mut self,
+        frames: &mut [Frame],
+        raw: &[RawFunction],
+        names: &[Names],
+        interner: &mut Interner,
+    ) -> Vec<Function> {
+        let used = keep_used(raw.len(), frames.iter_mut().map(|frame| &mut frame.function.0));
+        let mut functions = named_functions(used.iter().map(|&index| (raw[index], &names[index])), interner);
+        self.merged_parts.apply(used.iter().map(|&index| &raw[index]), &mut functions, interner);
+        let still_mangled = used.iter().filter(|&&index| names[index].is_still_mangled).count();
         if still_mangled > 0 {
             self.about.warnings.retain(|warning| !warning.contains("Mangled names that"));
             self.about.warnings.push(format!(
@@ -137,13 +164,13 @@ impl Builder {
     }
 }
 
-/// The rows of `table` that `references` point to; the references are renumbered to match.
-fn keep_used<'a, T: Copy>(table: &IndexSet<T, RandomState>, references: impl Iterator<Item = &'a mut u32>) -> Vec<T> {
-    let mut moved = vec![None; table.len()];
+/// The rows that `references` point to, in a table of `length` rows. The references are renumbered to match.
+fn keep_used<'a>(length: usize, references: impl Iterator<Item = &'a mut u32>) -> Vec<usize> {
+    let mut moved = vec![None; length];
     let mut kept = Vec::new();
     for reference in references {
         *reference = *moved[*reference as usize].get_or_insert_with(|| {
-            kept.push(table[*reference as usize]);
+            kept.push(*reference as usize);
             kept.len() as u32 - 1
         });
     }

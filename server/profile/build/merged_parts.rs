@@ -61,8 +61,13 @@ impl AlignedNames {
 
 impl MergedParts {
     /// `functions` are `raw` with their names, in the same order.
-    pub fn apply(&self, raw: &[RawFunction], functions: &mut [Function], interner: &mut Interner) {
-        for (raw, function) in raw.iter().zip(functions) {
+    pub fn apply<'a>(
+        &self,
+        raw: impl Iterator<Item = &'a RawFunction>,
+        functions: &mut [Function],
+        interner: &mut Interner,
+    ) {
+        for (raw, function) in raw.zip(functions) {
             if let Some(&origin) = self.origins.get(raw) {
                 function.origin = origin;
                 function.aligned_file = self.files.first_name(function.file, interner);

@@ -1,5 +1,6 @@
 //! What importers build a profile with.
 
+pub mod batch;
 pub mod builder;
 pub mod edges;
 mod finish;
@@ -7,6 +8,7 @@ pub mod linked;
 pub mod markers;
 pub mod merge;
 pub mod merged_parts;
+pub mod rows;
 mod shift;
 pub mod spans;
 pub mod symbols;

@@ -55,7 +55,7 @@ impl Builder {
             new_stacks.push(tree.extend(new_stacks[parent.index()], frames.iter().copied()));
         }
         self.tree = tree;
-        self.untimed_rows.clear();
+        self.untimed_rows = Default::default();
         self.series.iter_mut().for_each(|series| series.each_stack(|stack| *stack = new_stacks[stack.index()]));
         true
     }

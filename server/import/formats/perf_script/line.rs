@@ -61,6 +61,11 @@ impl<'a> Header<'a> {
     /// A thread's name may hold spaces, digits and brackets, so the fields are found from the time
     /// or, without one, from the event.
     pub fn parse(line: &'a str) -> Option<Self> {
+        // Both a time and an event end in a colon. This rules out the long lines of other formats quickly.
+        let ends_word = |colon: usize| line[colon + 1..].chars().next().is_none_or(char::is_whitespace);
+        if !memchr::memchr_iter(b':', line.as_bytes()).any(ends_word) {
+            return None;
+        }
         Self::parse_around_time(line).or_else(|| Self::parse_around_event(line))
     }
 

@@ -7,8 +7,10 @@ use foldhash::HashMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
-use crate::import::read::lines::each_piece;
+use crate::import::read::pieces::{Piece, PieceReader, read_pieces};
 use crate::import::read::source::Source;
+use crate::import::read::text_hash::TextHash;
+use crate::profile::build::batch::StackBatch;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, LabelledSeries, TimeBase};
 use events::Events;
 use line::Header;
@@ -34,18 +36,54 @@ pub fn recognise(head: &Head) -> bool {
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
     builder.time_base = TimeBase::System(0);
     let max_line = builder.limits.max_line;
-    let mut reader = Reader { builder, current: None, frames: Vec::new(), state: State::default() };
-    each_piece(source, max_line, b'\n', |piece| {
-        let known = piece.known.or_else(|| reader.new_line(&String::from_utf8_lossy(piece.text)));
-        match known {
-            Some(Line::Frame(frame)) => reader.frames.push(frame),
-            Some(Line::Source(position)) => reader.place_last_frame(position),
-            None => {}
-        }
-        Ok(if piece.known.is_none() { known } else { None })
-    })?;
+    let mut reader =
+        Reader { builder, current: None, frames: Vec::new(), batch: StackBatch::default(), state: State::default() };
+    read_pieces(source, max_line, &mut reader)?;
     reader.finish();
     Ok(())
+}
+
+impl PieceReader for Reader<'_> {
+    const SEPARATOR: u8 = b'\n';
+    type Known = Line;
+    type Parsed<'a> = Option<ParsedHeader<'a>>;
+
+    fn parse(line: &str, _: bool) -> Option<ParsedHeader<'_>> {
+        if line.is_empty() || line.starts_with(['\t', '#']) { None } else { Header::parse(line).map(ParsedHeader::new) }
+    }
+
+    fn add(&mut self, piece: Piece, header: Option<ParsedHeader>) -> Result<Option<Line>, ImportError> {
+        let known = self.new_line(piece.text, header);
+        self.add_known(known.as_slice());
+        Ok(known)
+    }
+
+    fn add_known(&mut self, lines: &[Line]) {
+        for &line in lines {
+            match line {
+                Line::Frame(frame) => self.frames.push(frame),
+                Line::Source(position) => self.place_last_frame(position),
+            }
+        }
+    }
+}
+
+struct ParsedHeader<'a> {
+    header: Header<'a>,
+    /// Of all that decides the sample's series.
+    series_key: TextHash,
+    /// The frame on the header's own line, and whether it is inlined.
+    frame: Option<(FrameSpec<'a>, bool)>,
+}
+
+impl<'a> ParsedHeader<'a> {
+    fn new(header: Header<'a>) -> Self {
+        let Header { command, pid, tid, event, time, period, rest } = header;
+        let fields = [if time.is_some() { "time" } else { "" }, if period.is_some() { "period" } else { "" }];
+        let series_key = TextHash::of([command, pid, tid, event, fields[0], fields[1]].join("\n").as_bytes());
+        let may_have_frame = rest.ends_with(')') || !rest.is_empty() && !events::without_modifiers(event).contains(':');
+        Self { header, series_key, frame: if may_have_frame { line::frame_in_header(rest) } else { None } }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +110,7 @@ struct Sample {
 #[derive(Default)]
 struct State {
     events: Events,
-    series: HashMap<String, LabelledSeries>,
+    series: HashMap<TextHash, LabelledSeries>,
     /// A line that is a header only if frames follow, as `-F comm,tid,ip,sym` prints it.
     possible_header: Option<String>,
     with_binary: HashMap<(FrameId, FrameId), FrameId>,
@@ -87,20 +125,20 @@ struct Reader<'a> {
     current: Option<Sample>,
     /// Leaf first.
     frames: Vec<Call>,
+    batch: StackBatch<Sample>,
     state: State,
 }
 
 impl Reader<'_> {
-    fn new_line(&mut self, line: &str) -> Option<Line> {
+    fn new_line(&mut self, line: &str, header: Option<ParsedHeader>) -> Option<Line> {
         self.state.last_line_is_cut = false;
-        let header = (!line.starts_with(['\t', '#'])).then(|| Header::parse(line)).flatten();
         if header.is_none() && line.starts_with([' ', '\t']) && !line.trim().is_empty() {
             return self.indented_line(line);
         }
         self.end_sample();
         match (header, line.strip_prefix('#')) {
-            (Some(header), _) if header.rest.starts_with("PERF_RECORD_") => {}
-            (Some(header), _) => self.current = Some(self.sample(&header)),
+            (Some(ParsedHeader { header, .. }), _) if header.rest.starts_with("PERF_RECORD_") => {}
+            (Some(header), _) => self.current = Some(self.sample(header)),
             (None, Some(comment)) => {
                 if let Some((key, value)) = comment.split_once(':').filter(|(key, _)| !key.trim().starts_with("event"))
                 {
@@ -149,21 +187,15 @@ impl Reader<'_> {
         });
     }
 
-    fn sample(&mut self, header: &Header) -> Sample {
-        let Header { command, pid, tid, event, time, period, .. } = *header;
-        let shape = if time.is_some() { "t" } else { "" };
-        let key = [command, pid, tid, event, shape, if period.is_some() { "p" } else { "" }].join("\n");
-        let series = self.state.series.get(&key).copied().unwrap_or_else(|| {
+    fn sample(&mut self, ParsedHeader { header, series_key, frame }: ParsedHeader) -> Sample {
+        let Header { command, pid, tid, event, time, period, .. } = header;
+        let series = *self.state.series.entry(series_key).or_insert_with(|| {
             let metrics = self.state.events.metrics(event, period.is_some(), self.builder);
             let thread = format!("{command} {tid}");
             let labels = self.builder.labels([("thread", thread.trim()), ("comm", command), ("process", pid)]);
-            let series = self.builder.series_for(&labels, &metrics, time.is_some());
-            self.state.series.insert(key, series);
-            series
+            self.builder.series_for(&labels, &metrics, time.is_some())
         });
-        let may_have_frame = header.rest.ends_with(')') || !events::without_modifiers(event).contains(':');
-        let only_frame = if may_have_frame { line::frame_in_header(header.rest) } else { None };
-        let only_frame = only_frame.map(|(spec, is_inlined)| Call { frame: self.builder.frame(spec), is_inlined });
+        let only_frame = frame.map(|(spec, is_inlined)| Call { frame: self.builder.frame(spec), is_inlined });
         Sample { series, time, period, only_frame }
     }
 
@@ -176,15 +208,24 @@ impl Reader<'_> {
             self.builder.skip("frames that a blank line parts from their sample", self.frames.drain(..).len() as u64);
         }
         if self.current.is_none() && !self.frames.is_empty() {
-            self.current = Some(self.sample(&Header::thread(possible_header.as_deref().unwrap_or(""))));
+            let header = Header::thread(possible_header.as_deref().unwrap_or(""));
+            self.current = Some(self.sample(ParsedHeader::new(header)));
         }
         let Some(sample) = self.current.take() else { return };
         if self.frames.is_empty() {
             self.frames.extend(sample.only_frame);
         }
         self.give_inlined_frames_their_binary();
-        let stack = self.builder.stack(self.frames.drain(..).rev().map(|call| call.frame));
-        self.builder.add(sample.series, stack, sample.time, [1.0].into_iter().chain(sample.period));
+        self.batch.push(sample, self.frames.drain(..).rev().map(|call| call.frame));
+        if self.batch.is_full() {
+            self.add_batch();
+        }
+    }
+
+    fn add_batch(&mut self) {
+        for (sample, stack) in self.batch.insert_into(&mut self.builder.tree) {
+            self.builder.add(sample.series, stack, sample.time, [1.0].into_iter().chain(sample.period));
+        }
     }
 
     /// perf prints `(inlined)` in place of an inlined function's binary. That binary is the one of the next frame, which
@@ -212,6 +253,7 @@ impl Reader<'_> {
                 .warn("The file ends in the middle of a frame, so it is cut short and later samples are missing.");
         }
         self.end_sample();
+        self.add_batch();
         self.state.events.finish(self.builder);
     }
 }

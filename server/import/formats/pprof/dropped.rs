@@ -38,6 +38,10 @@ impl DroppedFrames {
         Self { drop, keep, is_dropped: HashMap::default() }
     }
 
+    pub fn keeps_all(&self) -> bool {
+        self.drop.is_none()
+    }
+
     pub fn extend(&mut self, mut growing: GrowingStack, frames: &[FrameId], builder: &mut Builder) -> GrowingStack {
         for &frame in frames {
             let is_dropped = !growing.is_cut && self.drops(frame, builder);

@@ -2,24 +2,25 @@
 
 mod dropped;
 pub mod messages;
+mod records;
+mod samples;
+mod stacks;
 
-use foldhash::fast::RandomState;
-use foldhash::{HashMap, HashMapExt};
-use indexmap::IndexSet;
-use prost::Message;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
-use crate::import::read::protobuf::{Value, damaged_record, decode, each_field, peek};
+use crate::import::read::protobuf::{FieldBlock, FieldBlocks, Value, peek};
 use crate::import::read::source::Source;
-use crate::profile::{
-    Builder, FrameId, FrameSpec, ImportError, Labels, MappingId, MetricId, Offsets, StackId, StackTree, StringId, Unit,
-};
-use dropped::{DroppedFrames, GrowingStack};
-use messages::{Function, Label, Line, Location, Mapping, Sample, ValueType, field};
-
-/// Writers number locations from 1. Higher ids than this are numbered afresh.
-const PLAIN_IDS: u32 = 1 << 31;
+use crate::import::read::turns::in_turns;
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, MappingId, MetricId, Offsets, StringId, Unit};
+use dropped::DroppedFrames;
+use messages::{Function, Label, Line, Location, Mapping, ValueType, field};
+use records::{DecodedBlock, Record};
+use samples::{Row, Samples};
+use stacks::LocationFrames;
 
 /// Reading a shorter name again costs less than remembering it.
 const LONG_TEXT: usize = 256;
@@ -37,45 +38,22 @@ pub fn recognise(head: &Head) -> bool {
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
     let mut file = File::default();
-    let mut sample = Sample::default();
-    each_field(source, Some(builder.limits.max_line), |number, value| {
-        match (number, value) {
-            (field::SAMPLE, Value::Bytes(bytes)) => {
-                sample.clear();
-                sample.merge(bytes).map_err(|_| damaged_record())?;
-                file.add(&sample)?;
-            }
-            (field::SAMPLE_TYPE, Value::Bytes(bytes)) => file.types.push(decode(bytes)?),
-            (field::MAPPING, Value::Bytes(bytes)) => {
-                let mapping: Mapping = decode(bytes)?;
-                file.mappings.insert(mapping.id, mapping);
-            }
-            (field::LOCATION, Value::Bytes(bytes)) => file.locations.push(decode(bytes)?),
-            (field::FUNCTION, Value::Bytes(bytes)) => {
-                let function: Function = decode(bytes)?;
-                file.functions.insert(function.id, function);
-            }
-            (field::STRING, Value::Bytes(bytes)) => file.strings.push(String::from_utf8_lossy(bytes).into()),
-            (field::DROP_FRAMES, Value::Number(expression)) => file.drop_frames = expression,
-            (field::KEEP_FRAMES, Value::Number(expression)) => file.keep_frames = expression,
-            (field::DEFAULT_SAMPLE_TYPE, Value::Number(name)) => file.default_type = name,
-            (field::TIME_NANOS | field::DURATION_NANOS | field::PERIOD, Value::Number(value)) => {
-                let key = match number {
-                    field::TIME_NANOS => "time_nanos",
-                    field::DURATION_NANOS => "duration_nanos",
-                    _ => "period",
-                };
-                builder.about.metadata.insert(key.into(), value.to_string());
-            }
-            _ => {}
-        }
-        Ok(())
-    })?;
+    source.read_only_on_demand();
+    let mut blocks = FieldBlocks::new(source, Some(builder.limits.max_line));
+    in_turns(
+        &mut file,
+        |(fields, _): &mut (FieldBlock, DecodedBlock)| blocks.read(fields),
+        |(fields, decoded), turn| {
+            let outcome = decoded.decode(fields);
+            turn.take(|file| {
+                decoded.records.drain(..).for_each(|record| file.add(record));
+                file.samples.add(decoded).and(outcome)
+            })
+        },
+    )?;
     file.build(builder)
 }
 
-/// Samples usually come before the tables that they refer to, so they are first gathered in a tree
-/// whose frames are location ids.
 #[derive(Default)]
 struct File {
     types: Vec<ValueType>,
@@ -86,13 +64,8 @@ struct File {
     locations: Vec<Location>,
     functions: HashMap<u64, Function>,
     strings: Vec<String>,
-    tree: StackTree,
-    high_ids: IndexSet<u64, RandomState>,
-    label_sets: IndexSet<Vec<Label>, RandomState>,
-    /// Each distinct pair of a stack and an index in `label_sets`.
-    rows: IndexSet<(StackId, u32), RandomState>,
-    /// The sums of the rows, one row after the other. Each row has one sum for each sample type.
-    values: Vec<f64>,
+    metadata: BTreeMap<String, String>,
+    samples: Samples,
 }
 
 /// All that a frame's function depends on.
@@ -115,30 +88,29 @@ fn damaged(what: impl std::fmt::Display) -> ImportError {
     ImportError::unreadable(format_args!("this pprof file is damaged or cut short: {what}; copy or record it again"))
 }
 
-fn location_key(id: u64, high_ids: &mut IndexSet<u64, RandomState>) -> FrameId {
-    FrameId(
-        u32::try_from(id)
-            .ok()
-            .filter(|&id| id < PLAIN_IDS)
-            .unwrap_or_else(|| PLAIN_IDS + high_ids.insert_full(id).0 as u32),
-    )
-}
-
 impl File {
-    fn add(&mut self, sample: &Sample) -> Result<(), ImportError> {
-        let width = sample.values.len();
-        if self.rows.len() * width != self.values.len() {
-            return Err(damaged("its samples differ in how many values they have"));
+    fn add(&mut self, record: Record) {
+        match record {
+            Record::SampleType(value_type) => self.types.push(value_type),
+            Record::Mapping(mapping) => _ = self.mappings.insert(mapping.id, mapping),
+            Record::Location(location) => self.locations.push(location),
+            Record::Function(function) => _ = self.functions.insert(function.id, function),
+            Record::String(text) => self.strings.push(text),
+            Record::Number { field, value } => self.add_number(field, value),
         }
-        let locations = sample.locations.iter().rev().map(|&id| location_key(id, &mut self.high_ids));
-        let stack = self.tree.extend(StackId::ROOT, locations);
-        let labels = self.label_sets.insert_full(sample.labels.clone()).0 as u32;
-        let row = self.rows.insert_full((stack, labels)).0;
-        self.values.resize(self.rows.len() * width, 0.0);
-        for (sum, &value) in self.values[row * width..].iter_mut().zip(&sample.values) {
-            *sum += value as f64;
+    }
+
+    fn add_number(&mut self, field: u64, value: u64) {
+        let mut note = |key: &str| _ = self.metadata.insert(key.into(), value.to_string());
+        match field {
+            field::DROP_FRAMES => self.drop_frames = value,
+            field::KEEP_FRAMES => self.keep_frames = value,
+            field::DEFAULT_SAMPLE_TYPE => self.default_type = value,
+            field::TIME_NANOS => note("time_nanos"),
+            field::DURATION_NANOS => note("duration_nanos"),
+            field::PERIOD => note("period"),
+            _ => {}
         }
-        Ok(())
     }
 
     fn text(&self, index: u64) -> Result<&str, ImportError> {
@@ -217,11 +189,12 @@ impl File {
         let label_set = |labels: &Vec<Label>| {
             labels.iter().map(&mut pair).collect::<Result<Vec<_>, ImportError>>().map(Builder::labels_of_ids)
         };
-        self.label_sets.iter().map(label_set).collect()
+        self.samples.label_sets.iter().map(label_set).collect()
     }
 
     fn build(mut self, builder: &mut Builder) -> Result<(), ImportError> {
-        if self.rows.len() * self.types.len() != self.values.len() || self.types.is_empty() {
+        builder.about.metadata.append(&mut self.metadata);
+        if self.samples.rows.len() * self.types.len() != self.samples.values.len() || self.types.is_empty() {
             return Err(damaged("its samples' values do not match its sample types"));
         }
         let mut scales = Vec::new();
@@ -233,26 +206,19 @@ impl File {
                 builder.default_metric = Some(metric);
             }
         }
-        let (mut frames, mut known) = (HashMap::with_capacity(self.locations.len()), Known::default());
+        let (mut frames, mut known) = (LocationFrames::default(), Known::default());
         for location in std::mem::take(&mut self.locations) {
-            let key = location_key(location.id, &mut self.high_ids);
-            frames.insert(key, self.frames(&location, &mut known, builder)?);
+            frames.insert(self.samples.location_key(location.id), self.frames(&location, &mut known, builder)?);
         }
-        let mut dropped = DroppedFrames::new(self.text(self.drop_frames)?, self.text(self.keep_frames)?, builder);
-        let mut stacks = Vec::with_capacity(self.tree.len());
-        stacks.push(GrowingStack::default());
-        for node in 1..self.tree.len() {
-            let (parent, location) = self.tree.node(StackId::at(node));
-            let frames = frames.get(&location).ok_or_else(|| damaged("a sample's location is missing"))?;
-            stacks.push(dropped.extend(stacks[parent.index()], frames, builder));
-        }
-        drop((frames, std::mem::take(&mut self.tree), std::mem::take(&mut self.functions)));
+        self.functions = HashMap::default();
+        let dropped = DroppedFrames::new(self.text(self.drop_frames)?, self.text(self.keep_frames)?, builder);
+        let stacks = frames.stacks(std::mem::take(&mut self.samples.tree), dropped, builder)?;
         let metrics: Vec<MetricId> = (0..scales.len()).map(MetricId::at).collect();
         let label_sets = self.label_sets(builder)?;
         let series: Vec<_> = label_sets.iter().map(|labels| builder.series_for(labels, &metrics, false)).collect();
-        for (&(stack, labels), values) in self.rows.iter().zip(self.values.chunks(scales.len())) {
+        for (&Row { stack, labels }, values) in self.samples.rows.iter().zip(self.samples.values.chunks(scales.len())) {
             let values = values.iter().zip(&scales).map(|(value, scale)| value * scale);
-            builder.add(series[labels as usize], stacks[stack.index()].stack, None, values);
+            builder.add(series[labels], stacks[stack.index()], None, values);
         }
         Ok(())
     }
