@@ -13,10 +13,10 @@ use serde_json::{Map, Value};
 use super::read::frame_text::without_ids;
 use crate::profile::{ArgumentsId, Builder, FrameId, FrameSpec, Kind};
 pub use database::SQLITE;
-pub use join::Join;
 pub use join::work::{
     Allocation, Attribution, COPY_ENGINE, Caller, CollectiveFacts, DeviceWork, HostNames, Moment, StepRange, Summed,
 };
+pub use join::{CallKey, Join};
 
 pub fn device_frame(builder: &mut Builder, name: &str) -> FrameId {
     builder.frame(FrameSpec::named(name.trim(), Kind::Gpu))

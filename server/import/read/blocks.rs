@@ -58,13 +58,17 @@ pub enum Cut {
 pub struct Blocks<'a> {
     source: &'a mut Source,
     /// What has been read beyond the latest block.
-    pub ahead: Vec<u8>,
+    ahead: Vec<u8>,
     max_record: u64,
 }
 
 impl<'a> Blocks<'a> {
     pub fn new(source: &'a mut Source, max_record: u64) -> Self {
         Self { source, ahead: Vec::new(), max_record }
+    }
+
+    pub fn put_back_what_is_ahead(self) {
+        self.source.put_back(&self.ahead);
     }
 
     /// Replaces the content of `block`. `whole_records` gives the length of the whole records at the start of some bytes,

@@ -75,6 +75,12 @@ impl Source {
         }
     }
 
+    /// Makes `bytes` the next to be read.
+    pub fn put_back(&mut self, bytes: &[u8]) {
+        self.chunk.splice(..self.unread.start, bytes.iter().copied());
+        self.unread = 0..bytes.len() + self.unread.len();
+    }
+
     #[cold]
     fn next_chunk(&mut self) -> io::Result<()> {
         if self.chunk.len() == CHUNK && matches!(self.supply, Supply::OnDemand { may_read_ahead: true, .. }) {

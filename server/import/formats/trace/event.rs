@@ -30,10 +30,6 @@ pub struct Event<'a> {
     pub args: Arguments<'a>,
 }
 
-/// Room for the arguments of nearly every event, and for their JSON.
-const USUAL_ARGUMENTS: usize = 16;
-const USUAL_JSON_LENGTH: usize = 512;
-
 impl<'a> Event<'a> {
     pub fn from_fields(fields: &mut Fields<'a>) -> Option<Self> {
         let mut event = Self::default();
@@ -51,7 +47,7 @@ impl<'a> Event<'a> {
                 "scope" => &mut event.scope,
                 "sf" => &mut event.sf,
                 "weight" => &mut event.weight,
-                "args" => return Arguments::from_fields(fields).map(|arguments| event.args = arguments),
+                "args" => return fields.entries().map(|entries| event.args = Arguments(entries)),
                 _ => return fields.value().map(drop),
             };
             let value = fields.value()?;
@@ -77,12 +73,6 @@ pub fn bare<'a>(field: Option<RawJson<'a>>) -> &'a str {
 pub struct Arguments<'a>(pub Vec<(RawJson<'a>, RawJson<'a>)>);
 
 impl<'a> Arguments<'a> {
-    fn from_fields(fields: &mut Fields<'a>) -> Option<Self> {
-        let mut entries = Vec::with_capacity(USUAL_ARGUMENTS);
-        fields.object(|fields, key| fields.value().map(|value| entries.push((key, value))))?;
-        Some(Self(entries))
-    }
-
     #[inline]
     pub fn get(&self, name: &str) -> Option<RawJson<'a>> {
         let is_named = |key: RawJson| key.raw().len() == name.len() + 2 && key.bare() == name;
@@ -91,8 +81,11 @@ impl<'a> Arguments<'a> {
 
     /// The arguments that `keeps` chooses by name, as a JSON object. Empty if there are none.
     pub fn to_json(&self, keeps: impl Fn(&str) -> bool) -> String {
-        let mut json = String::with_capacity(USUAL_JSON_LENGTH);
+        let mut json = String::new();
         for (key, value) in self.0.iter().filter(|(key, _)| keeps(key.bare())) {
+            if json.is_empty() {
+                json.reserve(self.0.iter().map(|(key, value)| key.raw().len() + value.raw().len() + 3).sum());
+            }
             json.push(if json.is_empty() { '{' } else { ',' });
             json.push_str(key.raw());
             json.push(':');
@@ -122,7 +115,7 @@ impl<'de> Visitor<'de> for ArgumentsVisitor {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut entries = Vec::with_capacity(USUAL_ARGUMENTS);
+        let mut entries = Vec::new();
         while let Some(entry) = map.next_entry()? {
             entries.push(entry);
         }

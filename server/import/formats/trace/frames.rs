@@ -2,28 +2,35 @@
 
 use foldhash::HashMap;
 
-use super::dialects::operators::{self, Inputs};
+use super::dialects::operators::Inputs;
 use super::event::Event;
+use super::parsed::ParsedSpan;
 use super::role::Role;
 use crate::import::gpu::{Join, device_frame, host_frame, xla};
 use crate::import::read::frame_text::without_ids;
 use crate::import::read::json::RawJson;
+use crate::import::read::text_hash::TextHash;
 use crate::profile::{ArgumentsId, Builder, FrameId, FrameSpec, Kind, StackId};
+
+const MAX_KNOWN_NAMES: usize = 800_000;
 
 /// Frames by the text that names them, which repeats thousands of times.
 #[derive(Default)]
 pub struct Frames {
-    by_role: [HashMap<Box<str>, FrameId>; Role::Unknown as usize + 1],
+    by_role: [HashMap<TextHash, FrameId>; Role::Unknown as usize + 1],
     call_stacks: HashMap<Box<str>, StackId>,
     with_shapes: HashMap<(FrameId, ArgumentsId), FrameId>,
 }
 
 impl Frames {
-    pub fn get(&mut self, role: Role, name: Option<RawJson>, builder: &mut Builder) -> FrameId {
+    #[inline]
+    pub fn get(&mut self, event: &Event, span: &ParsedSpan, builder: &mut Builder) -> FrameId {
+        let known = self.by_role[span.role as usize].get(&span.name).copied();
+        known.unwrap_or_else(|| self.add(span.role, event.name, builder))
+    }
+
+    fn add(&mut self, role: Role, name: Option<RawJson>, builder: &mut Builder) -> FrameId {
         let (known, raw) = (&mut self.by_role[role as usize], name.map_or("", RawJson::raw));
-        if let Some(&frame) = known.get(raw) {
-            return frame;
-        }
         let mut name = name.map(RawJson::text).unwrap_or_default();
         // PyTorch does not escape a Windows path, so the `\t` of `C:\temp` would be read as a tab.
         if role == Role::Python && name.contains(char::is_control) {
@@ -38,14 +45,14 @@ impl Frames {
         };
         builder.set_nesting_rank(frame, if role == Role::Unknown { Role::Plain } else { role } as u8);
         // Names that hold an address or a number of their own never come again.
-        if known.len() > 200_000 {
+        if known.len() > MAX_KNOWN_NAMES {
             known.clear();
         }
-        known.insert(raw.into(), frame);
+        known.insert(TextHash::of(raw.as_bytes()), frame);
         frame
     }
 
-    /// The frame of an operator with the shapes of its inputs, if the event has them. This also tells `join` of each
+    /// The frame of an operator with the shapes of its inputs. This also tells `join` of each
     /// matrix product.
     pub fn with_shapes(
         &mut self,
@@ -55,9 +62,6 @@ impl Frames {
         join: &mut Join,
         builder: &mut Builder,
     ) -> FrameId {
-        if !operators::has_inputs(event) {
-            return frame;
-        }
         *self.with_shapes.entry((frame, arguments)).or_insert_with(|| {
             let Some(inputs) = Inputs::of(event) else { return frame };
             let shaped = builder.with_shapes(frame, &inputs.shapes());

@@ -4,6 +4,7 @@ mod annotations;
 mod dialects;
 mod event;
 mod frames;
+mod parsed;
 mod role;
 mod sampled;
 mod shared_ids;
@@ -16,7 +17,7 @@ use serde_json::Value;
 
 use crate::import::gpu::{Allocation, Attribution, DeviceWork, HostNames, Join, Moment, StepRange};
 use crate::import::read::head::Head;
-use crate::import::read::json::{RawJson, Reader};
+use crate::import::read::json::{Fields, ObjectReader, RawJson, Reader};
 use crate::import::read::source::Source;
 use crate::profile::build::spans::Span;
 use crate::profile::events::Reading;
@@ -25,6 +26,7 @@ use annotations::{Processes, marker};
 use dialects::{Correlation, Dialect, Flow, kineto, sycl, xla};
 use event::{Event, bare};
 use frames::Frames;
+use parsed::{ParsedEvent, ParsedSpan};
 use role::Role;
 use sampled::Sampled;
 use threads::Threads;
@@ -96,18 +98,33 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
     Ok(())
 }
 
+struct PlainEvents<'a> {
+    trace: &'a mut Trace,
+    builder: &'a mut Builder,
+}
+
+impl ObjectReader for PlainEvents<'_> {
+    type Parsed<'a> = ParsedEvent<'a>;
+
+    #[inline]
+    fn parse<'a>(fields: &mut Fields<'a>) -> Option<ParsedEvent<'a>> {
+        Event::from_fields(fields).map(ParsedEvent::new)
+    }
+
+    fn add(&mut self, event: &ParsedEvent) {
+        let is_damaged = self.trace.add(event, self.builder).is_err();
+        self.builder.skip(DAMAGED, is_damaged.into());
+    }
+}
+
 impl Trace {
     fn events(&mut self, json: &mut Reader, builder: &mut Builder) -> Result<(), ImportError> {
         json.array(|json| {
-            let add = |event: &Event| {
-                let is_damaged = self.add(event, builder).is_err();
-                builder.skip(DAMAGED, is_damaged.into());
-            };
-            if json.take_plain_objects(Event::from_fields, add) {
+            if json.take_plain_objects(&mut PlainEvents { trace: self, builder })? {
                 return Ok(());
             }
             let is_read = match json.peek()? {
-                Some(b'{') => json.borrow_or_skip(|item| self.add(&item.parse()?, builder))?.is_ok(),
+                Some(b'{') => json.borrow_or_skip(|item| self.add(&ParsedEvent::new(item.parse()?), builder))?.is_ok(),
                 Some(b',') => true,
                 // Such as the rest of an event that a quote and a bracket in its name have ended early.
                 _ => json.skip_to_next_object().map(|()| false)?,
@@ -154,9 +171,21 @@ impl Trace {
         Ok(())
     }
 
-    fn add(&mut self, event: &Event, builder: &mut Builder) -> serde_json::Result<()> {
+    fn add(
+        &mut self,
+        ParsedEvent { event, start, span }: &ParsedEvent,
+        builder: &mut Builder,
+    ) -> serde_json::Result<()> {
         self.event_count += usize::from(bare(event.phase) != "M");
-        match (bare(event.phase), dialects::start(event)) {
+        if let (Some(span), &Some(start)) = (span, start) {
+            match (bare(event.phase), span.duration) {
+                ("B", _) => self.add_span(event, span, start, None, builder),
+                (_, Some(duration)) => self.add_span(event, span, start, Some(start.saturating_add(duration)), builder),
+                (_, None) => builder.skip(TIMELESS, 1),
+            }
+            return Ok(());
+        }
+        match (bare(event.phase), *start) {
             ("M", _) => self.threads.add_metadata(event),
             ("P" | "I" | "i", _) if sampled::is_piece(event) => {
                 self.sampled.add_piece(event, self.threads.index_of(event))?
@@ -165,11 +194,6 @@ impl Trace {
             // Some recorders end their list with `{}`, so that every event can be followed by a comma.
             ("", None) if event.name.is_none() => {}
             (_, None) => builder.skip(TIMELESS, 1),
-            ("X", Some(time)) => match dialects::duration(event) {
-                Some(duration) => self.add_span(event, time, Some(time.saturating_add(duration)), builder),
-                None => builder.skip(TIMELESS, 1),
-            },
-            ("B", Some(time)) => self.add_span(event, time, None, builder),
             ("E", Some(time)) => self.threads.of(event).end(time, event.name_id(), dialects::arguments(event, builder)),
             ("s" | "t" | "f", Some(time)) => self.add_flow(event, time, builder),
             ("C", Some(time)) => self.processes.add_counter(event, time, builder),
@@ -183,8 +207,9 @@ impl Trace {
     }
 
     /// A span without an `end` gets it from an `E` event.
-    fn add_span(&mut self, event: &Event, start: i64, end: Option<i64>, builder: &mut Builder) {
-        let role = dialects::role(event, self.dialect);
+    fn add_span(&mut self, event: &Event, span: &ParsedSpan, start: i64, end: Option<i64>, builder: &mut Builder) {
+        let role = if self.dialect == Some(Dialect::Kineto) { span.role } else { dialects::role(event, self.dialect) };
+        let span = if role == span.role { span } else { &ParsedSpan::new(event, role) };
         let begun_as = end.is_none().then(|| event.name_id().unwrap_or(0));
         let end = end.unwrap_or(start);
         if role == Role::Overlay {
@@ -194,23 +219,20 @@ impl Trace {
         if let Some(offset) = dialects::flow_offset(event, start, self.dialect) {
             self.flow_offset = Some(self.flow_offset.map_or(offset, |least| least.min(offset)));
         }
-        let call = dialects::correlation(event).map_or(0, |id| self.join.call(id));
-        let (frame, arguments) = (self.frames.get(role, event.name, builder), dialects::arguments(event, builder));
-        let frame = match role {
-            Role::Operator | Role::Annotation => {
-                self.frames.with_shapes(frame, event, arguments, &mut self.join, builder)
-            }
-            _ => frame,
+        let call = span.call.map_or(0, |key| self.join.call_of_key(key));
+        let (frame, arguments) = (self.frames.get(event, span, builder), builder.arguments(&span.arguments));
+        let frame = if span.has_inputs {
+            self.frames.with_shapes(frame, event, arguments, &mut self.join, builder)
+        } else {
+            frame
         };
-        if role != Role::Device
-            && role != Role::Python
-            && let Some(number) = dialects::step(event)
-        {
+        if let Some(number) = span.step {
             self.join.steps.push(StepRange { thread: self.threads.index_of(event), number, start, frame });
         }
         let thread = self.threads.of(event);
         let work = |builder: &mut Builder| {
-            let (source, config) = (dialects::source(event, builder), dialects::launch_config(event));
+            let (source, config) =
+                (dialects::source(event, builder), span.config.as_deref().copied().unwrap_or_default());
             let (config, is_copy) = (builder.launch_config(config), dialects::is_copy(event));
             DeviceWork { start, end, frame, call, config, source, arguments, is_copy }
         };
@@ -219,8 +241,7 @@ impl Trace {
             Role::Device => thread.add_work(kineto::device(event), kineto::stream(event), work(builder), begun_as),
             Role::Unknown if begun_as.is_none() => thread.unknown.push(work(builder)),
             _ => {
-                let callers =
-                    kineto::call_stack(event).map_or(StackId::ROOT, |text| self.frames.call_stack(text, builder));
+                let callers = span.call_stack.map_or(StackId::ROOT, |text| self.frames.call_stack(text, builder));
                 thread.add_span(Span { start, end, frame, callers, tag: call, arguments }, begun_as);
             }
         }
@@ -265,6 +286,7 @@ impl Trace {
     }
 
     fn finish(mut self, builder: &mut Builder) {
+        drop(self.frames);
         let dialect = self.dialect.or(self.threads.is_xla().then_some(Dialect::Xla));
         builder.about.format = dialect.map_or("trace-event", Dialect::format_name).into();
         if dialect == Some(Dialect::Xla) && xla::is_at_event_limit(self.event_count) {

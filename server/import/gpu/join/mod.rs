@@ -8,7 +8,7 @@ mod memory;
 mod streams;
 pub mod work;
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
 use foldhash::HashMap;
 use foldhash::fast::{FixedState, RandomState};
@@ -37,13 +37,27 @@ pub struct Join {
     /// By the labels of their device.
     pub allocations: IndexMap<Labels, Vec<Allocation>, RandomState>,
     pub names: HostNames,
-    calls: IndexSet<u64, RandomState>,
+    calls: IndexSet<CallKey, RandomState>,
+}
+
+/// A hash of a recorder's correlation id.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallKey(u64);
+
+impl CallKey {
+    pub fn of(id: impl Hash) -> Self {
+        Self(FixedState::default().hash_one(id))
+    }
 }
 
 impl Join {
     /// Numbers a recorder's correlation ids from 1. A launch and its work have the same id, and so get the same number.
     pub fn call(&mut self, id: impl Hash) -> u32 {
-        self.calls.insert_full(std::hash::BuildHasher::hash_one(&FixedState::default(), id)).0 as u32 + 1
+        self.call_of_key(CallKey::of(id))
+    }
+
+    pub fn call_of_key(&mut self, key: CallKey) -> u32 {
+        self.calls.insert_full(key).0 as u32 + 1
     }
 
     /// As [`Self::finish`], for a file that should hold device work. If the file has none, the warning or the error
@@ -74,11 +88,12 @@ impl Join {
         let host_time = has_spans.then(|| builder.metric(host_name, Unit::Nanoseconds));
         builder.default_metric = gpu_time.or(builder.default_metric).or(host_time);
 
+        let call_count = std::mem::take(&mut self.calls).len();
         let threads: Vec<Option<Nested>> =
             self.threads.into_iter().map(|(labels, spans)| nest(labels, host_time, spans, builder)).collect();
         add_steps(&self.steps, &threads, builder);
         add_device_ranges(self.device_ranges, gpu_time, builder);
-        let mut hosts = Hosts::new(threads, self.calls.len());
+        let mut hosts = Hosts::new(threads, call_count);
         let Some(mut device_series) = device_series else { return hosts.keep_calls(builder) };
 
         self.calls_at.into_iter().for_each(|(call, moment)| hosts.place_call(call, moment, builder));

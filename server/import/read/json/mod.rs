@@ -3,6 +3,7 @@
 
 mod fields;
 mod mend;
+mod objects;
 mod problem;
 
 use std::borrow::Cow;
@@ -12,11 +13,11 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::source::Source;
+use super::source::{Source, to_text};
 use crate::profile::{Builder, ImportError};
 pub use fields::Fields;
-use fields::Objects;
 use mend::mend;
+pub use objects::ObjectReader;
 use problem::Problem;
 
 type Result<T> = std::result::Result<T, ImportError>;
@@ -174,10 +175,7 @@ impl<'a> Reader<'a> {
             if length == 0 {
                 break;
             }
-            match str::from_utf8(&chunk[..ascii]) {
-                Ok(text) => self.buffer.push_str(text),
-                Err(_) => self.buffer.push_str(&String::from_utf8_lossy(&chunk[..ascii])),
-            }
+            self.buffer.push_str(&to_text(&chunk[..ascii]));
             self.source.consume(ascii);
             if ascii < length {
                 // A character may go on in the next chunk, but not past the end of its string.
@@ -307,18 +305,6 @@ impl<'a> Reader<'a> {
                 None => return Err(self.cut_short()),
             }
         }
-    }
-
-    /// For an array whose objects come by the million. Reads the buffered objects from here on, up to the first for which
-    /// `split` gives `None`. Returns whether there was any. [`Self::borrow`] can then read the next, or say what is wrong.
-    pub fn take_plain_objects<'t, T: Send>(
-        &'t mut self,
-        split: impl Fn(&mut Fields<'t>) -> Option<T> + Send,
-        consume: impl FnMut(&T),
-    ) -> bool {
-        let length = Objects::new(&self.buffer[self.at..], self.max_value, split).each(consume);
-        self.at += length;
-        length > 0
     }
 
     pub fn value<T: DeserializeOwned>(&mut self) -> Result<T> {

@@ -109,10 +109,14 @@ pub fn launch_config(event: &Event) -> LaunchConfig {
     xla::config(event).or_else(|| unitrace::config(event)).unwrap_or_else(|| kineto::config(event))
 }
 
-/// Ids that only tie events together are left out. Each is unique, so no two events could share their arguments.
 pub fn arguments(event: &Event, builder: &mut Builder) -> ArgumentsId {
+    builder.arguments(&arguments_json(event))
+}
+
+/// Ids that only tie events together are left out. Each is unique, so no two events could share their arguments.
+pub fn arguments_json(event: &Event) -> String {
     let is_kept = |name: &str| !kineto::is_bookkeeping(name) && name != xla::CORRELATION && !rocprof::is_time(name);
-    builder.arguments(&event.args.to_json(is_kept))
+    event.args.to_json(is_kept)
 }
 
 pub enum Flow {

@@ -1,0 +1,143 @@
+//! Reads an array whose objects come by the million, on every core.
+//!
+//! The text is cut into blocks where an object seems to start. That guess is right if the block before the cut parses to
+//! its very end. From the first place that does not parse, the text goes back to the [`Reader`], which can mend it or say
+//! what is wrong.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use memchr::memmem::FinderRev;
+
+use super::fields::Fields;
+use super::{Reader, Result, string_end};
+use crate::import::read::blocks::{BLOCK_BYTES, Block, Blocks};
+use crate::import::read::turns::in_turns;
+
+/// Other threads join in after this much text in a row has been plain. Stopping them wastes the blocks that they have
+/// read ahead, so a file with many broken objects is quicker without them.
+const PLAIN_BYTES_BEFORE_THREADS: usize = BLOCK_BYTES;
+const USUAL_OBJECT_BYTES: usize = 160;
+
+pub trait ObjectReader: Send {
+    type Parsed<'a>;
+
+    /// The work on an object that needs no other object. `None` if the object is not plain.
+    fn parse<'a>(fields: &mut Fields<'a>) -> Option<Self::Parsed<'a>>;
+
+    /// Is given the objects in the file's order.
+    fn add(&mut self, object: &Self::Parsed<'_>);
+}
+
+/// The plain objects at the start of a text, each with the comma after it.
+struct PlainObjects<'a> {
+    rest: &'a str,
+    fields: Fields<'a>,
+    max_length: u64,
+}
+
+impl<'a> PlainObjects<'a> {
+    fn new(text: &'a str, max_length: u64) -> Self {
+        Self { rest: text.trim_ascii_start(), fields: Fields::new(), max_length }
+    }
+
+    #[inline]
+    fn next<R: ObjectReader>(&mut self) -> Option<R::Parsed<'a>> {
+        let (object, length) = self.fields.read(self.rest, R::parse)?;
+        let after_comma = self.rest[length..].trim_ascii_start().strip_prefix(',')?;
+        if length as u64 > self.max_length {
+            return None;
+        }
+        self.rest = after_comma.trim_ascii_start();
+        Some(object)
+    }
+}
+
+struct Shared<'a, R> {
+    reader: &'a mut R,
+    /// How much text has been read as plain objects.
+    plain_bytes: usize,
+    /// The text from the first place that is not plain.
+    unread: Vec<u8>,
+}
+
+impl Reader<'_> {
+    /// In an array, reads objects from here on for as long as they are plain. Returns whether there was any.
+    /// [`Self::borrow`] can then read the next item.
+    pub fn take_plain_objects<R: ObjectReader>(&mut self, reader: &mut R) -> Result<bool> {
+        let text = &self.buffer[self.at..];
+        let mut objects = PlainObjects::new(text, self.max_value);
+        let mut latest_object = "";
+        while text.len() - objects.rest.len() < PLAIN_BYTES_BEFORE_THREADS {
+            let start = objects.rest;
+            let Some(object) = objects.next::<R>() else { break };
+            reader.add(&object);
+            latest_object = start;
+        }
+        if latest_object.is_empty() {
+            return Ok(false);
+        }
+        let (length, opening) = (text.len() - objects.rest.len(), opening_of(latest_object).to_vec());
+        self.at += length;
+        if length >= PLAIN_BYTES_BEFORE_THREADS {
+            self.take_objects_in_turns(reader, &opening)?;
+        }
+        Ok(true)
+    }
+
+    /// Objects are expected to start with `opening`.
+    fn take_objects_in_turns<R: ObjectReader>(&mut self, reader: &mut R, opening: &[u8]) -> Result<()> {
+        let (max_length, finder, has_stopped) = (self.max_value, FinderRev::new(opening), AtomicBool::new(false));
+        self.passed += self.at as u64;
+        let buffer = std::mem::take(&mut self.buffer);
+        self.source.put_back(&buffer.as_bytes()[std::mem::take(&mut self.at)..]);
+        self.source.read_only_on_demand();
+        let mut blocks = Blocks::new(self.source, BLOCK_BYTES as u64);
+        let mut shared = Shared { reader, plain_bytes: 0, unread: Vec::new() };
+        let read = |block: &mut Block| {
+            if has_stopped.load(Relaxed) {
+                return Ok(false);
+            }
+            blocks.read(block, |text| last_object_start(text, &finder))?;
+            Ok(!block.bytes().is_empty())
+        };
+        in_turns(&mut shared, read, |block, turn| {
+            let text = valid_start(block.bytes());
+            let mut objects = PlainObjects::new(text, max_length);
+            let mut parsed = Vec::with_capacity(text.len() / USUAL_OBJECT_BYTES);
+            parsed.extend(std::iter::from_fn(|| objects.next::<R>()));
+            turn.take(|shared| {
+                let mut plain_bytes = 0;
+                if shared.unread.is_empty() {
+                    parsed.iter().for_each(|object| shared.reader.add(object));
+                    plain_bytes = text.len() - objects.rest.len();
+                }
+                shared.plain_bytes += plain_bytes;
+                shared.unread.extend_from_slice(&block.bytes()[plain_bytes..]);
+                has_stopped.store(!shared.unread.is_empty(), Relaxed);
+                Ok(())
+            })
+        })?;
+        blocks.put_back_what_is_ahead();
+        self.source.put_back(&shared.unread);
+        self.passed += shared.plain_bytes as u64;
+        Ok(())
+    }
+}
+
+/// An object's text up to the end of its first key, such as `{"ph"`.
+fn opening_of(object: &str) -> &[u8] {
+    let object = object.as_bytes();
+    let in_braces = object[1..].trim_ascii_start();
+    let key_end =
+        in_braces.starts_with(b"\"").then(|| string_end(object, object.len() - in_braces.len() + 1)).flatten();
+    &object[..=key_end.unwrap_or(0)]
+}
+
+fn last_object_start(text: &[u8], opening: &FinderRev) -> Option<usize> {
+    opening.rfind_iter(text).find(|&start| text[..start].trim_ascii_end().ends_with(b","))
+}
+
+/// The text up to the first byte that is not UTF-8.
+fn valid_start(bytes: &[u8]) -> &str {
+    simdutf8::basic::from_utf8(bytes).unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()))
+}
