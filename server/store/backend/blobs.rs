@@ -1,5 +1,7 @@
-//! Blobs are the large values: originals, encoded models and symbol files. A blob is written in chunks, each in a short transaction
-//! of its own, so that an upload does not block other writers.
+//! Blobs are the large values: originals, encoded models and symbol files. A blob is written in chunks, in many
+//! short transactions, so that an upload does not block other writers.
+
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
@@ -11,8 +13,12 @@ use crate::store::error::missing_chunk;
 use crate::store::stamps::random_text;
 use crate::store::{Database, Location, StoreError, now};
 
-/// Small enough that one chunk never fills the room that a deletion needs in SQLite's log.
 const CHUNK_BYTES: usize = 1 << 20;
+/// Each transaction waits for the disk, so chunks that compress well share one. It has about this many bytes at most,
+/// so that it never fills the room that a deletion needs in SQLite's log.
+const TRANSACTION_BYTES: usize = CHUNK_BYTES;
+/// A transaction also tells the sweep that its upload is alive, so a slow upload does not wait to fill one.
+const MAX_TRANSACTION_PAUSE: Duration = Duration::from_millis(250);
 /// The largest chunk that can be read. A store may hold chunks of this size, although new chunks are smaller.
 const MAX_CHUNK_BYTES: usize = 4 << 20;
 /// A blob without a profile is kept this long after its last write, since its upload may be running
@@ -31,9 +37,15 @@ pub struct BlobWriter {
     pub size: u64,
     blobs: Blobs,
     buffer: Vec<u8>,
-    chunks: i64,
-    /// The previous chunk, which is compressed and stored while the next one fills.
+    /// The previous chunk, which is compressed while the next one fills.
+    compressing: Option<JoinHandle<std::io::Result<Vec<u8>>>>,
+    /// The chunks for the next transaction.
+    compressed: Vec<Vec<u8>>,
+    /// The previous transaction.
     storing: Option<JoinHandle<Result<(), StoreError>>>,
+    /// How many chunks the transactions so far have.
+    stored_count: i64,
+    stored_at: Instant,
 }
 
 /// How many chunks a blob has, and whether they are in the bucket or in the database.
@@ -53,29 +65,47 @@ impl Blobs {
     }
 
     pub fn writer(&self) -> BlobWriter {
-        BlobWriter { id: random_text(20), size: 0, blobs: self.clone(), buffer: Vec::new(), chunks: 0, storing: None }
+        BlobWriter {
+            id: random_text(20),
+            size: 0,
+            blobs: self.clone(),
+            buffer: Vec::new(),
+            compressing: None,
+            compressed: Vec::new(),
+            storing: None,
+            stored_count: 0,
+            stored_at: Instant::now(),
+        }
     }
 
-    /// Stores one chunk. The blob's row is written before the chunk, so that the sweep can find every chunk.
-    pub(in crate::store) async fn put(&self, id: &str, number: i64, compressed: Vec<u8>) -> Result<(), StoreError> {
+    /// Stores chunks that are numbered from `first` on. The blob's row is written before them, so that the sweep can find
+    /// every chunk.
+    pub(in crate::store) async fn put(&self, id: &str, first: i64, compressed: Vec<Vec<u8>>) -> Result<(), StoreError> {
         self.database.check_disk_space().await?;
         let mut transaction = self.database.write.begin().await?;
         sqlx::query(
-            "INSERT INTO blobs (id, in_use, touched_at, chunks, stored_size, in_bucket) VALUES ($1, 0, $2, 1, $3, $4)
-             ON CONFLICT (id) DO UPDATE SET touched_at = $2, chunks = blobs.chunks + 1, stored_size = blobs.stored_size + $3",
+            "INSERT INTO blobs (id, in_use, touched_at, chunks, stored_size, in_bucket) VALUES ($1, 0, $2, $3, $4, $5)
+             ON CONFLICT (id) DO UPDATE SET touched_at = $2, chunks = blobs.chunks + $3, stored_size = blobs.stored_size + $4",
         )
         .bind(id)
         .bind(now())
         .bind(compressed.len() as i64)
+        .bind(compressed.iter().map(Vec::len).sum::<usize>() as i64)
         .bind(i64::from(self.bucket.is_some()))
         .execute(&mut *transaction)
         .await?;
+        let chunks = (first..).zip(compressed);
         if let Some(bucket) = &self.bucket {
             transaction.commit().await?;
-            return bucket.put(id, number, compressed).await;
+            for (number, chunk) in chunks {
+                bucket.put(id, number, chunk).await?;
+            }
+            return Ok(());
         }
-        let insert = sqlx::query("INSERT INTO chunks (blob, number, bytes) VALUES ($1, $2, $3)");
-        insert.bind(id).bind(number).bind(compressed).execute(&mut *transaction).await?;
+        for (number, chunk) in chunks {
+            let insert = sqlx::query("INSERT INTO chunks (blob, number, bytes) VALUES ($1, $2, $3)");
+            insert.bind(id).bind(number).bind(chunk).execute(&mut *transaction).await?;
+        }
         Ok(transaction.commit().await?)
     }
 
@@ -182,7 +212,9 @@ pub(in crate::store) async fn release_blob(connection: &mut AnyConnection, id: &
 fn compress(plain: &[u8]) -> std::io::Result<Vec<u8>> {
     let mut compressor = zstd::bulk::Compressor::new(1)?;
     compressor.include_checksum(true)?;
-    compressor.compress(plain)
+    let mut compressed = compressor.compress(plain)?;
+    compressed.shrink_to_fit();
+    Ok(compressed)
 }
 
 /// zstd verifies the frame's checksum. A stored chunk without a checksum is accepted too.
@@ -200,28 +232,45 @@ impl BlobWriter {
             self.buffer.extend_from_slice(fitting);
             bytes = rest;
             if self.buffer.len() == CHUNK_BYTES {
-                self.store_buffer().await?;
+                self.compress_buffer().await?;
                 self.buffer.reserve_exact(CHUNK_BYTES);
             }
         }
         Ok(())
     }
 
-    async fn store_buffer(&mut self) -> Result<(), StoreError> {
-        self.wait_for_previous_chunk().await?;
-        let blobs = self.blobs.clone();
-        let id = self.id.clone();
-        let number = self.chunks;
+    async fn compress_buffer(&mut self) -> Result<(), StoreError> {
+        self.collect_compressed().await?;
         let plain = std::mem::take(&mut self.buffer);
-        self.chunks += 1;
-        self.storing = Some(tokio::spawn(async move {
-            let compressed = spawn_blocking(move || compress(&plain)).await??;
-            blobs.put(&id, number, compressed).await
-        }));
+        self.compressing = Some(spawn_blocking(move || compress(&plain)));
         Ok(())
     }
 
-    async fn wait_for_previous_chunk(&mut self) -> Result<(), StoreError> {
+    async fn collect_compressed(&mut self) -> Result<(), StoreError> {
+        let Some(task) = self.compressing.take() else { return Ok(()) };
+        let chunk = task.await??;
+        let waiting_bytes: usize = self.compressed.iter().map(Vec::len).sum();
+        if waiting_bytes > 0 && waiting_bytes + chunk.len() > TRANSACTION_BYTES {
+            self.store_compressed().await?;
+        }
+        self.compressed.push(chunk);
+        if self.stored_at.elapsed() > MAX_TRANSACTION_PAUSE {
+            self.store_compressed().await?;
+        }
+        Ok(())
+    }
+
+    async fn store_compressed(&mut self) -> Result<(), StoreError> {
+        self.wait_for_previous_transaction().await?;
+        let (blobs, id, first) = (self.blobs.clone(), self.id.clone(), self.stored_count);
+        let chunks = std::mem::take(&mut self.compressed);
+        self.stored_count += chunks.len() as i64;
+        self.stored_at = Instant::now();
+        self.storing = Some(tokio::spawn(async move { blobs.put(&id, first, chunks).await }));
+        Ok(())
+    }
+
+    async fn wait_for_previous_transaction(&mut self) -> Result<(), StoreError> {
         match self.storing.take() {
             Some(task) => task.await?,
             None => Ok(()),
@@ -229,13 +278,17 @@ impl BlobWriter {
     }
 
     pub async fn finish(&mut self) -> Result<(), StoreError> {
-        self.store_buffer().await?;
-        self.wait_for_previous_chunk().await
+        self.compress_buffer().await?;
+        self.collect_compressed().await?;
+        if !self.compressed.is_empty() {
+            self.store_compressed().await?;
+        }
+        self.wait_for_previous_transaction().await
     }
 
     /// Deletes the chunks that were written. Any that cannot be deleted now are left to the sweep.
     pub async fn discard(mut self) {
-        let _ = self.wait_for_previous_chunk().await;
+        let _ = self.wait_for_previous_transaction().await;
         if let Err(error) = self.blobs.delete(&self.id).await {
             tracing::warn!(%error, "a refused upload is not deleted yet");
         }

@@ -125,6 +125,18 @@ pub(in crate::store) fn own_program() -> std::io::Result<Command> {
     Ok(command)
 }
 
+/// With the usual 64 KiB, the server and its child would wake each other thousands of times a second.
+#[cfg(target_os = "linux")]
+fn widen_pipes(child: &tokio::process::Child) {
+    use std::os::fd::AsFd;
+
+    const PIPE_BYTES: usize = 1 << 20;
+    for pipe in child.stdin.iter().map(AsFd::as_fd).chain(child.stdout.iter().map(AsFd::as_fd)) {
+        // The system may allow less, and the usual size works too.
+        let _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_BYTES);
+    }
+}
+
 impl Importer {
     pub fn new(data: &Path, options: ImporterOptions) -> Result<Self, StoreError> {
         let lock = File::create(data.join("server.lock"))?;
@@ -166,6 +178,8 @@ impl Importer {
         }
         command.env("TMPDIR", scratch.path()).env("TMP", scratch.path());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        #[cfg(target_os = "linux")]
+        widen_pipes(&child);
         let (input, output) = (child.stdin.take(), tokio::spawn(child.wait_with_output()));
         Ok(ImportJob { input, output, time_left: options.import_timeout, options, _scratch: scratch, _permit: permit })
     }

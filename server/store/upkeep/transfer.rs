@@ -66,7 +66,7 @@ async fn copy_blobs(source: &Database, target: &Database, location: &Location) -
         }
         for number in 0..layout.chunks {
             let chunk = source_blobs.get(&id, layout, number).await?;
-            target_blobs.put(&id, number, chunk).await?;
+            target_blobs.put(&id, number, vec![chunk]).await?;
         }
         sqlx::query("UPDATE blobs SET in_use = 1 WHERE id = $1").bind(&id).execute(&target.write).await?;
     }
