@@ -1,3 +1,4 @@
+mod blocks;
 mod damage;
 mod formats;
 mod gpu;

@@ -1,6 +1,6 @@
 //! What a trace says besides its samples: each call as it was recorded, markers and counters.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
 use super::{ArgumentsId, Labels, StackId, StringId, Unit};
@@ -17,6 +17,31 @@ pub struct Call {
     /// The stack when the call began. Its last frame is the call's own.
     pub stack: StackId,
     pub arguments: ArgumentsId,
+}
+
+/// A thread's calls, by their starts and outermost first.
+pub struct Calls(pub Vec<Call>);
+
+/// Stores each start as its distance from the start before, and each end as a duration. That halves the bytes.
+impl Serialize for Calls {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut previous_start = 0;
+        out.collect_seq(self.0.iter().map(|&call| {
+            let distance = call.start.wrapping_sub(std::mem::replace(&mut previous_start, call.start));
+            Call { start: distance, end: call.end.wrapping_sub(call.start), ..call }
+        }))
+    }
+}
+
+impl<'de> Deserialize<'de> for Calls {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let (mut calls, mut start) = (Vec::<Call>::deserialize(input)?, 0_i64);
+        for call in &mut calls {
+            start = start.wrapping_add(call.start);
+            (call.start, call.end) = (start, start.wrapping_add(call.end));
+        }
+        Ok(Self(calls))
+    }
 }
 
 /// An event that is on no stack, and so has no weight. An instant ends where it starts.

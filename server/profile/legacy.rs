@@ -1,8 +1,9 @@
-//! The model as versions 1 to 4 of the encoding have it. These shapes must never change.
+//! The model as versions 1 to 5 of the encoding have it. These shapes must never change.
 
 use serde::Deserialize;
 
-use super::events::{Annotations, Call};
+use super::encoding::Footprint;
+use super::events::{Annotations, Call, Calls};
 use super::names::set_origins;
 use super::series::SampleColumns;
 use super::{
@@ -102,7 +103,7 @@ impl<A, C> StoredSeries<A, C> {
         } else if !activities.is_empty() {
             Track::Stream { activities }
         } else if !calls.is_empty() {
-            Track::Traced { calls: calls.into() }
+            Track::Traced { calls: Calls(calls).into() }
         } else {
             Track::Sampled
         };
@@ -169,4 +170,15 @@ pub fn decode_version_4(bytes: &[u8]) -> postcard::Result<Profile> {
     type Stored = StoredProfile<Option<Clock>, Function, SeriesWithEvents>;
     let (_memory, stored, annotations, arguments): (u64, Stored, Annotations, Strings) = postcard::from_bytes(bytes)?;
     Ok(Profile { clock: stored.clock, annotations: annotations.into(), arguments: arguments.into(), ..stored.into() })
+}
+
+/// Version 5 differs from today's model only in that its calls have whole times.
+pub fn decode_version_5(bytes: &[u8]) -> postcard::Result<Profile> {
+    let (_footprint, mut profile): (Footprint, Profile) = postcard::from_bytes(bytes)?;
+    for series in &mut profile.series {
+        if let Track::Traced { calls } = &mut series.track {
+            calls.upgrade(Calls)?;
+        }
+    }
+    Ok(profile)
 }

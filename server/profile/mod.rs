@@ -17,8 +17,10 @@ mod mapping;
 mod metric;
 pub mod missing_symbols;
 mod names;
+mod nesting;
 mod origin;
 pub mod places;
+mod search;
 mod section;
 mod series;
 mod stack_tree;
@@ -46,6 +48,7 @@ pub use kind::Kind;
 pub use mapping::{Mapping, Offsets};
 pub use metric::{Metric, Unit};
 pub use origin::Origin;
+pub use search::NearbySearch;
 pub use section::Section;
 pub use series::{Column, Series, TimeRange};
 pub use stack_tree::StackTree;
@@ -151,13 +154,6 @@ impl Profile {
 
     pub fn has_shapes(&self) -> bool {
         self.frames.iter().any(Frame::has_shapes)
-    }
-
-    /// Frees the memory of the sections, for a profile that is about to be stored.
-    pub fn pack(&mut self) {
-        self.series.iter_mut().for_each(Series::pack);
-        self.annotations.pack();
-        self.arguments.pack();
     }
 
     /// The part of [`Self::bytes`] that is calls, idle time, markers, counters and arguments.

@@ -7,16 +7,20 @@ use serde::de::DeserializeOwned;
 use serde::ser::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::encoding::encode;
+
 /// Holds either a value or the value's encoding, which takes about a third of the memory. The first read decodes the
 /// value and frees the encoding.
 pub struct Section<T> {
     value: OnceLock<T>,
     encoded: Mutex<Vec<u8>>,
+    /// Whether the value is worked out from the rest of the model, and so is never stored.
+    is_derived: bool,
 }
 
 impl<T> Section<T> {
     fn from_encoded(bytes: Vec<u8>) -> Self {
-        Self { value: OnceLock::new(), encoded: Mutex::new(bytes) }
+        Self { value: OnceLock::new(), is_derived: bytes.is_empty(), encoded: Mutex::new(bytes) }
     }
 
     fn encoded(&self) -> MutexGuard<'_, Vec<u8>> {
@@ -24,10 +28,34 @@ impl<T> Section<T> {
     }
 }
 
+impl<T: DeserializeOwned> Section<T> {
+    /// Neither a value nor an encoding. It must be read with [`Self::get_or_derive`].
+    pub fn absent() -> Self {
+        Self::from_encoded(Vec::new())
+    }
+
+    /// `derive` makes the value if the section is absent.
+    #[inline]
+    pub fn get_or_derive(&self, derive: impl FnOnce() -> T) -> &T {
+        self.value.get_or_init(|| match std::mem::take(&mut *self.encoded()) {
+            bytes if bytes.is_empty() => derive(),
+            bytes => postcard::from_bytes(&bytes).expect("the store has verified the model's checksum"),
+        })
+    }
+
+    /// For a section that an earlier version has encoded as another type.
+    pub(super) fn upgrade<Earlier: DeserializeOwned>(&mut self, upgrade: fn(Earlier) -> T) -> postcard::Result<()> {
+        let earlier = postcard::from_bytes(&self.encoded())?;
+        *self = upgrade(earlier).into();
+        Ok(())
+    }
+}
+
 impl<T: Serialize> Section<T> {
-    /// Replaces the value with its encoding. The next read decodes it again.
+    /// Replaces the value with its encoding. The next read decodes or derives it again.
     pub fn pack(&mut self) {
-        if let Some(Ok(bytes)) = self.value.get().map(postcard::to_stdvec) {
+        let mut bytes = Vec::new();
+        if self.value.get().is_some_and(|value| self.is_derived || encode(value, &mut bytes).is_ok()) {
             *self = Self::from_encoded(bytes);
         }
     }
@@ -35,7 +63,7 @@ impl<T: Serialize> Section<T> {
 
 impl<T> From<T> for Section<T> {
     fn from(value: T) -> Self {
-        Self { value: value.into(), encoded: Mutex::default() }
+        Self { value: value.into(), encoded: Mutex::default(), is_derived: false }
     }
 }
 
@@ -50,10 +78,7 @@ impl<T: DeserializeOwned> Deref for Section<T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        self.value.get_or_init(|| {
-            let bytes = std::mem::take(&mut *self.encoded());
-            postcard::from_bytes(&bytes).expect("the store has verified the model's checksum")
-        })
+        self.get_or_derive(|| unreachable!("an absent section is read only by its owner"))
     }
 }
 
@@ -68,8 +93,12 @@ impl<T: DeserializeOwned> DerefMut for Section<T> {
 impl<T: Serialize> Serialize for Section<T> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self.value.get() {
-            Some(value) => out.serialize_bytes(&postcard::to_stdvec(value).map_err(S::Error::custom)?),
-            None => out.serialize_bytes(&self.encoded()),
+            Some(value) if !self.is_derived => {
+                let mut bytes = Vec::new();
+                encode(value, &mut bytes).map_err(S::Error::custom)?;
+                out.serialize_bytes(&bytes)
+            }
+            _ => out.serialize_bytes(&self.encoded()),
         }
     }
 }

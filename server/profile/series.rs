@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::events::{Call, shifted};
+use super::events::{Call, Calls, shifted};
+use super::nesting::SelfTime;
 use super::{Device, DeviceActivity, Labels, LabelsId, MetricId, Section, SeriesId, Spread, StackId, Track};
 
 /// Nanoseconds from the profile's start; the end is not included.
@@ -27,9 +28,18 @@ pub struct Series {
     pub columns: Vec<(MetricId, Column)>,
     /// Each sample's further labels. Empty if no sample has any.
     pub sample_labels: Vec<LabelsId>,
-    is_timed: bool,
+    timing: Timing,
     /// A view decodes only the series that have its metric. In a GPU trace, the default metric needs no host thread.
     samples: Section<SampleColumns>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+enum Timing {
+    #[default]
+    Untimed,
+    Timed,
+    /// The samples follow from the calls of [`Track::Traced`], and are absent until they are first read.
+    OfCalls(Box<SelfTime>),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -40,13 +50,71 @@ pub(super) struct SampleColumns {
     pub durations: Vec<i64>,
 }
 
+enum SamplesMut<'a> {
+    Stored(&'a mut SampleColumns),
+    OfCalls(&'a mut SelfTime),
+}
+
 impl Series {
     pub fn new(labels: Labels, track: Track, columns: Vec<(MetricId, Column)>) -> Self {
         Self { labels, track, columns, ..Self::default() }
     }
 
     pub(super) fn with_samples(self, samples: SampleColumns) -> Self {
-        Self { is_timed: !samples.starts.is_empty(), samples: samples.into(), ..self }
+        let timing = if samples.starts.is_empty() { Timing::Untimed } else { Timing::Timed };
+        Self { timing, samples: samples.into(), ..self }
+    }
+
+    /// Makes the series a traced thread.
+    pub(super) fn set_calls(&mut self, calls: Calls, self_time: SelfTime) {
+        self.track = Track::Traced { calls: calls.into() };
+        if self_time.slice_count > 0 {
+            (self.timing, self.samples) = (Timing::OfCalls(Box::new(self_time)), Section::absent());
+        }
+    }
+
+    #[inline]
+    fn samples(&self) -> &SampleColumns {
+        self.samples.get_or_derive(|| self.slices_of_self_time())
+    }
+
+    #[cold]
+    fn slices_of_self_time(&self) -> SampleColumns {
+        let Timing::OfCalls(self_time) = &self.timing else { return SampleColumns::default() };
+        let count = self_time.slice_count;
+        let (mut stacks, mut starts, mut durations) =
+            (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(count));
+        self_time.each_slice(self.calls(), |stack, time| {
+            stacks.push(stack);
+            starts.push(time.start);
+            durations.push(time.end.saturating_sub(time.start));
+        });
+        SampleColumns { stacks, starts, durations }
+    }
+
+    /// For changing the series' stacks or times. Samples that follow from calls are dropped, to be derived anew.
+    fn samples_mut(&mut self) -> SamplesMut<'_> {
+        match &mut self.timing {
+            Timing::OfCalls(self_time) => {
+                self.samples = Section::absent();
+                SamplesMut::OfCalls(self_time)
+            }
+            _ => SamplesMut::Stored(&mut self.samples),
+        }
+    }
+
+    pub fn sample_count(&self) -> usize {
+        if let Timing::OfCalls(self_time) = &self.timing { self_time.slice_count } else { self.stacks().len() }
+    }
+
+    /// From the first sample to the end of the last, if they have times. An instant takes up its own nanosecond, so that
+    /// the range holds every sample.
+    pub(super) fn sampled_time(&self) -> Option<TimeRange> {
+        if let Timing::OfCalls(self_time) = &self.timing {
+            return Some(self_time.time.clone());
+        }
+        let ends = (0..self.starts().len()).map(|row| self.end(row).max(self.starts()[row].saturating_add(1)));
+        Some(*self.starts().first()?..ends.max()?)
     }
 
     /// Adds a sample that is an instant, or that has no time.
@@ -55,7 +123,7 @@ impl Series {
         let samples = &mut *self.samples;
         samples.stacks.push(stack);
         samples.starts.extend(time);
-        self.is_timed = time.is_some();
+        self.timing = if time.is_some() { Timing::Timed } else { Timing::Untimed };
     }
 
     /// Adds a sample that lasts.
@@ -67,23 +135,23 @@ impl Series {
 
     #[inline]
     pub fn stacks(&self) -> &[StackId] {
-        &self.samples.stacks
+        &self.samples().stacks
     }
 
     /// Ascending. Empty where samples have no time.
     #[inline]
     pub fn starts(&self) -> &[i64] {
-        &self.samples.starts
+        &self.samples().starts
     }
 
     /// Empty where samples are instants.
     #[inline]
     pub fn durations(&self) -> &[i64] {
-        &self.samples.durations
+        &self.samples().durations
     }
 
     pub fn is_timed(&self) -> bool {
-        self.is_timed
+        !matches!(self.timing, Timing::Untimed)
     }
 
     pub fn is_on_device(&self) -> bool {
@@ -117,7 +185,7 @@ impl Series {
 
     /// The recorded calls. The slice is empty unless the series is a traced thread.
     pub fn calls(&self) -> &[Call] {
-        if let Track::Traced { calls } = &self.track { calls } else { &[] }
+        if let Track::Traced { calls } = &self.track { &calls.0 } else { &[] }
     }
 
     #[inline]
@@ -153,12 +221,20 @@ impl Series {
     /// What a row weighs within `range`.
     #[inline]
     pub fn weight(&self, column: &Column, row: usize, range: Option<&TimeRange>) -> f64 {
-        match (column, range) {
-            (Column::Duration, None) => self.durations()[row] as f64,
+        self.weigher(column, range.cloned())(row)
+    }
+
+    /// [`Self::weight`], for a loop over many rows.
+    #[inline]
+    pub fn weigher<'a>(&'a self, column: &'a Column, range: Option<TimeRange>) -> impl Fn(usize) -> f64 + use<'a> {
+        let (starts, durations) = (self.starts(), self.durations());
+        move |row| match (column, &range) {
+            (Column::Duration, None) => durations[row] as f64,
             (Column::Duration, Some(range)) => {
-                self.end(row).min(range.end).saturating_sub(self.starts()[row].max(range.start)).max(0) as f64
+                let end = starts[row].saturating_add(durations[row]);
+                end.min(range.end).saturating_sub(starts[row].max(range.start)).max(0) as f64
             }
-            (_, Some(range)) if !range.contains(&self.starts()[row]) => 0.0,
+            (_, Some(range)) if !range.contains(&starts[row]) => 0.0,
             (Column::Values(values), _) => values[row],
             (Column::Constant(value), _) => *value,
         }
@@ -166,12 +242,18 @@ impl Series {
 
     pub fn total(&self, metric: MetricId, range: Option<&TimeRange>) -> f64 {
         let Some(column) = self.column(metric) else { return 0.0 };
+        if let (Timing::OfCalls(self_time), Column::Duration, None) = (&self.timing, column, range) {
+            return self_time.total;
+        }
         self.rows(range).fold(0.0, |sum, row| sum + self.weight(column, row, range))
     }
 
     pub(super) fn shift(&mut self, nanoseconds: i64) {
         let shift = |time: &mut i64| *time = shifted(*time, nanoseconds);
-        self.samples.starts.iter_mut().for_each(shift);
+        match self.samples_mut() {
+            SamplesMut::Stored(samples) => samples.starts.iter_mut().for_each(shift),
+            SamplesMut::OfCalls(SelfTime { time, .. }) => [&mut time.start, &mut time.end].into_iter().for_each(shift),
+        }
         for launch in self.track.activities_mut().iter_mut().filter_map(|activity| activity.launch.as_mut()) {
             shift(&mut launch.start);
             shift(&mut launch.end);
@@ -187,19 +269,22 @@ impl Series {
 
     /// Visits every stack that the series refers to.
     pub(super) fn each_stack(&mut self, mut visit: impl FnMut(&mut StackId)) {
-        self.samples.stacks.iter_mut().for_each(&mut visit);
+        match self.samples_mut() {
+            SamplesMut::Stored(samples) => samples.stacks.iter_mut().for_each(&mut visit),
+            SamplesMut::OfCalls(self_time) => self_time.restacked.iter_mut().for_each(&mut visit),
+        }
         match &mut self.track {
-            Track::Traced { calls } => calls.iter_mut().for_each(|call| visit(&mut call.stack)),
+            Track::Traced { calls } => calls.0.iter_mut().for_each(|call| visit(&mut call.stack)),
             Track::CallGraph { call_counts } => call_counts.iter_mut().for_each(|calls| visit(&mut calls.stack)),
             _ => {}
         }
     }
 
     pub(super) fn sort_by_time(&mut self) {
-        let samples = &mut *self.samples;
-        if samples.starts.is_sorted() {
+        if !matches!(self.timing, Timing::Timed) || self.starts().is_sorted() {
             return;
         }
+        let samples = &mut *self.samples;
         let mut order: Vec<usize> = (0..samples.starts.len()).collect();
         order.sort_by_key(|&row| samples.starts[row]);
         reorder(&mut samples.stacks, &order);
@@ -226,7 +311,8 @@ impl Series {
         }
     }
 
-    pub(super) fn pack(&mut self) {
+    /// Frees most of the memory of a series that is about to be stored.
+    pub fn pack(&mut self) {
         if let Track::Traced { calls } = &mut self.track {
             calls.pack();
         }
@@ -235,10 +321,13 @@ impl Series {
 
     pub(super) fn bytes(&self) -> usize {
         let value_columns = self.columns.iter().filter(|(_, column)| matches!(column, Column::Values(_))).count();
+        let time_bytes = match &self.timing {
+            Timing::OfCalls(self_time) => self_time.slice_count * size_of::<TimeRange>(),
+            _ => size_of_val(self.starts()) + size_of_val(self.durations()),
+        };
         size_of::<Self>()
-            + self.stacks().len() * (size_of::<StackId>() + value_columns * size_of::<f64>())
-            + size_of_val(self.starts())
-            + size_of_val(self.durations())
+            + self.sample_count() * (size_of::<StackId>() + value_columns * size_of::<f64>())
+            + time_bytes
             + size_of_val(&*self.sample_labels)
             + self.track.bytes()
             + size_of_val(&*self.labels)

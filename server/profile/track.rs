@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::device::{Device, DeviceActivity, IdleCause, Spread};
-use super::events::Call;
+use super::events::{Call, Calls};
 use super::{Section, SeriesId, StackId};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -12,10 +12,7 @@ pub enum Track {
     #[default]
     Sampled,
     /// A thread whose every call was recorded. Its samples are the calls' slices of self time.
-    Traced {
-        /// By their starts, and outermost first.
-        calls: Section<Vec<Call>>,
-    },
+    Traced { calls: Section<Calls> },
     /// Stacks that are estimated from pairs of caller and callee.
     CallGraph { call_counts: Vec<CallCount> },
     /// A stream of a device. Each sample is one of the activities.
@@ -45,7 +42,7 @@ impl Track {
     pub(super) fn bytes(&self) -> usize {
         match self {
             Self::Sampled | Self::PeakMemory => 0,
-            Self::Traced { calls } => size_of_val(&***calls),
+            Self::Traced { calls } => size_of_val(&*calls.0),
             Self::CallGraph { call_counts } => size_of_val(&**call_counts),
             Self::Stream { activities } => size_of_val(&**activities),
             Self::DeviceSummary { activities, spreads } => size_of_val(&**activities) + size_of_val(&**spreads),
@@ -67,7 +64,7 @@ impl Track {
     }
 
     pub(super) fn calls_mut(&mut self) -> &mut [Call] {
-        if let Self::Traced { calls } = self { calls } else { &mut [] }
+        if let Self::Traced { calls } = self { &mut calls.0 } else { &mut [] }
     }
 
     pub(super) fn activities_mut(&mut self) -> &mut [DeviceActivity] {

@@ -6,34 +6,85 @@ const LANES: usize = 16;
 const WINDOW: usize = u64::BITS as usize;
 
 /// The places in `text` that hold one of the `wanted` bytes, none of which may be NUL.
-#[inline]
-pub fn places_of<const N: usize>(wanted: [u8; N], text: &[u8]) -> impl Iterator<Item = usize> {
-    let wanted = wanted.map(u8x16::splat);
-    let (windows, rest) = text.as_chunks::<WINDOW>();
-    let mut last_window = [0; WINDOW];
-    last_window[..rest.len()].copy_from_slice(rest);
-    // A bit for each match in the window before `next_window` that has not been given yet.
-    let (mut matches, mut next_window) = (0_u64, 0);
-    std::iter::from_fn(move || {
-        while matches == 0 {
-            if next_window > windows.len() {
+pub fn places_of<const N: usize>(wanted: [u8; N], text: &[u8]) -> Places<'_, N> {
+    let mut places = Places { text, wanted: wanted.map(u8x16::splat), window_start: 0, matches: 0 };
+    places.skip_to(0);
+    places
+}
+
+pub struct Places<'a, const N: usize> {
+    text: &'a [u8],
+    wanted: [u8x16; N],
+    window_start: usize,
+    /// A bit for each match in the window that has not been given yet.
+    matches: u64,
+}
+
+impl<const N: usize> Places<'_, N> {
+    #[inline]
+    pub fn skip_to(&mut self, start: usize) {
+        let rest = self.text.get(start..).unwrap_or_default();
+        self.window_start = start;
+        self.matches =
+            rest.first_chunk().map_or_else(|| self.matches_in(&padded(rest)), |window| self.matches_in(window));
+    }
+
+    #[inline(always)]
+    fn matches_in(&self, window: &[u8; WINDOW]) -> u64 {
+        let mut matches = 0;
+        for (index, &lanes) in window.as_chunks::<LANES>().0.iter().enumerate() {
+            let lanes = u8x16::from_array(lanes);
+            let found = self.wanted.iter().fold(u8x16::ZERO, |found, &byte| found | lanes.simd_eq(byte));
+            matches |= u64::from(found.to_bitmask()) << (index * LANES);
+        }
+        matches
+    }
+}
+
+impl<const N: usize> Iterator for Places<'_, N> {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        while self.matches == 0 {
+            if self.window_start + WINDOW >= self.text.len() {
                 return None;
             }
-            matches = matches_in(windows.get(next_window).unwrap_or(&last_window), &wanted);
-            next_window += 1;
+            self.skip_to(self.window_start + WINDOW);
         }
-        let place = (next_window - 1) * WINDOW + matches.trailing_zeros() as usize;
-        matches &= matches - 1;
+        let place = self.window_start + self.matches.trailing_zeros() as usize;
+        self.matches &= self.matches - 1;
         Some(place)
+    }
+}
+
+#[cold]
+fn padded(rest: &[u8]) -> [u8; WINDOW] {
+    std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))
+}
+
+/// The first byte that a JSON string treats specially: a quote, a backslash or a control character. The last few bytes of
+/// `text` are not searched.
+#[inline]
+pub fn first_special_in_string(text: &[u8]) -> Option<usize> {
+    text.as_chunks::<LANES>().0.iter().enumerate().find_map(|(index, &lanes)| {
+        let lanes = u8x16::from_array(lanes);
+        let is_control = (lanes & u8x16::splat(0xe0)).simd_eq(u8x16::ZERO);
+        let found = (lanes.simd_eq(u8x16::splat(b'"')) | lanes.simd_eq(u8x16::splat(b'\\')) | is_control).to_bitmask();
+        (found != 0).then(|| index * LANES + found.trailing_zeros() as usize)
     })
 }
 
+/// How many bytes are the same at the start of both texts. The last few bytes of the shorter are not compared.
 #[inline]
-fn matches_in<const N: usize>(window: &[u8; WINDOW], wanted: &[u8x16; N]) -> u64 {
-    let mut matches = 0;
-    for (index, &lanes) in window.as_chunks::<LANES>().0.iter().enumerate() {
-        let found = wanted.iter().fold(u8x16::ZERO, |found, &byte| found | u8x16::from_array(lanes).simd_eq(byte));
-        matches |= u64::from(found.to_bitmask()) << (index * LANES);
+pub fn common_prefix_length(a: &[u8], b: &[u8]) -> usize {
+    let mut length = 0;
+    for (&a, &b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+        let same = u8x16::from_array(a).simd_eq(u8x16::from_array(b)).to_bitmask().trailing_ones() as usize;
+        if same < LANES {
+            return length + same;
+        }
+        length += LANES;
     }
-    matches
+    length
 }

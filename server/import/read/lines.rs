@@ -7,7 +7,7 @@ use super::source::{Source, to_text};
 use crate::profile::ImportError;
 
 /// A CR may belong to an LF that is this many bytes further on.
-const LOOKAHEAD: usize = 2;
+pub const LOOKAHEAD: usize = 2;
 
 /// Calls `each` with every line, without its ending, and with the line's number.
 pub fn each_line(

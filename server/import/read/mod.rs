@@ -11,5 +11,6 @@ pub mod lines;
 pub mod pieces;
 pub mod protobuf;
 pub mod source;
+mod split;
 pub mod text_hash;
 pub mod turns;

@@ -15,6 +15,11 @@ impl TextHash {
         let hash = xxh3_128(text);
         Self([0, 32, 64, 96].map(|shift| (hash >> shift) as u32))
     }
+
+    /// For a place in a small table.
+    pub fn bits(self) -> usize {
+        self.0[0] as usize
+    }
 }
 
 impl Hash for TextHash {

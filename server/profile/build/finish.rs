@@ -67,7 +67,7 @@ impl Builder {
     }
 
     fn require_samples(&mut self) -> Result<(), ImportError> {
-        if self.series.iter().any(|series| !series.stacks().is_empty()) {
+        if self.series.iter().any(|series| series.sample_count() > 0) {
             return Ok(());
         }
         self.skip("counters, instants and asynchronous spans, which have no stacks", self.annotations.count() as u64);
@@ -179,12 +179,8 @@ fn keep_used<'a>(length: usize, references: impl Iterator<Item = &'a mut u32>) -
 
 /// From the first sample to the end of the last, if any has a time.
 fn sampled_time(all: &[Series]) -> Result<Option<TimeRange>, ImportError> {
-    let Some(&start) = all.iter().filter_map(|series| series.starts().first()).min() else { return Ok(None) };
-    // An instant takes up its own nanosecond, so that the range holds every sample.
-    let ends = all.iter().flat_map(|series| {
-        (0..series.starts().len()).map(|row| series.end(row).max(series.starts()[row].saturating_add(1)))
-    });
-    let end = ends.max().unwrap_or(start);
+    let hull = all.iter().filter_map(Series::sampled_time).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+    let Some(TimeRange { start, end }) = hull else { return Ok(None) };
     if end.checked_sub(start).is_none_or(|duration| duration >= i64::MAX / 2) {
         return Err(ImportError::unreadable("the samples' times span more than a century"));
     }
@@ -211,9 +207,12 @@ fn total_metrics(metrics: &mut [Metric], all: &[Series], wanted: Option<MetricId
         }
     }
     let has_weight = |&id: &MetricId| {
-        all.iter().any(|series| {
-            series.column(id).is_some_and(|column| series.rows(None).any(|row| series.weight(column, row, None) != 0.0))
-        })
+        metrics[id.index()].total != 0.0
+            || all.iter().any(|series| {
+                series
+                    .column(id)
+                    .is_some_and(|column| series.rows(None).any(|row| series.weight(column, row, None) != 0.0))
+            })
     };
     let mut candidates = wanted.into_iter().chain((0..metrics.len()).rev().map(MetricId::at));
     candidates

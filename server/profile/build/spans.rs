@@ -1,6 +1,7 @@
-//! Builds a profile from spans in any order: nests them, and keeps each one as a call and its self time as samples.
+//! Builds a profile from spans in any order: nests them, and keeps each one as a call.
 
-use crate::profile::events::Call;
+use crate::profile::events::{Call, Calls};
+use crate::profile::nesting::{CallStack, Follower, SelfTime};
 use crate::profile::{
     ArgumentsId, Builder, Column, FrameId, Labels, MetricId, Series, SeriesId, StackId, StackTree, TimeRange, Track,
 };
@@ -39,6 +40,7 @@ pub struct NestedSpan {
 pub struct Nested {
     pub series: SeriesId,
     pub spans: Vec<NestedSpan>,
+    self_time: SelfTime,
 }
 
 impl Nested {
@@ -47,7 +49,7 @@ impl Nested {
         let as_call = |NestedSpan { start, end, stack, arguments, .. }| Call { start, end, stack, arguments };
         let mut calls: Vec<Call> = self.spans.into_iter().map(as_call).collect();
         calls.shrink_to_fit();
-        builder.series[self.series.index()].track = Track::Traced { calls: calls.into() };
+        builder.series[self.series.index()].set_calls(Calls(calls), self.self_time);
     }
 
     /// A span's index, then those of the spans around it.
@@ -63,72 +65,54 @@ impl Nested {
     }
 }
 
-/// A span may end later than spans that enclose its start. If it outlasts more of them than this, the enclosing spans
-/// are kept running until it ends. This keeps the work linear.
-const MAX_OUTLASTED: usize = 64;
-
+#[derive(Clone, Copy)]
 struct RunningSpan {
     index: u32,
-    span: Span,
+    frame: FrameId,
+    own_callers: StackId,
     stack: StackId,
     /// The stack on which the `callers` of an inner span are put. It is the stack of the nearest span, this one
     /// included, that has no `callers` and is not inside a span that has.
     base: StackId,
+    /// Its own, or else those of the nearest span around it that has any.
     callers: StackId,
-    /// Among this span and the spans around it, the index in `running` of the span that ends first.
-    ends_first: usize,
 }
 
 struct Nester<'a> {
     tree: &'a mut StackTree,
-    series: Series,
-    running: Vec<RunningSpan>,
-    now: i64,
+    self_time: SelfTime,
 }
 
 impl Nester<'_> {
-    /// Extends the samples up to `end`, as self time of the innermost running span.
-    fn add_self_time(&mut self, end: i64) {
-        if end > self.now
-            && let Some(inner) = self.running.last()
-        {
-            self.series.push_lasting(inner.stack, self.now, end.saturating_sub(self.now));
-        }
-        self.now = self.now.max(end);
-    }
-
-    /// Starts `span` inside the innermost running span, and returns the new span's stack.
-    fn enter(&mut self, index: u32, span: Span) -> StackId {
-        let (outer, depth) = (self.running.last(), self.running.len());
+    /// Gives a span its stack inside `outer`.
+    #[inline]
+    fn place(&mut self, index: u32, frame: FrameId, own_callers: StackId, outer: Option<&RunningSpan>) -> RunningSpan {
         let (outer_stack, outer_base, outer_callers) =
             outer.map_or_else(Default::default, |outer| (outer.stack, outer.base, outer.callers));
-        let has_new_callers = span.callers != StackId::ROOT && span.callers != outer_callers;
+        let has_new_callers = own_callers != StackId::ROOT && own_callers != outer_callers;
         let (parent_stack, callers) = if has_new_callers {
-            (self.tree.graft(outer_base, span.callers), span.callers)
+            (self.tree.graft(outer_base, own_callers), own_callers)
         } else {
             (outer_stack, outer_callers)
         };
-        let stack = self.tree.child(parent_stack, span.frame);
-        let outlasted = outer
-            .map(|outer| outer.ends_first)
-            .filter(|&first| self.running[first].span.end < span.end && depth - first <= MAX_OUTLASTED);
+        let stack = self.tree.child(parent_stack, frame);
         let base = if callers == StackId::ROOT { stack } else { outer_base };
-        self.running.push(RunningSpan { index, span, stack, base, callers, ends_first: outlasted.unwrap_or(depth) });
-        stack
+        RunningSpan { index, frame, own_callers, stack, base, callers }
+    }
+}
+
+impl Follower for Nester<'_> {
+    type Call = RunningSpan;
+
+    #[inline]
+    fn add_self_time(&mut self, _: &RunningSpan, time: TimeRange) {
+        self.self_time.count_slice(time);
     }
 
-    /// Ends each running span whose end time passes `is_over`.
-    ///
-    /// An inner span may outlast the span around it, as a PyTorch range does that starts inside `__enter__`. The inner
-    /// span then goes on with a new stack, which lacks the ended span.
-    fn leave(&mut self, is_over: impl Fn(i64) -> bool) {
-        while let Some(first) =
-            self.running.last().map(|inner| inner.ends_first).filter(|&first| is_over(self.running[first].span.end))
-        {
-            self.add_self_time(self.running[first].span.end);
-            let outlasting: Vec<RunningSpan> = self.running.drain(first..).skip(1).collect();
-            outlasting.into_iter().for_each(|RunningSpan { index, span, .. }| _ = self.enter(index, span));
-        }
+    fn restack(&mut self, span: RunningSpan, outer: Option<&RunningSpan>) -> RunningSpan {
+        let span = self.place(span.index, span.frame, span.own_callers, outer);
+        self.self_time.restacked.push(span.stack);
+        span
     }
 }
 
@@ -143,7 +127,7 @@ impl Builder {
 
     /// The stretches in which each stack is the innermost, without adding a series for them.
     pub fn self_times(&mut self, spans: Vec<Span>) -> Vec<(StackId, TimeRange)> {
-        let _calls = self.nest(Labels::new(), MetricId::default(), spans);
+        self.nest(Labels::new(), MetricId::default(), spans).keep_calls(self);
         let series = self.series.pop().unwrap_or_default();
         series.rows(None).map(|row| (series.stacks()[row], series.starts()[row]..series.end(row))).collect()
     }
@@ -151,18 +135,19 @@ impl Builder {
     pub fn nest(&mut self, labels: Labels, metric: MetricId, mut spans: Vec<Span>) -> Nested {
         let rank = |span: &Span| self.nesting_ranks.get(&span.frame).copied().unwrap_or(0);
         spans.sort_by(|a, b| a.start.cmp(&b.start).then(b.end.cmp(&a.end)).then_with(|| rank(a).cmp(&rank(b))));
-        let series = Series::new(labels, Track::Sampled, vec![(metric, Column::Duration)]);
-        let mut nester = Nester { tree: &mut self.tree, series, running: Vec::new(), now: i64::MIN };
-        let spans = spans.into_iter().enumerate().map(|(index, span @ Span { start, end, tag, arguments, .. })| {
-            // With whole microseconds, a short last call has no length and lies on its caller's end.
-            nester.leave(|outer_end| outer_end <= start && outer_end < end);
-            nester.add_self_time(start);
-            let parent = nester.running.last().map_or(index as u32, |outer| outer.index);
-            NestedSpan { start, end, stack: nester.enter(index as u32, span), parent, tag, arguments }
-        });
-        let spans = spans.collect();
-        nester.leave(|_| true);
-        self.series.push(nester.series);
-        Nested { series: SeriesId::at(self.series.len() - 1), spans }
+        let mut running = CallStack::new(Nester { tree: &mut self.tree, self_time: SelfTime::default() });
+        let nest_span = |(index, Span { start, end, frame, callers, tag, arguments }): (usize, Span)| {
+            let mut nested = NestedSpan { start, end, stack: StackId::ROOT, parent: index as u32, tag, arguments };
+            running.start(start..end, |nester, outer| {
+                let span = nester.place(index as u32, frame, callers, outer);
+                (nested.stack, nested.parent) = (span.stack, outer.unwrap_or(&span).index);
+                span
+            });
+            nested
+        };
+        let spans = spans.into_iter().enumerate().map(nest_span).collect();
+        let self_time = running.finish().self_time;
+        self.series.push(Series::new(labels, Track::Sampled, vec![(metric, Column::Duration)]));
+        Nested { series: SeriesId::at(self.series.len() - 1), spans, self_time }
     }
 }

@@ -68,6 +68,7 @@ impl<'a, Name: Copy + Eq + Hash> Packer<'a, Name> {
     }
 
     /// The calls of one depth must come in time order.
+    #[inline]
     pub fn add(&mut self, depth: usize, name: Name, time: TimeRange) -> Result<(), Overrun> {
         if !self.shape.shows(time.start, time.end) {
             return Ok(());
@@ -144,6 +145,7 @@ impl<Name: Copy> Lanes<Name> {
         Self { latest: Vec::new() }
     }
 
+    #[inline]
     pub fn find(&mut self, time: &TimeRange, budget: &Budget) -> Result<Lane<Name>, Overrun> {
         let is_over = |span: &LatestSpan<Name>| span.end <= time.start;
         while self.latest.pop_if(|span| is_over(span)).is_some() {}

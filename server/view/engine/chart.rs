@@ -6,7 +6,10 @@ use super::display::{DisplayFrames, DisplayId};
 use super::selection::Moments;
 use super::time::time_set::TimeSet;
 use crate::budget::Overrun;
-use crate::profile::{FrameId, Series, StackId, StackTree};
+use crate::profile::events::Call;
+use crate::profile::{FrameId, Series, StackId, StackTree, TimeRange};
+
+const CALLS_AT_ONCE: usize = 1024;
 
 /// Draws the tracks of the main profile, one after another.
 pub struct Chart<'a> {
@@ -63,8 +66,13 @@ impl<'a> Chart<'a> {
         self.packer.keeps_subpixel_stretches = moments.is_some();
         let (shape, mut lanes) = (self.packer.shape.clone(), Lanes::new());
         let begun = &series.calls()[..series.calls().partition_point(|call| call.start < shape.range.end)];
-        for call in begun.iter().filter(|call| shape.shows(call.start, call.end)) {
-            let (frame, time) = (self.display.innermost(&self.display.samples.main, call.stack), call.start..call.end);
+        let display = self.display;
+        // With the frames of many calls looked up first, the processor can wait for their memory all at once.
+        let with_frames = |calls: &[Call]| -> Vec<(DisplayId, TimeRange)> {
+            let shown = calls.iter().filter(|call| shape.shows(call.start, call.end));
+            shown.map(|call| (display.innermost(&display.samples.main, call.stack), call.start..call.end)).collect()
+        };
+        for (frame, time) in begun.chunks(CALLS_AT_ONCE).flat_map(with_frames) {
             let is_outside_steps = steps.is_some_and(|steps| !steps.touches(&time));
             if frame == DisplayId::HIDDEN || is_outside_steps || moments.is_some_and(|moments| !moments.any_in(&time)) {
                 continue;

@@ -78,7 +78,8 @@ impl<'a> DisplayFrames<'a> {
                 && !merge_numbered
                 && whole_place.is_none();
             let sides = samples.sides().map(|side| TableSide {
-                unique_functions: shows_one_profiles_functions.then_some(&side.source.loaded.indexes.unique_functions),
+                unique_functions: shows_one_profiles_functions
+                    .then_some(&side.source.loaded.indexes().unique_functions),
                 id: side.id(),
                 profile: side.profile(),
                 identity_of: move |frame| identity(side, frame, shape),

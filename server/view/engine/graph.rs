@@ -7,6 +7,7 @@ use std::ops::{ControlFlow, Range};
 
 use foldhash::HashMap;
 
+use super::anchors::{Anchor, Anchors};
 use super::display::{DisplayFrames, DisplayId, Original};
 use super::fanout::Fanouts;
 use super::samples::Side;
@@ -81,9 +82,8 @@ pub struct Graph {
 pub struct Grower<'a> {
     pub frames: &'a DisplayFrames<'a>,
     pub direction: Direction,
-    /// Only for a graph of callers. For each node of each side's tree, the node that represents it in the graph: see
-    /// [`anchors_of`].
-    anchors: BySide<Vec<StackId>>,
+    /// Only for a graph of callers.
+    anchors: BySide<Anchors>,
     /// The cursors of the children of the branch that is being opened.
     child_cursors: Vec<Cursor>,
     /// For each display frame, the width of its cursors in `child_cursors`. This is scratch space, which is reset to
@@ -115,9 +115,9 @@ impl<'a> Shortcut<'a> {
 
 impl<'a> Grower<'a> {
     pub fn new(frames: &'a DisplayFrames<'a>, direction: Direction) -> Self {
-        let mut anchors = BySide::<Vec<StackId>>::default();
+        let mut anchors = BySide::<Anchors>::default();
         if direction == Direction::Callers {
-            frames.samples.sides().for_each(|side| anchors[side.id()] = anchors_of(frames, side));
+            frames.samples.sides().for_each(|side| anchors[side.id()] = Anchors::new(frames, side));
         }
         let has_shortcut = direction == Direction::Callees && frames.keeps_functions_apart();
         let shortcut = has_shortcut.then(|| Shortcut::new(&frames.samples.main));
@@ -385,13 +385,10 @@ impl<'a> Grower<'a> {
     fn start_at_leaves(&mut self, cursor: Cursor) -> f64 {
         let side = self.side(&cursor);
         for node in side.stacks().subtree(cursor.node) {
-            let (weight, anchor) = (side.weights.self_weight[node], self.anchors[cursor.side][node]);
+            let weight = side.weights.self_weight[node];
             if weight != 0.0 {
-                let frame = match anchor {
-                    StackId::ROOT => DisplayId::ALL_HIDDEN,
-                    anchor => self.frames.display_at(side, anchor.index()),
-                };
-                self.child_cursors.push(Cursor { frame, node: anchor, weight, magnitude: weight.abs(), ..cursor });
+                let Anchor { node, frame } = self.anchors[cursor.side].at(self.frames, side, node);
+                self.child_cursors.push(Cursor { frame, node, weight, magnitude: weight.abs(), ..cursor });
             }
         }
         0.0
@@ -400,12 +397,11 @@ impl<'a> Grower<'a> {
     /// Adds a child cursor for the nearest shown caller. Returns the cursor's self weight: all of its weight if there
     /// is no such caller, and otherwise zero.
     fn step_up(&mut self, cursor: Cursor) -> f64 {
-        let side = self.side(&cursor);
-        let caller = self.anchors[cursor.side][side.stacks().parent[cursor.node.index()].index()];
-        if caller == StackId::ROOT {
+        let Anchor { node, frame } = self.anchors[cursor.side].above(cursor.node);
+        if node == StackId::ROOT {
             return cursor.weight;
         }
-        self.child_cursors.push(Cursor { frame: self.frames.display_at(side, caller.index()), node: caller, ..cursor });
+        self.child_cursors.push(Cursor { frame, node, ..cursor });
         0.0
     }
 }
@@ -413,20 +409,4 @@ impl<'a> Grower<'a> {
 fn cursor_at(side: &Side, node: StackId, frame: DisplayId) -> Cursor {
     let (weight, magnitude) = (side.weights.total[node.index()], side.weights.magnitude()[node.index()]);
     Cursor { frame, side: side.id(), node, weight, magnitude }
-}
-
-/// For each node of a side's tree, its anchor: the nearest node at or above it that the graph shows, or else the root.
-///
-/// In `main;f;f;malloc`, with `malloc` hidden and `collapse` set, the outer `f` is the anchor of the last three nodes.
-fn anchors_of(frames: &DisplayFrames, side: &Side) -> Vec<StackId> {
-    let stacks = side.stacks();
-    let mut anchors = vec![StackId::ROOT; stacks.len()];
-    for node in 1..stacks.len() {
-        let (frame, above) = (frames.display_at(side, node), anchors[stacks.parent[node].index()]);
-        let repeats =
-            || above != StackId::ROOT && frames.collapses(frame) && frames.display_at(side, above.index()) == frame;
-        let is_left_out = frame == DisplayId::HIDDEN || side.is_group(stacks.frame[node]) || repeats();
-        anchors[node] = if is_left_out { above } else { StackId::at(node) };
-    }
-    anchors
 }

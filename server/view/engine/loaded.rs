@@ -12,13 +12,14 @@ use super::identity::{Alignment, PlaceIndex};
 use super::indexes::{Indexes, StoredMask};
 use super::labels::LabelIndex;
 use super::step_labels::with_steps;
+use super::time::devices::DeviceSets;
 use super::time::steps::Steps;
 use super::weights::{Weights, frame_magnitudes};
 use crate::budget::{Budget, Overrun};
 use crate::filter::FrameMask;
 use crate::profile::encoding::Footprint;
 use crate::profile::places::Place;
-use crate::profile::{FrameId, Key, Profile};
+use crate::profile::{FrameId, Key, Profile, SeriesId};
 
 const CACHED_WEIGHTS: usize = 6;
 const CACHED_MASKS: usize = 64;
@@ -26,6 +27,7 @@ const CACHED_TABLES: usize = 8;
 const CACHED_SUMS: usize = 2;
 const CACHED_ALIGNMENTS: usize = 4;
 const CACHED_STEPS: usize = 2;
+const CACHED_DEVICES: usize = 16;
 
 /// Tells loaded profiles apart, so that what was worked out for a comparison is used only with the same base.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,13 +56,14 @@ pub struct LoadedProfile {
     pub profile: Profile,
     pub id: LoadId,
     pub footprint: Footprint,
-    pub(super) indexes: Indexes,
+    indexes: OnceLock<Indexes>,
     pub(super) stored_masks: Vec<StoredMask>,
     pub(super) weights: Cache<String, Arc<Weights>>,
     pub(super) masks: Cache<MaskKey, Arc<FrameMask>>,
     pub(super) tables: Cache<(TableShape, Option<LoadId>), Arc<FrameTable>>,
     pub(super) alignments: Cache<LoadId, Arc<Alignment>>,
     pub(super) sums: Cache<SumsKey, Arc<Vec<FrameSum>>>,
+    pub(super) device_sets: Cache<SeriesId, Arc<DeviceSets>>,
     steps: Cache<Option<String>, Arc<Steps>>,
     labels_with_steps: Cache<Option<String>, Arc<LabelIndex>>,
     labels: OnceLock<Arc<LabelIndex>>,
@@ -73,14 +76,13 @@ impl LoadedProfile {
     pub fn new(profile: Profile) -> Self {
         let total = (profile.bytes() + cache_bytes(&profile)) as u64;
         let footprint = Footprint { total, events: profile.event_bytes() as u64 };
-        let indexes = Indexes::new(&profile);
-        Self::from_stored(profile, indexes, Vec::new(), footprint)
+        Self::from_stored(profile, OnceLock::new(), Vec::new(), footprint)
     }
 
     /// The footprint is stored because working it out decodes every section.
     pub(super) fn from_stored(
         profile: Profile,
-        indexes: Indexes,
+        indexes: OnceLock<Indexes>,
         stored_masks: Vec<StoredMask>,
         footprint: Footprint,
     ) -> Self {
@@ -96,6 +98,7 @@ impl LoadedProfile {
             tables: Cache::new(CACHED_TABLES),
             alignments: Cache::new(CACHED_ALIGNMENTS),
             sums: Cache::new(CACHED_SUMS),
+            device_sets: Cache::new(CACHED_DEVICES),
             steps: Cache::new(CACHED_STEPS),
             labels_with_steps: Cache::new(CACHED_STEPS),
             labels: OnceLock::new(),
@@ -108,6 +111,10 @@ impl LoadedProfile {
     /// Roughly the memory of the profile alone.
     pub fn model_bytes(&self) -> usize {
         (self.footprint.total as usize).saturating_sub(cache_bytes(&self.profile))
+    }
+
+    pub(super) fn indexes(&self) -> &Indexes {
+        self.indexes.get_or_init(|| Indexes::new(&self.profile))
     }
 
     pub fn labels(&self) -> &Arc<LabelIndex> {
@@ -130,7 +137,7 @@ impl LoadedProfile {
 
     /// The frames of the function that `key` names, at any position.
     pub(super) fn frames_of(&self, key: Key) -> impl Iterator<Item = FrameId> {
-        let mut frames = self.indexes.frames_of(key, &self.profile).peekable();
+        let mut frames = self.indexes().frames_of(key, &self.profile).peekable();
         let former =
             if frames.peek().is_none() { self.former_keys().frames_of(key, &self.profile) } else { Vec::new() };
         frames.chain(former)

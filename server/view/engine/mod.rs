@@ -7,6 +7,7 @@
 //!
 //! `time` needs only the model. It finds steps, and what each device does at each moment.
 
+mod anchors;
 pub mod blocks;
 pub mod calls;
 pub mod chart;

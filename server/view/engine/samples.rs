@@ -256,7 +256,7 @@ impl<'a> Side<'a> {
     }
 
     pub(super) fn fanouts(&self) -> &Fanouts {
-        let (weights, unique_functions) = (&self.weights, &self.source.loaded.indexes.unique_functions);
+        let (weights, unique_functions) = (&self.weights, &self.source.loaded.indexes().unique_functions);
         let find =
             || Fanouts::new(self.profile(), unique_functions, self.stacks(), &weights.total, weights.magnitude());
         weights.fanouts.get_or_init(find)

@@ -3,7 +3,7 @@
 use fixedbitset::FixedBitSet;
 
 use super::labels::{LabelChoice, LabelIndex, LabelSet};
-use super::time::idle::charges;
+use super::time::idle::HostSamples;
 use super::time::time_set::{ALL_TIME, TimeSet, intersection};
 use crate::budget::{Budget, Overrun};
 use crate::filter::StackTest;
@@ -96,18 +96,21 @@ impl<'a> Selection<'a> {
         let series = set.series(self.profile);
         let (stacks, starts) = (series.stacks(), series.starts());
         let earliest = range.as_ref().map_or(0, |range| range.start);
+        let weight_of = series.weigher(column, range.clone());
         set.rows_near(self.profile, range.as_ref()).filter(|&row| self.keeps(stacks[row])).map(move |row| Sample {
             row,
             stack: stacks[row],
             start: starts.get(row).map_or(0, |&start| start.max(earliest)),
-            weight: series.weight(column, row, range.as_ref()),
+            weight: weight_of(row),
         })
     }
 
     fn idle_samples(&self, set: &'a LabelSet, range: Option<TimeRange>) -> impl Iterator<Item = Sample> {
         let (profile, range) = (self.profile, range.unwrap_or(ALL_TIME));
+        let hosts = HostSamples::default();
         set.rows_near(profile, Some(&range)).flat_map(move |row| {
-            let kept = charges(profile, set.series(profile), row, &range).filter(|charge| self.keeps(charge.stack));
+            let kept =
+                hosts.charges(profile, set.series(profile), row, &range).filter(|charge| self.keeps(charge.stack));
             kept.map(move |charge| Sample {
                 row,
                 stack: charge.stack,
@@ -128,7 +131,7 @@ impl<'a> Selection<'a> {
             Some(rows) => rows.len(),
             // Counting the samples would decode them.
             None if series.column(self.metric).is_none() => series.activities().len(),
-            None => series.stacks().len(),
+            None => series.sample_count(),
         };
         budget.spend(sample_count + set.label_count(self.profile) + series.columns.len())
     }

@@ -3,11 +3,14 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::indexes::{Indexes, StoredMask};
 use super::loaded::LoadedProfile;
 use super::request::Request;
 use super::samples::Source;
-use crate::filter::{FrameMask, built_in};
+use crate::filter::{FrameMask, Preset, built_in};
+use crate::profile::Series;
 use crate::profile::encoding::{self, Encoded};
 use crate::view::error::ViewError;
 use crate::view::query::params::Params;
@@ -17,30 +20,39 @@ use crate::view::query::params::Params;
 const LEAST_FUNCTIONS_TO_STORE_MASKS: usize = 10_000;
 
 pub fn encode(mut loaded: LoadedProfile, out: impl Write) -> io::Result<()> {
-    // The server's copy of the bytes grows while the import's process still holds the profile. Packing the profile
-    // first lowers the memory that the two need together.
-    loaded.profile.pack();
-    let loaded = Arc::new(loaded);
-    let masks = masks_to_store(&loaded).map_err(|error| io::Error::other(error.to_string()))?;
-    let indexes = (&loaded.indexes, masks);
+    // The server's copy of the bytes grows while the import's process still holds the profile. Packing the series first
+    // lowers the memory that the two need together. The indexes and masks need no series, and are made meanwhile.
+    let mut series = std::mem::take(&mut loaded.profile.series);
+    let shared = Arc::new(loaded);
+    let pack = || series.par_iter_mut().for_each(Series::pack);
+    let (masks, _) = rayon::join(|| masks_to_store(&shared), || rayon::join(pack, || shared.indexes()));
+    let masks = masks.map_err(|error| io::Error::other(error.to_string()))?;
+    let mut loaded = Arc::into_inner(shared).expect("the masks hold no reference to the profile");
+    loaded.profile.series = series;
+    let indexes = (loaded.indexes(), masks);
     encoding::encode(&Encoded { footprint: loaded.footprint, profile: &loaded.profile, indexes }, out)
 }
 
 pub fn decode(bytes: &[u8]) -> io::Result<LoadedProfile> {
     let Encoded { footprint, profile, indexes: (indexes, masks) } =
         encoding::decode::<(Indexes, Vec<StoredMask>)>(bytes)?;
-    Ok(LoadedProfile::from_stored(profile, indexes, masks, footprint))
+    Ok(LoadedProfile::from_stored(profile, indexes.into(), masks, footprint))
 }
 
 fn masks_to_store(loaded: &Arc<LoadedProfile>) -> Result<Vec<StoredMask>, ViewError> {
     if loaded.profile.functions.len() < LEAST_FUNCTIONS_TO_STORE_MASKS {
         return Ok(Vec::new());
     }
-    let request = Request::plain(loaded.clone(), Params::default());
-    let source = Source::all(&request).remove(0);
-    let masks = FrameMask::of_each(built_in().iter().map(Arc::as_ref), &source.matcher())?;
-    let presets_and_masks = built_in().iter().zip(masks);
-    Ok(presets_and_masks
-        .map(|(preset, mask)| StoredMask { fingerprint: preset.fingerprint(), mask: Arc::new(mask).into() })
-        .collect())
+    let masks_of = |presets: &[Arc<Preset>]| {
+        // Each thread has a request of its own, since threads that share a budget slow each other down.
+        let request = Request::plain(loaded.clone(), Params::default());
+        FrameMask::of_each(presets.iter().map(Arc::as_ref), &Source::all(&request)[0].matcher())
+    };
+    let groups = built_in().par_chunks(built_in().len().div_ceil(rayon::current_num_threads()));
+    let masks = groups.map(masks_of).collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+    let stored = |(preset, mask): (&Arc<Preset>, FrameMask)| StoredMask {
+        fingerprint: preset.fingerprint(),
+        mask: Arc::new(mask).into(),
+    };
+    Ok(built_in().iter().zip(masks).map(stored).collect())
 }

@@ -125,7 +125,9 @@ impl<'a> ChosenTracks<'a> {
             // Samples without durations are drawn only if they have the view's metric.
             let is_on_axis = series.is_timed()
                 && !series.track.is_derived()
-                && (!series.durations().is_empty() || series.column(selection.metric).is_some());
+                && (!series.calls().is_empty()
+                    || !series.durations().is_empty()
+                    || series.column(selection.metric).is_some());
             is_on_axis
                 && (selection.labels.admits(profile, set) || !series.is_on_device() && on_hosts.admits(profile, set))
         };
@@ -133,7 +135,7 @@ impl<'a> ChosenTracks<'a> {
         let mut tracks: Vec<Vec<&LabelSet>> = sets.chunk_by(|a, b| a.series == b.series).map(<[_]>::to_vec).collect();
         tracks.sort_by_key(|sets| {
             let series = sets[0].series(profile);
-            (series.is_on_device(), Reverse(series.stacks().len()))
+            (series.is_on_device(), Reverse(series.sample_count()))
         });
         let is_kernel = |frame| profile.function(FrameId::at(frame)).kind == Kind::Gpu;
         let picks_kernels = side.stack_tests().any(|test| !test.negated && test.matches.ones().any(is_kernel));
@@ -156,7 +158,7 @@ impl<'a> ChosenTracks<'a> {
         let draw_track = |sets: &Vec<&LabelSet>| {
             let (id, series) = (sets[0].series, sets[0].series(profile));
             let is_device = series.is_on_device();
-            samples.budget.spend(series.stacks().len() + series.calls().len() + series.labels.len())?;
+            samples.budget.spend(series.sample_count() + series.calls().len() + series.labels.len())?;
             samples.budget.spend(sets.iter().flat_map(|set| &set.rows).map(|rows| rows.len()).sum())?;
             let steps: Option<TimeSet> = sets.iter().map(|set| set.window.clone()).collect();
             let chosen_rows: Option<FixedBitSet> =

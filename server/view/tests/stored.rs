@@ -37,12 +37,14 @@ fn a_stored_trace_has_the_same_views_and_size() {
 }
 
 #[test]
-fn a_model_of_version_4_still_opens() {
+fn models_of_earlier_versions_still_open() {
     let names = ["chrome.json", "kineto-old.json", "nsys-summary.csv"];
     let texts = names.map(|name| String::from_utf8(fixture(&format!("synthetic/{name}"))).unwrap());
     let parts: Vec<(&str, &str)> = names.into_iter().zip(texts.iter().map(String::as_str)).collect();
-    let earlier = encoding::decode_earlier(4, &fixture("models/v4.bin")).unwrap();
-    assert_same_views(&open(archive(&parts)), &Arc::new(LoadedProfile::new(earlier)));
+    for version in [4, 5] {
+        let earlier = encoding::decode_earlier(version, &fixture(&format!("models/v{version}.bin"))).unwrap();
+        assert_same_views(&open(archive(&parts)), &Arc::new(LoadedProfile::new(earlier)));
+    }
 }
 
 #[test]

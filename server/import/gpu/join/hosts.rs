@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::work::{Attribution, Caller, DeviceWork, HostNames, Moment};
 use crate::profile::build::spans::Nested;
-use crate::profile::{ArgumentsId, Builder, FrameId, Launch, SeriesId, StackId};
+use crate::profile::{ArgumentsId, Builder, FrameId, Launch, NearbySearch, SeriesId, StackId};
 
 /// Every call that starts work on a device has one of these words in its name.
 const LAUNCHING_WORDS: [&str; 5] = ["Launch", "Memcpy", "Memset", "Append", "Enqueue"];
@@ -40,6 +40,7 @@ pub struct Hosts {
     /// For a span whose work belongs elsewhere, the stack that it belongs under.
     attributed: HashMap<SpanId, StackId>,
     moved_stacks: HashMap<Move, StackId>,
+    launch_search: NearbySearch,
 }
 
 fn name_of<'a>(thread: &Nested, span: usize, builder: &'a Builder) -> &'a str {
@@ -58,7 +59,14 @@ impl Hosts {
         }
         let series_and_thread = |(thread, nested): (usize, &Option<Nested>)| Some((nested.as_ref()?.series, thread));
         let thread_of_series = threads.iter().enumerate().filter_map(series_and_thread).collect();
-        Self { threads, thread_of_series, callers, attributed: HashMap::default(), moved_stacks: HashMap::default() }
+        Self {
+            threads,
+            thread_of_series,
+            callers,
+            attributed: HashMap::default(),
+            moved_stacks: HashMap::default(),
+            launch_search: NearbySearch::default(),
+        }
     }
 
     /// For a call that is known only by the microsecond in which it was running. Several calls can share that
@@ -134,7 +142,7 @@ impl Hosts {
         let Some(nested) = &self.threads[self.thread_of_series[&launch.series]] else { return StackId::ROOT };
         // Spans are in order of their starts, and the longest first. Of those with the same times, the last is innermost.
         let is_up_to_launch = |start: i64, end: i64| start < launch.start || start == launch.start && end >= launch.end;
-        let count = nested.spans.partition_point(|span| is_up_to_launch(span.start, span.end));
+        let count = self.launch_search.partition_point(&nested.spans, |span| is_up_to_launch(span.start, span.end));
         nested.spans[..count].last().map_or(StackId::ROOT, |span| span.stack)
     }
 

@@ -37,17 +37,18 @@ struct PlainObjects<'a> {
 
 impl<'a> PlainObjects<'a> {
     fn new(text: &'a str, max_length: u64) -> Self {
-        Self { rest: text.trim_ascii_start(), fields: Fields::new(), max_length }
+        Self { rest: text.trim_ascii_start(), fields: Fields::default(), max_length }
     }
 
     #[inline]
     fn next<R: ObjectReader>(&mut self) -> Option<R::Parsed<'a>> {
-        let (object, length) = self.fields.read(self.rest, R::parse)?;
-        let after_comma = self.rest[length..].trim_ascii_start().strip_prefix(',')?;
-        if length as u64 > self.max_length {
+        self.fields.rest = self.rest;
+        let object = R::parse(&mut self.fields)?;
+        if (self.rest.len() - self.fields.rest.len()) as u64 > self.max_length {
             return None;
         }
-        self.rest = after_comma.trim_ascii_start();
+        self.fields.take_sign(b',')?;
+        self.rest = self.fields.rest.trim_ascii_start();
         Some(object)
     }
 }

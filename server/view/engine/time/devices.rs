@@ -1,7 +1,8 @@
 //! What each device was doing at each moment.
 
 use std::iter::Sum;
-use std::ops::Add;
+use std::ops::{Add, Range};
+use std::sync::Arc;
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -9,6 +10,7 @@ use utoipa::ToSchema;
 use super::time_set::{TimeSet, hull, intersection};
 use crate::budget::{Budget, Overrun};
 use crate::profile::{Device, DeviceActivity, IdleCause, Profile, Series, SeriesId, StackId, TimeRange, WorkClass};
+use crate::view::engine::loaded::{LoadedProfile, cached};
 
 /// How a device's time divides, in nanoseconds. `span` equals `compute + exposed_communication + exposed_copy + idle`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
@@ -70,6 +72,11 @@ pub struct DeviceTimes<'a> {
     /// The device's idle time, and its labels.
     pub series: &'a Series,
     pub device: &'a Device,
+    pub sets: Arc<DeviceSets>,
+}
+
+/// The times at which a device did each thing. No view changes them, so they are worked out once.
+pub struct DeviceSets {
     pub span: TimeRange,
     pub compute: TimeSet,
     communication: TimeSet,
@@ -80,26 +87,37 @@ pub struct DeviceTimes<'a> {
     idle_unknown: TimeSet,
 }
 
-fn works<'a>(profile: &'a Profile, device: &'a Device) -> impl Iterator<Item = Work<'a>> {
-    device.streams.iter().map(|stream| &profile.series[stream.index()]).flat_map(|series| {
+/// The work in the rows that `rows_of` chooses of each stream, by their starts.
+fn works<'a>(
+    profile: &'a Profile,
+    device: &'a Device,
+    rows_of: impl Fn(&[i64]) -> Range<usize>,
+) -> impl Iterator<Item = Work<'a>> {
+    device.streams.iter().map(|stream| &profile.series[stream.index()]).flat_map(move |series| {
         let (starts, durations, stacks) = (series.starts(), series.durations(), series.stacks());
-        series.activities().iter().enumerate().map(move |(row, activity)| Work {
+        let activities = series.activities();
+        rows_of(starts).map(move |row| Work {
             time: starts[row]..starts[row] + durations[row],
             stack: stacks[row],
-            activity,
+            activity: &activities[row],
         })
     })
 }
 
+fn all_works<'a>(profile: &'a Profile, device: &'a Device) -> impl Iterator<Item = Work<'a>> {
+    works(profile, device, |starts| 0..starts.len())
+}
+
 impl<'a> DeviceTimes<'a> {
     /// In the order of their ranks, and then of their own numbers.
-    pub fn all(profile: &'a Profile, budget: &Budget) -> Result<Vec<Self>, Overrun> {
-        let mut all = Vec::new();
+    pub fn all(loaded: &'a LoadedProfile, budget: &Budget) -> Result<Vec<Self>, Overrun> {
+        let (profile, mut all) = (&loaded.profile, Vec::new());
         for (index, series) in profile.series.iter().enumerate() {
-            if let Some(device) = series.device() {
-                budget.spend(16 * works(profile, device).count())?;
-                all.push(Self::new(profile, SeriesId::at(index), device));
-            }
+            let Some(device) = series.device() else { continue };
+            let id = SeriesId::at(index);
+            budget.spend(16 * all_works(profile, device).count())?;
+            let sets = cached(&loaded.device_sets, id, || Ok::<_, Overrun>(DeviceSets::new(profile, series, device)))?;
+            all.push(Self { profile, id, series, device, sets });
         }
         // Sorting by length first puts `2` before `10`.
         let as_number = |label: Option<&'a str>| label.map(|text| (text.len(), text));
@@ -107,22 +125,38 @@ impl<'a> DeviceTimes<'a> {
         Ok(all)
     }
 
-    fn new(profile: &'a Profile, id: SeriesId, device: &'a Device) -> Self {
-        let series = &profile.series[id.index()];
+    pub fn label(&self, key: &'a str) -> Option<&'a str> {
+        self.profile.label(&self.series.labels, key).next()
+    }
+
+    /// Stream by stream.
+    pub fn works(&self) -> impl Iterator<Item = Work<'a>> + use<'a> {
+        all_works(self.profile, self.device)
+    }
+
+    pub fn works_starting_at(&self, time: i64) -> impl Iterator<Item = Work<'a>> + use<'a> {
+        works(self.profile, self.device, move |starts| {
+            starts.partition_point(|&start| start < time)..starts.partition_point(|&start| start <= time)
+        })
+    }
+
+    pub fn split(&self, range: &TimeRange) -> Split {
+        self.sets.split(range)
+    }
+}
+
+impl DeviceSets {
+    fn new(profile: &Profile, series: &Series, device: &Device) -> Self {
         let covered_by = |is_wanted: fn(WorkClass) -> bool| -> TimeSet {
-            works(profile, device).filter(|work| is_wanted(work.activity.class)).map(|work| work.time).collect()
+            all_works(profile, device).filter(|work| is_wanted(work.activity.class)).map(|work| work.time).collect()
         };
         let idle_by = |is_wanted: fn(IdleCause) -> bool| -> TimeSet {
             series.rows(None).filter(|&row| is_wanted(device.causes[row])).map(|row| series.time(row)).collect()
         };
         let compute = covered_by(|class| matches!(class, WorkClass::Compute { .. }));
         let communication = covered_by(|class| matches!(class, WorkClass::Communication(_)));
-        let span = hull(works(profile, device).map(|work| work.time));
+        let span = hull(all_works(profile, device).map(|work| work.time));
         Self {
-            profile,
-            id,
-            series,
-            device,
             span: span.unwrap_or_default(),
             kernels: compute.union(&communication),
             compute,
@@ -133,16 +167,7 @@ impl<'a> DeviceTimes<'a> {
         }
     }
 
-    pub fn label(&self, key: &'a str) -> Option<&'a str> {
-        self.profile.label(&self.series.labels, key).next()
-    }
-
-    /// Stream by stream.
-    pub fn works(&self) -> impl Iterator<Item = Work<'a>> + use<'a> {
-        works(self.profile, self.device)
-    }
-
-    pub fn split(&self, range: &TimeRange) -> Split {
+    fn split(&self, range: &TimeRange) -> Split {
         let range = intersection(range, &self.span);
         let length = |times: &TimeSet| times.length_within(&range);
         let (span, compute, kernels) = (range.end - range.start, length(&self.compute), length(&self.kernels));

@@ -1,7 +1,9 @@
 //! Charges a device's idle time to what the host was doing just then.
 
+use std::ops::Range;
+
 use super::time_set::intersection;
-use crate::profile::{IdleCause, Profile, Series, StackId, TimeRange};
+use crate::profile::{IdleCause, NearbySearch, Profile, Series, StackId, TimeRange};
 
 /// A stretch of idle time with one stack.
 pub struct Charge {
@@ -15,35 +17,70 @@ impl Charge {
     }
 }
 
-/// The part of an idle sample that lies in `range`, in time order. If the host was late, the part is split at each change
-/// of the launching thread's stack.
-pub fn charges<'a>(
-    profile: &'a Profile,
-    idle: &'a Series,
+/// Finds the samples of the launching threads. It is quickest if it is asked in time order.
+#[derive(Default)]
+pub struct HostSamples(NearbySearch);
+
+impl HostSamples {
+    /// The same as [`Series::rows`], for a thread whose samples last.
+    pub fn rows(&self, thread: &Series, range: &TimeRange) -> Range<usize> {
+        let first_inside = self.first_row_from(thread.starts(), range.start);
+        let end = self.first_row_from(thread.starts(), range.end);
+        first_inside.min(end).saturating_sub(1)..end
+    }
+
+    #[inline]
+    fn first_row_from(&self, starts: &[i64], time: i64) -> usize {
+        self.0.partition_point(starts, |&start| start < time)
+    }
+
+    /// The part of an idle sample that lies in `range`, in time order. If the host was late, the part is split at each
+    /// change of the launching thread's stack.
+    #[inline]
+    pub fn charges<'a>(&self, profile: &'a Profile, idle: &'a Series, row: usize, range: &TimeRange) -> Charges<'a> {
+        let remaining = intersection(&idle.time(row), range);
+        let mut charges = Charges { remaining, fallback_stack: idle.stacks()[row], ..Charges::default() };
+        if let Some(IdleCause::Host(thread)) = idle.device().map(|device| device.causes[row]) {
+            let thread = &profile.series[thread.index()];
+            let row = self.first_row_from(thread.starts(), charges.remaining.start);
+            let has_begun = row > 0 && thread.end(row - 1) > charges.remaining.start;
+            charges.row = row - usize::from(has_begun);
+            (charges.stacks, charges.starts, charges.durations) =
+                (thread.stacks(), thread.starts(), thread.durations());
+        }
+        charges
+    }
+}
+
+#[derive(Default)]
+pub struct Charges<'a> {
+    remaining: TimeRange,
+    /// For the time in which the thread has no sample.
+    fallback_stack: StackId,
+    /// The launching thread's samples, of which the one at `row` is the first to end after `remaining` starts.
+    stacks: &'a [StackId],
+    starts: &'a [i64],
+    durations: &'a [i64],
     row: usize,
-    range: &TimeRange,
-) -> impl Iterator<Item = Charge> + use<'a> {
-    let TimeRange { start: mut now, end } = intersection(&idle.time(row), range);
-    let fallback_stack = idle.stacks()[row];
-    let thread = match idle.device().map(|device| device.causes[row]) {
-        Some(IdleCause::Host(thread)) => Some(&profile.series[thread.index()]),
-        _ => None,
-    };
-    let slices_of = move |thread: &'a Series| {
-        let slice = move |row: usize| Charge { stack: thread.stacks()[row], time: thread.time(row) };
-        thread.rows(Some(&(now..end))).map(slice).filter(move |slice| slice.time.end > now)
-    };
-    let mut slices = thread.map(slices_of).into_iter().flatten().peekable();
-    std::iter::from_fn(move || {
+}
+
+impl Iterator for Charges<'_> {
+    type Item = Charge;
+
+    #[inline]
+    fn next(&mut self) -> Option<Charge> {
+        let TimeRange { start: now, end } = self.remaining;
         if now >= end {
             return None;
         }
-        let (stack, until) = match slices.next_if(|slice| slice.time.start <= now) {
-            Some(running) => (running.stack, running.time.end.min(end)),
-            None => (fallback_stack, slices.peek().map_or(end, |next| next.time.start)),
+        let next_start = self.starts.get(self.row).copied().unwrap_or(end);
+        let (stack, until) = if next_start <= now {
+            self.row += 1;
+            (self.stacks[self.row - 1], next_start + self.durations[self.row - 1])
+        } else {
+            (self.fallback_stack, next_start)
         };
-        let time = now..until;
-        now = until;
-        Some(Charge { stack, time })
-    })
+        self.remaining.start = until.min(end);
+        Some(Charge { stack, time: now..self.remaining.start })
+    }
 }

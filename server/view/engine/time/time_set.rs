@@ -74,7 +74,9 @@ impl TimeSet {
     }
 
     /// A range without length counts as the instant at its start.
+    #[inline]
     pub fn touches(&self, range: &TimeRange) -> bool {
-        self.parts_of(range.start..range.end.max(range.start.saturating_add(1))).next().is_some()
+        let first = self.ranges.partition_point(|known| known.end <= range.start);
+        self.ranges.get(first).is_some_and(|known| known.start < range.end.max(range.start.saturating_add(1)))
     }
 }

@@ -126,7 +126,7 @@ impl Waits {
             for kernel in kernels {
                 let (device, waiting) = (&job.devices[kernel.device], kernel.time.start..kernel.time.end - shortest);
                 kernel.wait = device.viewed.length_within(&waiting);
-                kernel.exposed_wait = device.exposed_length(waiting, &device.times.compute, job.budget)?;
+                kernel.exposed_wait = device.exposed_length(waiting, &device.times.sets.compute, job.budget)?;
                 let sums: &mut WaitSums = by_device[kernel.device].get_or_insert_default();
                 sums.all = sums.all.saturating_add(kernel.wait);
                 sums.exposed = sums.exposed.saturating_add(kernel.exposed_wait);

@@ -11,7 +11,7 @@ use super::stack_times::StackTimes;
 use crate::budget::Overrun;
 use crate::profile::{FrameId, IdleCause, TimeRange};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
-use crate::view::engine::time::idle::charges;
+use crate::view::engine::time::idle::HostSamples;
 
 const LISTED_GAPS: usize = 10;
 
@@ -47,6 +47,10 @@ pub fn longest(job: &Job, frames: &DisplayFrames) -> Result<Vec<Gap>, Overrun> {
     for (index, device) in devices.iter().enumerate() {
         job.budget.spend(8 * device.times.device.causes.len())?;
         for gap in whole_gaps(device) {
+            let is_too_short = |shortest: &Found| Reverse(gap.end - gap.start) >= shortest.duration;
+            if longest.len() == LISTED_GAPS && longest.peek().is_some_and(is_too_short) {
+                continue;
+            }
             for TimeRange { start, end } in device.viewed.parts_of(gap.clone()) {
                 longest.push(Found { duration: Reverse(end - start), device: index, start, uncut_end: gap.end });
                 if longest.len() > LISTED_GAPS {
@@ -78,7 +82,7 @@ fn describe(job: &Job, frames: &DisplayFrames, device: &ViewedDevice, found: &Fo
     let (time, series) = (start..start + duration, device.times.series);
     let mut host_times = StackTimes::default();
     for row in series.rows(Some(&time)).filter(|&row| matches!(device.times.device.causes[row], IdleCause::Host(_))) {
-        for charge in charges(job.profile, series, row, &time) {
+        for charge in HostSamples::default().charges(job.profile, series, row, &time) {
             job.budget.spend(4)?;
             host_times.add(charge.stack, charge.length() as f64);
         }
@@ -88,7 +92,7 @@ fn describe(job: &Job, frames: &DisplayFrames, device: &ViewedDevice, found: &Fo
         ids.find(|&id| id != DisplayId::HIDDEN).map(|id| job.budget.copy(&frames.name(id)?)).transpose()
     };
     job.budget.check()?;
-    let starting = device.times.works().filter(|work| work.time.start == uncut_end);
+    let starting = device.times.works_starting_at(uncut_end);
     let next_work = starting.min_by_key(|work| work.activity.launch.map_or(i64::MAX, |launch| launch.end));
     let split = device.times.split(&time);
     Ok(Gap {

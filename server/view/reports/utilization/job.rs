@@ -58,7 +58,7 @@ impl<'a> Job<'a> {
             devices: Vec::new(),
             chosen_steps: params.label_values(STEP).collect(),
         };
-        for times in DeviceTimes::all(profile, budget)? {
+        for times in DeviceTimes::all(side.source.loaded, budget)? {
             let viewed = job.viewed_time(&times)?;
             job.devices.push(ViewedDevice { is_chosen: job.is_chosen(times.series), viewed, times });
         }
@@ -66,7 +66,7 @@ impl<'a> Job<'a> {
     }
 
     fn viewed_time(&self, times: &DeviceTimes) -> Result<TimeSet, Overrun> {
-        let in_range = intersection(&times.span, &self.range());
+        let in_range = intersection(&times.sets.span, &self.range());
         if self.chosen_steps.is_empty() {
             return Ok([in_range].into_iter().collect());
         }

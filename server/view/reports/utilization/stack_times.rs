@@ -1,39 +1,62 @@
 //! Time summed by stack, and the code that answers for most of it.
 
+use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
 use crate::profile::{FrameId, Origin, Profile, StackId, StringId};
 
+/// Beyond this many stacks, a table with a place for every stack is quicker than hashing.
+const MAX_HASHED: usize = if cfg!(test) { 8 } else { 4096 };
+
 #[derive(Default)]
-pub struct StackTimes(HashMap<StackId, f64>);
+pub struct StackTimes {
+    few: HashMap<StackId, f64>,
+    /// By stack. Once it is in use, `few` is empty.
+    many: Vec<f64>,
+}
 
 impl StackTimes {
+    #[inline]
     pub fn add(&mut self, stack: StackId, nanoseconds: f64) {
-        *self.0.entry(stack).or_default() += nanoseconds;
+        match self.many.get_mut(stack.index()) {
+            Some(time) => *time += nanoseconds,
+            None => self.add_outside_table(stack, nanoseconds),
+        }
+    }
+
+    fn add_outside_table(&mut self, stack: StackId, nanoseconds: f64) {
+        *self.few.entry(stack).or_default() += nanoseconds;
+        if self.few.len() > MAX_HASHED || !self.many.is_empty() {
+            for (stack, time) in std::mem::take(&mut self.few) {
+                self.many.resize(self.many.len().max((stack.index() + 1).next_multiple_of(MAX_HASHED)), 0.0);
+                self.many[stack.index()] = time;
+            }
+        }
     }
 
     pub fn total(&self) -> i64 {
-        self.sorted().iter().map(|&(_, time)| time).sum::<f64>().round() as i64
+        self.sorted().map(|(_, time)| time).sum::<f64>().round() as i64
     }
 
     pub fn stacks(&self) -> impl Iterator<Item = StackId> {
-        self.0.keys().copied()
+        self.sorted().map(|(stack, _)| stack)
     }
 
-    /// In depth-first order, in which the stacks below any node are next to each other.
-    fn sorted(&self) -> Vec<(StackId, f64)> {
-        let mut times: Vec<(StackId, f64)> = self.0.iter().map(|(&stack, &time)| (stack, time)).collect();
-        times.sort_unstable_by_key(|&(stack, _)| stack);
-        times
+    /// The stacks that have any time. They are in depth-first order, in which the stacks below any node are next to each
+    /// other.
+    fn sorted(&self) -> impl Iterator<Item = (StackId, f64)> {
+        let mut few: Vec<(StackId, f64)> = self.few.iter().map(|(&stack, &time)| (stack, time)).collect();
+        few.sort_unstable_by_key(|&(stack, _)| stack);
+        few.into_iter().chain((0..).map(StackId).zip(self.many.iter().copied())).filter(|&(_, time)| time != 0.0)
     }
 
     pub fn heaviest(&self) -> Option<StackId> {
-        self.sorted().into_iter().max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(stack, _)| stack)
+        self.sorted().max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(stack, _)| stack)
     }
 
     /// The frames that each have more than half of the time below them, innermost first.
     pub fn dominant_frames(&self, profile: &Profile) -> Vec<FrameId> {
-        let (mut sum, times) = (0.0, self.sorted());
+        let (mut sum, times) = (0.0, Vec::from_iter(self.sorted()));
         let mut time_before = vec![0.0];
         time_before.extend(times.iter().map(|&(_, time)| {
             sum += time;
@@ -52,24 +75,20 @@ impl StackTimes {
 
     /// The line of the user's own code that has most time, if each stack counts toward its innermost such line.
     pub fn heaviest_own_line(&self, profile: &Profile) -> Option<FrameId> {
-        let is_own_line = |frame: FrameId| {
-            let function = profile.function(frame);
+        let is_own_line = |frame: usize| {
+            let function = profile.function(FrameId::at(frame));
             function.origin == Origin::Own && function.file != StringId::EMPTY
         };
-        // A parent comes before its children, so one pass finds each node's innermost line.
-        let mut line_of: Vec<Option<FrameId>> = vec![None];
-        for (parent, &frame) in profile.stacks.parent.iter().zip(&profile.stacks.frame).skip(1) {
-            line_of.push(if is_own_line(frame) { Some(frame) } else { line_of[parent.index()] });
+        let own_lines: FixedBitSet = (0..profile.frames.len()).filter(|&frame| is_own_line(frame)).collect();
+        // Each node's innermost line, or else `no_line`. A parent comes before its children, so one pass finds them all.
+        let no_line = FrameId::at(profile.frames.len());
+        let mut line_of = vec![no_line; profile.stacks.len()];
+        for (node, (parent, &frame)) in profile.stacks.parent.iter().zip(&profile.stacks.frame).enumerate().skip(1) {
+            line_of[node] = if own_lines.contains(frame.index()) { frame } else { line_of[parent.index()] };
         }
-        let mut by_line: HashMap<FrameId, f64> = HashMap::default();
-        for (stack, time) in self.sorted() {
-            if let Some(line) = line_of[stack.index()] {
-                *by_line.entry(line).or_default() += time;
-            }
-        }
-        by_line
-            .into_iter()
-            .max_by(|(a_line, a), (b_line, b)| a.total_cmp(b).then(b_line.cmp(a_line)))
-            .map(|(line, _)| line)
+        let mut by_line = vec![0.0; no_line.index() + 1];
+        self.sorted().for_each(|(stack, time)| by_line[line_of[stack.index()].index()] += time);
+        let with_time = own_lines.ones().rev().filter(|&line| by_line[line] > 0.0);
+        with_time.max_by(|&a, &b| by_line[a].total_cmp(&by_line[b])).map(FrameId::at)
     }
 }

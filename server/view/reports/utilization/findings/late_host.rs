@@ -3,11 +3,12 @@
 use fixedbitset::FixedBitSet;
 
 use super::finding::{Draft, Finding, FindingKind, Writer, readable};
+use crate::budget::Overrun;
 use crate::filter::Preset;
 use crate::profile::{FrameId, GPU_IDLE, HOST_TIME, IdleCause, Kind, Series, StackId, TimeRange, WorkClass};
 use crate::view::ViewError;
 use crate::view::engine::selection::dropped_stacks;
-use crate::view::engine::time::idle::{Charge, charges};
+use crate::view::engine::time::idle::{Charge, HostSamples};
 use crate::view::engine::time::time_set::TimeSet;
 use crate::view::reports::utilization::job::{Job, ViewedDevice, median};
 use crate::view::reports::utilization::stack_times::StackTimes;
@@ -34,23 +35,31 @@ const HOST_CODE_ADVICE: &str =
 /// The frames that a stack filter matches, and the stacks that have none of them.
 struct Pattern {
     frames: FixedBitSet,
-    other_stacks: FixedBitSet,
+    /// `None` if no frame matches.
+    other_stacks: Option<FixedBitSet>,
 }
 
 impl Pattern {
     fn new(job: &Job, filter: &str) -> Result<Self, ViewError> {
         let mask = job.side.source.mask(&Preset::of(filter.parse().expect("the filter is valid")))?;
-        let other_stacks = dropped_stacks(&job.profile.stacks, &mask.stack_tests, job.budget)?;
-        Ok(Self { frames: mask.stack_tests[0].matches.clone(), other_stacks })
+        let frames = mask.stack_tests[0].matches.clone();
+        let find_others = || dropped_stacks(&job.profile.stacks, &mask.stack_tests, job.budget);
+        Ok(Self { other_stacks: (!frames.is_clear()).then(find_others).transpose()?, frames })
     }
 
+    fn is_absent(&self) -> bool {
+        self.other_stacks.is_none()
+    }
+
+    #[inline]
     fn is_in(&self, stack: StackId) -> bool {
-        !self.other_stacks.contains(stack.index())
+        self.other_stacks.as_ref().is_some_and(|others| !others.contains(stack.index()))
     }
 }
 
 struct Causes<'a> {
     job: &'a Job<'a>,
+    hosts: HostSamples,
     loader_pattern: Pattern,
     blocking_pattern: Pattern,
     /// Time that another finding explains.
@@ -75,41 +84,48 @@ struct BeforeGap {
 impl Causes<'_> {
     fn add_device(&mut self, device: &ViewedDevice) -> Result<(), ViewError> {
         let (profile, idle) = (self.job.profile, device.times.series);
-        let mut ahead_since = device.times.span.start;
+        let mut ahead_since = device.times.sets.span.start;
         let mut charged = Vec::new();
         for (row, cause) in device.times.device.causes.iter().enumerate() {
             let IdleCause::Host(thread) = cause else { continue };
             let (gap, thread) = (idle.time(row), &profile.series[thread.index()]);
             let ahead = ahead_since..gap.start;
+            let before = BeforeGap { time_ahead: ahead.end - ahead.start, blocked: self.blocked_until(thread, ahead)? };
             charged.clear();
-            charged.extend(device.viewed.parts_of(gap.clone()).flat_map(|part| charges(profile, idle, row, &part)));
-            self.job.budget.spend(64 + 8 * charged.len() + thread.rows(Some(&ahead)).len())?;
-            let before = BeforeGap { time_ahead: ahead.end - ahead.start, blocked: self.blocked_until(thread, ahead) };
-            self.add_gap(&gap, &charged, before);
+            for part in device.viewed.parts_of(gap.clone()) {
+                charged.extend(self.hosts.charges(profile, idle, row, &part));
+            }
+            self.job.budget.spend(64 + 8 * charged.len())?;
+            self.add_gap(&gap, &mut charged, before);
             ahead_since = gap.end;
         }
         Ok(())
     }
 
     /// The blocking call that a thread was in at the end of `time`, and how much of `time` the thread spent in such calls.
-    fn blocked_until(&self, thread: &Series, time: TimeRange) -> Option<(StackId, i64)> {
+    fn blocked_until(&self, thread: &Series, time: TimeRange) -> Result<Option<(StackId, i64)>, Overrun> {
+        if self.blocking_pattern.is_absent() {
+            return Ok(None);
+        }
         let is_blocked = |&row: &usize| self.blocking_pattern.is_in(thread.stacks()[row]);
+        let first = self.hosts.rows(thread, &time).start;
         let last_moments = time.end.saturating_sub(CLOCK_TOLERANCE).max(time.start)..time.end + 1;
-        let last = thread
-            .rows(Some(&last_moments))
-            .rev()
-            .filter(|&row| thread.end(row) >= last_moments.start)
-            .find(is_blocked)?;
-        let rows = (thread.rows(Some(&time)).start..=last).rev().take_while(is_blocked);
+        let last_rows = self.hosts.rows(thread, &last_moments);
+        self.job.budget.spend(last_rows.end.saturating_sub(first))?;
+        let Some(last) = last_rows.rev().filter(|&row| thread.end(row) >= last_moments.start).find(is_blocked) else {
+            return Ok(None);
+        };
+        let rows = (first..=last).rev().take_while(is_blocked);
         let lengths = rows.map(|row| (thread.end(row).min(time.end) - thread.starts()[row].max(time.start)).max(0));
-        Some((thread.stacks()[last], lengths.sum()))
+        Ok(Some((thread.stacks()[last], lengths.sum())))
     }
 
-    fn add_gap(&mut self, gap: &TimeRange, charged: &[Charge], before: BeforeGap) {
-        let is_loading = |charge: &&Charge| self.loader_pattern.is_in(charge.stack);
-        charged.iter().filter(is_loading).for_each(|charge| self.data_loader.add(charge.stack, charge.length() as f64));
-        let others = || charged.iter().filter(|charge| !is_loading(charge));
-        let late_time: i64 = others().map(Charge::length).sum();
+    fn add_gap(&mut self, gap: &TimeRange, charged: &mut Vec<Charge>, before: BeforeGap) {
+        if !self.loader_pattern.is_absent() {
+            let loading = charged.extract_if(.., |charge| self.loader_pattern.is_in(charge.stack));
+            loading.for_each(|charge| self.data_loader.add(charge.stack, charge.length() as f64));
+        }
+        let late_time: i64 = charged.iter().map(Charge::length).sum();
         if late_time == 0 {
             return;
         }
@@ -127,7 +143,7 @@ impl Causes<'_> {
         }
         self.launching_count += usize::from(is_launching);
         let times = if is_launching { &mut self.launching } else { &mut self.other_code };
-        others().for_each(|charge| times.add(charge.stack, charge.length() as f64 * remaining_share));
+        charged.iter().for_each(|charge| times.add(charge.stack, charge.length() as f64 * remaining_share));
     }
 
     fn data_loader(&self, writer: &Writer) -> Option<Draft> {
@@ -228,6 +244,7 @@ pub fn findings(writer: &Writer, slow_step: Option<&TimeSet>) -> Result<Vec<Find
     }
     let mut causes = Causes {
         job,
+        hosts: HostSamples::default(),
         loader_pattern: Pattern::new(job, DATA_LOADER)?,
         blocking_pattern: Pattern::new(job, BLOCKING_CALL)?,
         slow_step,

@@ -23,7 +23,7 @@ fn exposed_copies(job: &Job, are_pageable: bool) -> Result<ExposedCopies, Overru
     let is_wanted = |class| matches!(class, WorkClass::Copy { is_pageable, .. } if is_pageable == are_pageable);
     let (mut by_stack, mut time) = (StackTimes::default(), 0_i64);
     for (_, device) in job.chosen_devices() {
-        let exposed = |time: TimeRange| device.exposed_length(time, &device.times.kernels, job.budget);
+        let exposed = |time: TimeRange| device.exposed_length(time, &device.times.sets.kernels, job.budget);
         let mut copies = Vec::new();
         for work in device.times.works().filter(|work| is_wanted(work.activity.class)) {
             by_stack.add(work.stack, exposed(work.time.clone())? as f64);
@@ -92,7 +92,7 @@ pub fn exposed_communication(writer: &Writer, waits: &Waits) -> Result<Option<Fi
     let (mut longest, mut longest_exposed): (Option<&RankKernel>, i64) = (None, 0);
     for kernel in waits.runs.iter().flatten().filter(|kernel| job.devices[kernel.device].is_chosen) {
         let device = &job.devices[kernel.device];
-        let exposed = device.exposed_length(kernel.time.clone(), &device.times.compute, job.budget)?;
+        let exposed = device.exposed_length(kernel.time.clone(), &device.times.sets.compute, job.budget)?;
         if exposed > longest_exposed {
             (longest, longest_exposed) = (Some(kernel), exposed);
         }
