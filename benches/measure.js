@@ -1,10 +1,11 @@
 // Runs programs and requests, and takes their time and peak memory. Linux only.
 
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { createReadStream, readFileSync, readdirSync, statSync } from "node:fs";
+import { readFileSync, readdirSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { gunzipSync } from "node:zlib";
 
 /** @typedef {{seconds: number, mib: number}} Cost */
@@ -17,20 +18,29 @@ export const median = (values) => values.toSorted((a, b) => a - b)[values.length
 
 /**
  * @param {number | string} pid
- * @returns {number} the resident memory of a process and all below it, in MiB
+ * @returns {{own: number, mapped: number}[]} the resident KiB of a process and of each below it
  */
-function resident(pid) {
+function residentSizes(pid) {
   try {
+    const status = readFileSync(`/proc/${pid}/status`, "utf8");
+    const [all, mapped] = [/VmRSS:\s*(\d+)/, /RssFile:\s*(\d+)/].map((field) => Number(field.exec(status)?.[1] ?? 0));
     const children = readdirSync(`/proc/${pid}/task`).flatMap((task) =>
       readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").split(" ").filter(Boolean),
     );
-    return children.reduce(
-      (sum, child) => sum + resident(child),
-      Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1] ?? 0) / 1024,
-    );
+    return [{ own: all - mapped, mapped }, ...children.flatMap(residentSizes)];
   } catch {
-    return 0;
+    return [];
   }
+}
+
+/**
+ * A server and its child process share the pages of one program file, so only the largest mapping counts.
+ * @param {number} pid
+ * @returns {number} the resident memory of a process and all below it, in MiB
+ */
+function resident(pid) {
+  const sizes = residentSizes(pid);
+  return sizes.reduce((sum, { own }) => sum + own, Math.max(0, ...sizes.map(({ mapped }) => mapped))) / 1024;
 }
 
 /**
@@ -46,14 +56,18 @@ export async function cost(pid, work) {
 }
 
 /**
- * @param {() => Promise<Cost>} measure
- * @param {number} times
- * @returns {Promise<Cost>} the medians
+ * The measurements take turns, so that a slow minute of the machine slows all of them.
+ * @param {(() => Promise<Cost>)[]} measures
+ * @returns {Promise<Cost[]>} the medians of each
  */
-export async function repeated(measure, times = 3) {
-  const costs = [];
-  while (costs.length < times) costs.push(await measure());
-  return { seconds: median(costs.map(({ seconds }) => seconds)), mib: median(costs.map(({ mib }) => mib)) };
+export async function inTurns(measures, rounds = 5) {
+  const costs = measures.map(() => []);
+  for (let round = 0; round < rounds; round++)
+    for (const [index, measure] of measures.entries()) costs[index].push(await measure());
+  return costs.map((all) => ({
+    seconds: median(all.map(({ seconds }) => seconds)),
+    mib: median(all.map(({ mib }) => mib)),
+  }));
 }
 
 /** @param {string} line runs under the memory cap */
@@ -71,24 +85,29 @@ export function command(line) {
 }
 
 /**
- * Sends a file if one is given. `ms` runs to the last byte.
+ * `ms` runs to the last byte.
  * @param {string} url
- * @param {string} [file]
  * @returns {Promise<{ms: number, bytes: number, text: () => string, json: () => any}>}
  */
-export async function call(url, file) {
-  const [start, headers] = [
-    performance.now(),
-    { "accept-encoding": "gzip", ...(file && { "content-length": statSync(file).size }) },
-  ];
-  const sent = request(url, { method: file ? "POST" : "GET", headers });
-  if (file) createReadStream(file, { highWaterMark: 1 << 20 }).pipe(sent);
-  else sent.end();
+export async function call(url) {
+  const start = performance.now();
+  const sent = request(url, { headers: { "accept-encoding": "gzip" } }).end();
   const [reply] = await once(sent, "response");
   const body = Buffer.concat(await reply.toArray());
   const text = () => String(reply.headers["content-encoding"] ? gunzipSync(body) : body);
   if (reply.statusCode >= 300) throw new Error(`${url}: ${reply.statusCode} ${text()}`);
   return { ms: performance.now() - start, bytes: body.length, text, json: () => JSON.parse(text()) };
+}
+
+/**
+ * curl sends a file with a third of the processor time that Node takes, and so leaves more of the cores to the server.
+ * @param {string} api
+ * @param {string} path
+ * @returns {Promise<string>} the profile's id
+ */
+export async function upload(api, path) {
+  const { stdout } = await promisify(execFile)("curl", ["-sS", "--fail-with-body", "-X", "POST", "-T", path, api]);
+  return JSON.parse(stdout).id;
 }
 
 /** @param {string} data */

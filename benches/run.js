@@ -4,100 +4,32 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { cpus, tmpdir } from "node:os";
+import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 import { ourPage, speedscope } from "./browser.js";
-import { BINARY, call, command, cost, launch, median, repeated, serve } from "./measure.js";
+import { cores, scale, shares } from "./growth.js";
+import { BINARY, call, command, cost, inTurns, launch, median, upload } from "./measure.js";
 import { compareWithPerf, largeRecording } from "./perf_data.js";
 import { measurePushes } from "./pushes.js";
-import { writeWorkload } from "./workload.js";
-
-/** @import {Cost} from "./measure.js" */
-
-const STACKS = 200_000;
-const PRESETS = ["hide_python_internals", "hide_libc", "hide_cuda_internals"];
-const scratch = mkdtempSync(join(tmpdir(), "emberview-bench-"));
-const svg = join(scratch, "out.svg");
-const newStore = () => mkdtempSync(join(scratch, "store-"));
-/** @type {Map<string, {path: string, total: number}>} */
-const files = new Map();
-
-/** @param {string} format */
-function workload(format, stacks = STACKS) {
-  const path = join(scratch, `${format}-${stacks}`);
-  return files.get(path) ?? files.set(path, { path, total: writeWorkload(format, stacks, path) }).get(path);
-}
-
-const row = (/** @type {string[]} */ ...cells) => console.log(`| ${cells.join(" | ")} |`);
-const show = (/** @type {Cost} */ { seconds, mib }) => `${seconds.toFixed(2)} s, ${mib.toFixed(0)} MiB`;
-const ms = (/** @type {number} */ value) => `${value.toFixed(value < 10 ? 1 : 0)} ms`;
-const size = (/** @type {string} */ path) => `${(statSync(path).size / 1e6).toFixed(0)} MB`;
-
-/** @type {(work: string, ours: Cost, peer: string, theirs: Cost) => void} */
-const versus = (work, ours, peer, theirs) =>
-  row(
-    work,
-    show(ours),
-    `${peer}: ${show(theirs)}`,
-    `${(theirs.seconds / ours.seconds).toFixed(1)}× as fast, 1/${(theirs.mib / ours.mib).toFixed(1)} of the memory`,
-  );
-
-/**
- * Runs `use` on a server that holds the files.
- * @template T
- * @param {{path: string}[]} uploads
- * @param {(server: Awaited<ReturnType<typeof serve>>, ...ids: string[]) => Promise<T>} use
- */
-async function withServer(uploads, use, store = newStore()) {
-  const [server, ids] = [await serve(store), []];
-  try {
-    for (const { path } of uploads) ids.push((await call(server.api, path)).json().id);
-    return await use(server, ...ids);
-  } finally {
-    await server.stop();
-  }
-}
-
-/** @param {{path: string, total: number}} file */
-const firstGraph = ({ path, total }, store = newStore()) =>
-  withServer(
-    [],
-    ({ pid, api }) =>
-      cost(pid, async () =>
-        assert.equal((await call(`${api}/${(await call(api, path)).json().id}/flamegraph`)).json().total, total),
-      ),
-    store,
-  );
-
-/** @param {string[]} urls each asked once */
-async function medianMs(urls) {
-  const times = [];
-  for (const url of urls) times.push((await call(url)).ms);
-  return median(times);
-}
-
-const presetMs = (/** @type {string} */ api, /** @type {string} */ id) =>
-  medianMs(PRESETS.map((key) => `${api}/${id}/flamegraph?preset=${key}`));
-
-/**
- * Opens the only profile of a store, and times clicks that the server has not seen before.
- * @param {{api: string}} server
- */
-async function firstClicks({ api }) {
-  const [{ id }] = (await call(api)).json().profiles;
-  const graph = `${api}/${id}/flamegraph`;
-  const { frames, nodes } = (await call(graph)).json();
-  const widestPath = nodes.frame.slice(1).map((/** @type {number} */ frame) => frames[frame].key);
-  return {
-    preset: await presetMs(api, id),
-    "only my code": await medianMs([`${graph}?preset=only_my_code`]),
-    "name level": await medianMs(["1", "4", "raw"].map((level) => `${graph}?names=${level}`)),
-    zoom: await medianMs([2, 4, 8].map((depth) => `${graph}?focus=${widestPath.slice(0, depth).join(".")}`)),
-  };
-}
+import {
+  PRESETS,
+  drawSvg,
+  firstGraph,
+  medianMs,
+  ms,
+  newStore,
+  presetMs,
+  row,
+  scratch,
+  size,
+  toSvg,
+  versus,
+  withServer,
+  workload,
+} from "./setting.js";
 
 /** @type {(program: string, ...words: string[]) => any} */
 const lastJsonLine = (program, ...words) =>
@@ -129,66 +61,64 @@ const SECTIONS = {
       ["folded", "inferno-flamegraph FILE"],
       ["perf", "inferno-collapse-perf FILE | inferno-flamegraph"],
     ]) {
-      const { path, total } = workload(format);
-      const draw = async (/** @type {string} */ line) => {
-        const spent = await repeated(() => command(`${line} > ${svg}`));
-        assert.match(readFileSync(svg, "utf8"), new RegExp(`total_samples="${total}"`), line);
-        return spent;
-      };
-      versus(
-        `${format} (${size(path)}) to SVG`,
-        await draw(`"${BINARY}" export ${path} --format svg`),
-        "inferno",
-        await draw(peer.replace("FILE", path)),
-      );
+      const file = workload(format);
+      const [ours, theirs] = await inTurns([
+        () => toSvg(file),
+        () => drawSvg(peer.replace("FILE", file.path), file.total),
+      ]);
+      versus(`${format} (${size(file.path)}) to SVG`, ours, "inferno", theirs);
     }
   },
 
   async perfdata() {
     for (const line of compareWithPerf(newStore())) row(...line);
     const { path, samples } = largeRecording(newStore());
-    const draw = async (/** @type {string} */ line) => {
-      const spent = await repeated(() => command(`${line} > ${svg}`));
-      assert.match(readFileSync(svg, "utf8"), /total_samples="\d+"/, line);
-      return spent;
-    };
-    const ours = await draw(`"${BINARY}" export ${path} --format svg --metric samples`);
-    assert.match(readFileSync(svg, "utf8"), new RegExp(`total_samples="${samples}"`));
-    const work = `perf.data with DWARF stacks (${size(path)}) to SVG`;
     const script = (/** @type {string} */ flags) =>
-      draw(`perf script -i ${path} ${flags} | inferno-collapse-perf | inferno-flamegraph`);
-    versus(work, ours, "`perf script` and inferno", await script(""));
-    versus(work, ours, "the same with `--no-inline`", await script("--no-inline"));
-    const samply = `samply import ${path} --save-only -o ${join(scratch, "samply.json")}`;
-    versus(work, ours, "`samply import`, which finds no names", await repeated(() => command(samply)));
+      drawSvg(`perf script -i ${path} ${flags} | inferno-collapse-perf | inferno-flamegraph`, "\\d+");
+    const [ours, inlined, plain, samply] = await inTurns([
+      () => drawSvg(`"${BINARY}" export ${path} --format svg --metric samples`, samples),
+      () => script(""),
+      () => script("--no-inline"),
+      () => command(`samply import ${path} --save-only -o ${join(scratch, "samply.json")}`),
+    ]);
+    const work = `perf.data with DWARF stacks (${size(path)}) to SVG`;
+    versus(work, ours, "`perf script` and inferno", inlined);
+    versus(work, ours, "the same with `--no-inline`", plain);
+    versus(work, ours, "`samply import`, which finds no names", samply);
   },
 
   async pprof() {
-    const file = workload("pprof");
-    const ours = await repeated(() => firstGraph(file));
-    const [peer, page] = [
-      launch(`exec "$(go tool -n pprof)" -http=127.0.0.1:17879 -no_browser ${file.path}`),
-      "http://127.0.0.1:17879/ui/flamegraph",
-    ];
-    let html = "";
-    const theirs = await cost(peer.pid, async () => {
-      while (!html && peer.exitCode === null)
-        html = await call(page).then(
-          ({ text }) => text(),
-          () => sleep(50, ""),
-        );
-    });
-    assert.match(html, new RegExp(`"Total":${file.total}\\b`));
-    const hide = (await call(`${page}?h=_PyEval`)).ms;
-    await (peer.kill() && once(peer, "exit"));
+    const [file, hides] = [workload("pprof"), []];
+    const openInPprof = async () => {
+      const peer = launch(`exec "$(go tool -n pprof)" -http=127.0.0.1:17879 -no_browser ${file.path}`);
+      const page = "http://127.0.0.1:17879/ui/flamegraph";
+      let html = "";
+      const spent = await cost(peer.pid, async () => {
+        while (!html && peer.exitCode === null)
+          html = await call(page).then(
+            ({ text }) => text(),
+            () => sleep(50, ""),
+          );
+      });
+      assert.match(html, new RegExp(`"Total":${file.total}\\b`));
+      hides.push((await call(`${page}?h=_PyEval`)).ms);
+      await (peer.kill() && once(peer, "exit"));
+      return spent;
+    };
+    const [ours, theirs] = await inTurns([() => firstGraph(file), openInPprof], 3);
     versus(`pprof (${size(file.path)}): upload to first graph`, ours, "`pprof -http`", theirs);
-    const preset = await withServer([file], ({ api }, id) => presetMs(api, id));
+    const [preset, hide] = [await withServer([file], ({ api }, id) => presetMs(api, id)), median(hides)];
     row(
       "a preset, never asked before",
       ms(preset),
       `pprof's \`hide=\`: ${ms(hide)}`,
       `${(hide / preset).toFixed(0)}× as fast`,
     );
+  },
+
+  async speedscope() {
+    const file = workload("pprof");
+    const ours = await firstGraph(file);
     const loaded = await speedscope(file.path);
     if (!loaded)
       return row("the same pprof file", `${ours.seconds.toFixed(2)} s`, "speedscope: no graph within 180 s", "");
@@ -203,26 +133,36 @@ const SECTIONS = {
 
   async trace() {
     const file = workload("trace");
-    const check = `assert sum(e['dur'] for e in trace['traceEvents'] if e.get('cat') == 'kernel') * 1000 == ${file.total}`;
-    const peer = launch(
-      `exec python3 -uc "import json, os; trace = json.load(open('${file.path}')); print(); ${check}; os._exit(0)"`,
-    );
-    const [theirs, [code]] = await Promise.all([cost(peer.pid, () => once(peer.stdout, "data")), once(peer, "exit")]);
-    assert.equal(code, 0);
-    versus(
-      `PyTorch trace (${size(file.path)}): upload to first graph`,
-      await repeated(() => firstGraph(file)),
-      "`json.load`",
-      theirs,
-    );
+    const check = `assert sum(round(e['dur'] * 1000) for e in trace['traceEvents'] if e.get('cat') == 'kernel') == ${file.total}`;
+    const loadInPython = async () => {
+      const peer = launch(
+        `exec python3 -uc "import json, os; trace = json.load(open('${file.path}')); print(); ${check}; os._exit(0)"`,
+      );
+      const [spent, [code]] = await Promise.all([cost(peer.pid, () => once(peer.stdout, "data")), once(peer, "exit")]);
+      assert.equal(code, 0);
+      return spent;
+    };
+    const [ours, theirs] = await inTurns([() => firstGraph(file), loadInPython], 3);
+    versus(`PyTorch trace (${size(file.path)}): upload to first graph`, ours, "`json.load`", theirs);
     await withServer([file], async ({ api }, id) => {
-      for (const [work, route] of [
-        ["its overview", "utilization"],
-        ["its graph of idle time", "flamegraph?metric=gpu_idle"],
+      const { duration } = (await call(`${api}/${id}/activity`)).json();
+      /** @type {(share: number) => string} */
+      const middle = (share) =>
+        `to=${Math.round((duration * (1 + share)) / 2)}&from=${Math.round((duration * (1 - share)) / 2)}`;
+      // Each range is new to the server, so none of these is answered from a cache.
+      const shares = (/** @type {number} */ share) => [0.997, 0.998, 0.999].map((factor) => middle(share * factor));
+      for (const [work, route, share] of [
+        ["its function table", "top?", 1],
+        ["its inverted graph", "flamegraph?invert=true&", 1],
+        ["its timeline, whole", "timeline?", 1],
+        ["a tenth of its timeline", "timeline?", 0.1],
+        ["a thousandth of its timeline", "timeline?", 0.001],
+        ["its overview", "utilization?", 1],
+        ["its graph of idle time", "flamegraph?metric=gpu_idle&", 1],
       ]) {
-        const first = await call(`${api}/${id}/${route}`);
-        const ranges = [1, 2, 3].map((from) => `${api}/${id}/${route}${route.includes("?") ? "&" : "?"}from=${from}`);
-        row(work, ms(await medianMs(ranges)), `the first time: ${ms(first.ms)}`, "");
+        const url = `${api}/${id}/${route}`;
+        const first = await call(share === 1 ? url : url + middle(share));
+        row(work, ms(await medianMs(shares(share).map((range) => url + range))), `the first time: ${ms(first.ms)}`, "");
       }
     });
   },
@@ -263,10 +203,7 @@ const SECTIONS = {
           `${((imported.seconds * 1000) / first.ms).toFixed(0)}× as fast`,
         );
         row("the default graph, gzipped", `${(first.bytes / 1000).toFixed(0)} kB`, "", "");
-        const [keys, base] = [
-          first.json().frames.map(({ key }) => key),
-          (await call(api, workload("pprof").path)).json().id,
-        ];
+        const [keys, base] = [first.json().frames.map(({ key }) => key), await upload(api, workload("pprof").path)];
         for (const [work, ...routes] of [
           ["a name level", "flamegraph?names=1", "flamegraph?names=4", "flamegraph?names=raw"],
           ["a search", "flamegraph?search=step", "flamegraph?search=Functor1", "flamegraph?search=memcpy"],
@@ -318,7 +255,7 @@ const SECTIONS = {
           );
         }
       });
-      for (let upload = 0; upload < 3; upload++) await call(api, path);
+      for (let round = 0; round < 6; round++) await upload(api, path);
       isUploading = false;
       await Promise.all(viewers);
       row(
@@ -365,24 +302,9 @@ const SECTIONS = {
     row("100,000 profiles: a page; a common word; an absent word", times[1], `100 profiles: ${times[0]}`, "");
   },
 
-  async scale() {
-    for (const format of ["folded", "pprof", "trace"]) {
-      const runs = [];
-      for (const stacks of [STACKS, STACKS * 10]) {
-        const store = newStore();
-        const spent = await firstGraph(workload(format, stacks), store);
-        runs.push({ ...spent, ...(await withServer([], firstClicks, store)) });
-        rmSync(store, { recursive: true });
-      }
-      rmSync(workload(format, STACKS * 10).path);
-      const [usual, large] = runs;
-      const growth = (/** @type {string} */ figure) => `${(large[figure] / usual[figure]).toFixed(1)}×`;
-      const label = (/** @type {string} */ work) => `${format} at ten times the size: ${work}`;
-      row(label("import"), show(large), `usual size: ${show(usual)}`, `grows ${growth("seconds")}, ${growth("mib")}`);
-      for (const click of ["preset", "only my code", "name level", "zoom"])
-        row(label(click), ms(large[click]), `usual size: ${ms(usual[click])}`, `grows ${growth(click)}`);
-    }
-  },
+  cores,
+  scale,
+  shares,
 };
 
 console.log(`${cpus().length} cores of ${cpus()[0].model}\n`);
