@@ -6,7 +6,6 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::{Response, StatusCode, header};
@@ -14,8 +13,9 @@ use ureq::typestate::WithBody;
 use ureq::{Agent, Body, RequestBuilder, SendBody};
 
 use super::outcome::{Failure, Outcome, fail, warn};
+use super::progress::{Activity, with_progress};
 use super::terminal::printable;
-use crate::store::NamedFile;
+use crate::store::{ImportProgress, ImportStage, NamedFile};
 
 /// How long a server may go on answering 503.
 const MAX_RETRY_TIME: Duration = Duration::from_secs(300);
@@ -145,20 +145,32 @@ impl Client {
         self.send_with_retries(|| with_token(self.agent.delete(&url)).call()).map(drop)
     }
 
-    fn send_file(&self, mut file: File, label: &str, request: impl Fn() -> RequestBuilder<WithBody>) -> Outcome<Value> {
-        let size = file.metadata()?.len();
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}").map_err(fail)?;
-        let bar = ProgressBar::new(size)
-            .with_style(style)
-            .with_message(printable(label))
-            .with_finish(ProgressFinish::AndClear);
-        self.send_for_json(|| {
-            file.rewind()?;
-            bar.reset();
+    fn send_file(&self, file: File, label: &str, request: impl Fn() -> RequestBuilder<WithBody>) -> Outcome<Value> {
+        let (size, upload_id) = (file.metadata()?.len(), format!("{:032x}", rand::random::<u128>()));
+        let observe = || match (&file).stream_position().unwrap_or(0) {
+            sent if sent < size => Activity::Sending(sent),
+            _ => self.import_activity(&upload_id, size).unwrap_or(Activity::Building),
+        };
+        let attempt = || {
+            (&file).rewind()?;
             let request = request().header(header::CONTENT_LENGTH, size).header(header::EXPECT, "100-continue");
-            with_token(request)
+            with_token(request.header("upload-id", &upload_id))
                 .content_type("application/octet-stream")
-                .send(SendBody::from_reader(&mut bar.wrap_read(&file)))
+                .send(SendBody::from_reader(&mut &file))
+        };
+        with_progress(label, size, observe, || self.send_for_json(attempt))
+    }
+
+    /// What the server does with a file that it has been sent, if it tells.
+    fn import_activity(&self, upload_id: &str, size: u64) -> Option<Activity> {
+        let request = with_token(self.agent.get(format!("{}/api/v1/uploads/{upload_id}", self.server)));
+        let reply = request.config().timeout_global(Some(Duration::from_secs(1))).build().call().ok()?;
+        let progress: ImportProgress = serde_json::from_reader(reply.into_body().into_reader()).ok()?;
+        Some(match progress.stage {
+            ImportStage::Receiving => Activity::Sending(progress.received),
+            ImportStage::Waiting => Activity::Waiting,
+            ImportStage::Reading => Activity::reading(progress.read, size),
+            ImportStage::Building | ImportStage::Ended => Activity::Building,
         })
     }
 

@@ -8,6 +8,7 @@ mod local;
 mod markdown;
 mod outcome;
 mod overview;
+mod progress;
 mod report;
 mod signals;
 mod source;

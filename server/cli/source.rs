@@ -1,6 +1,7 @@
 //! Where a command gets a view from: files, or the server that a link names.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,13 +12,15 @@ use serde_json::{Value, json};
 use super::client::{Client, ProfileLink, query_string};
 use super::local::{file_failure, file_label, is_standard_stream, open_profile};
 use super::outcome::{Outcome, fail};
+use super::progress::{Activity, with_progress};
 use super::symbol_flags::SymbolFlags;
 use super::view_flags::ViewFlags;
+use crate::binary::SymbolSearch;
 use crate::budget::Budget;
 use crate::filter::built_in;
 use crate::import::{import, import_file};
 use crate::limits::{ImportLimits, ViewLimits};
-use crate::profile::GPU_IDLE;
+use crate::profile::{GPU_IDLE, ImportError, Profile};
 use crate::view::engine::request::chosen_presets;
 use crate::view::query::params::{Window, is_parameter};
 use crate::view::reports::kernels::kernels;
@@ -95,7 +98,7 @@ impl ViewArguments {
         let mut load = |path: &Path| {
             let profile = match is_standard_stream(path) {
                 true => import(Box::new(io::stdin()), self.import_limits, symbols.clone()),
-                false => import_file(open_profile(path)?, self.import_limits, symbols.clone()),
+                false => self.import_with_progress(open_profile(path)?, &file_label(path), &symbols),
             };
             let profile = profile.map_err(|error| file_failure(path, error))?;
             import_warnings
@@ -105,6 +108,18 @@ impl ViewArguments {
         let base = params.base.as_ref().map(|base| load(Path::new(base))).transpose()?;
         let request = Request { main: load(path)?, base, params, catalog, limits, budget };
         Ok(OpenedView { source: Source::Files(Box::new(request)), import_warnings })
+    }
+
+    fn import_with_progress(
+        &self,
+        file: File,
+        label: &str,
+        symbols: &Arc<SymbolSearch>,
+    ) -> Result<Profile, ImportError> {
+        // A copy of a file's handle shares its position.
+        let (watched, size) = (file.try_clone()?, file.metadata()?.len());
+        let observe = || (&watched).stream_position().map_or(Activity::Reading(0), |at| Activity::reading(at, size));
+        with_progress(label, size, observe, || import_file(file, self.import_limits, symbols.clone()))
     }
 }
 

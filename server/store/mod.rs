@@ -28,6 +28,7 @@ use models::cache::ProfileCache;
 pub use models::describe::{Details, NamedFile, Outline, TopFunction};
 use models::importer::{Importer, ImporterOptions};
 pub use models::ingest::NewProfile;
+pub use models::progress::{ImportProgress, ImportStage, SharedProgress};
 pub use rows::list::ProfileSearch;
 pub use stamps::now;
 pub use upkeep::retention::Retention;

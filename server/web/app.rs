@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use super::api::progress::WatchedUploads;
 use super::http::runner::Runner;
 use super::monitor::Monitor;
 use super::options::Options;
@@ -27,6 +28,7 @@ pub struct App {
     pub runner: Runner,
     pub monitor: Monitor,
     pub built_events: BuiltEvents,
+    pub watched_uploads: WatchedUploads,
     /// Turns true when the server shuts down, which ends the event streams.
     pub stopping: watch::Sender<bool>,
 }
@@ -41,6 +43,7 @@ impl App {
             options,
             monitor: Monitor::new(),
             built_events: BuiltEvents::new(64),
+            watched_uploads: WatchedUploads::default(),
             stopping: watch::Sender::new(false),
         })
     }

@@ -15,7 +15,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::api::{
-    events, export, history, links, merge, openapi, operator, presets, profiles, push, source, symbols, upload, views,
+    events, export, history, links, merge, openapi, operator, presets, profiles, progress, push, source, symbols,
+    upload, views,
 };
 use super::app::SharedApp;
 use super::auth::access;
@@ -29,6 +30,7 @@ fn api() -> OpenApiRouter<SharedApp> {
         .routes(routes!(upload::upload))
         // A layer wraps only the routes above it, so the other routes keep the limit.
         .layer(DefaultBodyLimit::disable())
+        .routes(routes!(progress::read))
         .routes(routes!(profiles::list))
         .routes(routes!(profiles::read, profiles::edit, profiles::delete))
         .routes(routes!(export::original))

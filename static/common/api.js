@@ -1,7 +1,5 @@
 // Calls the server's API. A failure becomes an Error whose message is for people.
 
-/** @import {Profile} from "./types.js" */
-
 /** The path under which the server is published, such as `/emberview`. It is empty for a server at `/`. */
 export const root = document.documentElement.dataset.root ?? "";
 export const UNREACHABLE = "the server cannot be reached";
@@ -73,33 +71,6 @@ export async function send(method, path, body, conditions) {
     headers: { "content-type": "application/json", ...conditions },
   });
   return reply.status === 204 ? null : reply.json();
-}
-
-/**
- * @param {File} file
- * @param {(share: number) => void} onProgress
- * @returns {Promise<Profile>}
- */
-export const upload = (file, onProgress) => postFile("profiles", file, onProgress);
-
-/**
- * @param {"profiles" | "symbols"} route
- * @param {File} file
- * @param {(share: number) => void} onProgress
- * @returns {Promise<any>}
- */
-export function postFile(route, file, onProgress) {
-  // fetch does not report an upload's progress.
-  const request = new XMLHttpRequest();
-  request.open("POST", `${root}/api/v1/${route}?${new URLSearchParams({ name: file.name })}`);
-  request.responseType = "json";
-  request.upload.onprogress = ({ loaded, total }) => onProgress(total ? loaded / total : 1);
-  return new Promise((resolve, reject) => {
-    request.onload = () =>
-      request.status === 201 ? resolve(request.response) : reject(new ApiError(request.status, request.response));
-    request.onerror = () => reject(new Error(`${UNREACHABLE}, or this is a folder and not a file`));
-    request.send(file);
-  });
 }
 
 // For the Back button, a browser may restore a whole page from its cache. The user may have lost access in the

@@ -1,9 +1,9 @@
 // Uploads files one after another, each with its progress or the reason for its refusal.
 
-import { postFile } from "./api.js";
 import { messageOf } from "./dialog.js";
 import { el, fill, withInlineCode } from "./dom.js";
 import { isBinary } from "./files.js";
+import { sendFile } from "./send_file.js";
 
 /** @import {Profile, SymbolFile} from "./types.js" */
 
@@ -73,10 +73,10 @@ function addItem(list, route, file, renderReply) {
   list.append(item);
   return async () => {
     try {
-      const reply = await postFile(route, file, (share) => {
-        stage.textContent = share < 1 ? `${Math.floor(share * 100)}%` : "Reading";
-        if (share < 1) progress.value = share;
-        else progress.removeAttribute("value");
+      const reply = await sendFile(route, file, ({ text, share }) => {
+        stage.textContent = text;
+        if (share === null) progress.removeAttribute("value");
+        else progress.value = share;
       });
       fill(item, name, renderReply(reply));
       return reply;

@@ -20,6 +20,32 @@ test("opening the first file of a batch lets the others go on", async (t) => {
   assert.equal((await server.api("GET", "profiles")).profiles.length, 3);
 });
 
+test("an upload shows each stage of its import", async (t) => {
+  const server = await start(t);
+  const page = await server.open("/");
+  let [state, release] = [{ stage: "waiting", received: 10, read: 0 }];
+  const released = new Promise((resolve) => (release = resolve));
+  // The request is held back below, so the browser would never say that the file is sent.
+  await page.evaluate(() => {
+    const send = XMLHttpRequest.prototype.send;
+    XMLHttpRequest.prototype.send = function (body) {
+      send.call(this, body);
+      this.upload.dispatchEvent(new ProgressEvent("load"));
+    };
+  });
+  await page.route(/profiles\?name=/, (route) => released.then(() => route.continue()));
+  await page.route(/uploads\/[0-9a-f]{32}$/, (route) => route.fulfill({ json: state }));
+  await dropFiles(page, { large: "main;a 100" });
+  await page.getByText("Waiting for other imports").waitFor();
+  state = { stage: "reading", received: 10, read: 4 };
+  await page.getByText("Reading 40%").waitFor();
+  assert.equal(await page.locator("#uploads progress").evaluate(({ value }) => value), 0.4);
+  state = { stage: "building", received: 10, read: 10 };
+  await page.getByText("Building the profile").waitFor();
+  release();
+  await page.waitForURL(/\/p\//);
+});
+
 test("the Edit dialog keeps what someone else saved meanwhile, and refuses a repeated tag", async (t) => {
   const server = await start(t);
   const id = await server.upload("a 1");

@@ -171,3 +171,22 @@ fn filters_are_counted_before_they_are_compiled_and_idle_presets_are_never_compi
     assert_eq!(server.get(&top).status, 200);
     server.get(&format!("{top}preset=broken")).is_refusal(400, "invalid_filter", "unclosed group");
 }
+
+#[test]
+fn an_uploader_sees_how_far_its_import_is() {
+    const ID: &str = "0123456789abcdef";
+    let server = Server::start(&["--stall-timeout=1h"]);
+    let progress = || server.get(&format!("uploads/{ID}"));
+    progress().is_refusal(404, "not_found", "no upload");
+    server.with("upload-id", "short").send("POST", "profiles", STACKS).is_refusal(400, "invalid_value", "Upload-Id");
+
+    let (start, rest) = STACKS.split_at(5);
+    let mut socket = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+    let head = format!("POST /api/v1/profiles HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nUpload-Id: {ID}");
+    write!(socket, "{head}\r\nContent-Length: {}\r\n\r\n{start}", STACKS.len()).unwrap();
+    eventually(|| progress().status == 200 && progress().json()["received"] == start.len());
+    assert_ne!(progress().json()["stage"], "ended");
+    socket.write_all(rest.as_bytes()).unwrap();
+    assert!(rest_of(socket).starts_with("HTTP/1.1 201"));
+    assert_eq!(progress().json(), serde_json::json!({"stage": "ended", "received": STACKS.len(), "read": STACKS.len()}));
+}

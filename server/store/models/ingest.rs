@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use super::describe::{describe, wanted_build_ids};
 use super::importer::{ImportJob, ImporterOptions, Task};
+use super::progress::{ImportStage, SharedProgress};
 use crate::profile::{ImportError, encoding};
 use crate::store::backend::blobs::BlobWriter;
 use crate::store::rows::symbol_files::fingerprint;
@@ -32,6 +33,7 @@ pub struct NewProfile {
     pub view: String,
     /// Its place in a history, in seconds since 1970. By default that is when it is added.
     pub time: Option<i64>,
+    pub progress: Arc<SharedProgress>,
 }
 
 /// A model fresh from an import, loaded and with the description that goes into its profile's row.
@@ -68,7 +70,7 @@ impl Store {
     ) -> Result<String, E> {
         let (mut original, mut model) = (self.blobs.writer(), self.blobs.writer());
         let outcome = async {
-            let encoded = self.receive(upload, &mut original, Task::Import { symbols: None }).await?;
+            let encoded = self.receive(upload, &mut original, Task::Import { symbols: None }, &new.progress).await?;
             let mut imported = self.load_and_describe(encoded.into(), Some(&mut model)).await?;
             let stored = self.blobs.read(&original.id);
             if let Some(encoded) = self.apply_symbol_files(&mut imported, stored, self.importer.options).await? {
@@ -99,6 +101,7 @@ impl Store {
         upload: impl Stream<Item = Result<Bytes, StoreError>>,
         original: &mut BlobWriter,
         task: Task<'_>,
+        progress: &SharedProgress,
     ) -> Result<Vec<u8>, StoreError> {
         let importer = &self.importer;
         importer.imports.check_room()?;
@@ -114,8 +117,14 @@ impl Store {
         while let Some(bytes) = streaming.wait_for(upload.try_next(), original.size).await? {
             self.check_size(original.size + bytes.len() as u64)?;
             original.write(&bytes).await?;
+            progress.lock().received = original.size;
             streaming.feed(&bytes).await?;
+            match streaming {
+                StreamingImport::NotRunning => progress.start_over(ImportStage::Receiving),
+                _ => _ = progress.add_read(bytes.len()),
+            }
         }
+        progress.enter(ImportStage::Building);
         match streaming {
             StreamingImport::Running { mut job, .. } => {
                 let (encoded, stored) = tokio::join!(job.finish(), original.finish());
@@ -123,8 +132,14 @@ impl Store {
             }
             StreamingImport::Finished(encoded) => original.finish().await.map(|()| encoded),
             StreamingImport::NotRunning => {
+                progress.start_over(ImportStage::Waiting);
                 original.finish().await?;
-                self.import(self.blobs.read(&original.id), importer.options, task).await
+                let report = |bytes: &Bytes| {
+                    if progress.add_read(bytes.len()) == original.size {
+                        progress.enter(ImportStage::Building);
+                    }
+                };
+                self.import(self.blobs.read(&original.id).inspect_ok(report), importer.options, task).await
             }
         }
     }

@@ -6,4 +6,5 @@ pub mod importer;
 pub mod ingest;
 pub mod load;
 pub mod original;
+pub(super) mod progress;
 mod symbols;

@@ -19,7 +19,7 @@ impl Store {
         upload: impl Stream<Item = Result<Bytes, StoreError>>,
     ) -> Result<SymbolFile, StoreError> {
         let mut blob = self.blobs.writer();
-        let inspected = self.receive(upload, &mut blob, Task::InspectSymbols).await;
+        let inspected = self.receive(upload, &mut blob, Task::InspectSymbols, &Default::default()).await;
         match inspected.and_then(|reply| Ok(serde_json::from_slice(&reply)?)) {
             Ok(InspectedFile { build_id, contents }) => {
                 self.publish_symbol_file(&build_id, contents, name, &blob).await

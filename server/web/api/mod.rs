@@ -9,6 +9,7 @@ pub mod openapi;
 pub mod operator;
 pub mod presets;
 pub mod profiles;
+pub mod progress;
 pub mod push;
 pub mod source;
 pub mod symbols;

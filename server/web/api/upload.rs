@@ -124,6 +124,7 @@ struct UploadForm {
         ("name" = Option<String>, Query, description = "The profile's name", max_length = 256),
         ("tag" = Option<Vec<String>>, Query, description = "KEY=VALUE"),
         ("time" = Option<String>, Query, description = "Its place in a history, such as 2026-01-31T12:00:00Z; now by default"),
+        ("Upload-Id" = Option<String>, Header, description = "A random id, by which `/uploads/{upload_id}` tells how far the import is", min_length = 16, max_length = 64),
         ViewParameters,
     ),
     request_body(content((Binary = "application/octet-stream"), (UploadForm = "multipart/form-data"))),
@@ -140,7 +141,8 @@ pub async fn upload(
     let time = query.take("time").map(|text| parse_time("time", &text)).transpose()?.map(|time| time.as_second());
     // The remaining parameters are the opening view.
     query.view(app.options.limits)?;
-    let new = NewProfile { name, tags, view: query.text(), time };
+    let progress = app.watched_uploads.watch(request.headers())?;
+    let new = NewProfile { name, tags, view: query.text(), time, progress };
     let id = tokio::spawn(receive(app.clone(), caller, new, request)).await??;
     let mut profile = app.profile_info(&id, detail, &site).await?;
     if let Some(import_warnings) = &mut profile.warnings.0 {

@@ -51,6 +51,7 @@ pub fn need(method: &Method, route: &str) -> Need {
         (true, _) if is_view => Need::View,
         // The list holds the links' codes, with which a read-only token could keep its access after it is revoked.
         (true, "/api/v1/profiles/{id}/links") => Need::Change,
+        (true, "/api/v1/uploads/{upload_id}") => Need::Upload,
         (true, _) => Need::Read,
         (false, "/api/v1/profiles" | "/upload") => Need::Upload,
         (false, "/api/v1/profiles/{id}/sources") if method == Method::PUT => Need::Upload,

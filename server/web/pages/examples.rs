@@ -69,10 +69,10 @@ pub async fn open(
         Some(record) => record.id,
         None => {
             let new = NewProfile {
-                time: None,
                 name: example.name.into(),
                 tags: [("example".into(), key)].into(),
                 view: example.view.into(),
+                ..NewProfile::default()
             };
             let app = app.clone();
             let file = stream::iter([Ok(Bytes::from_static(example.bytes))]);

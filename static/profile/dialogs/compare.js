@@ -1,9 +1,10 @@
 // The dialog for choosing a base, and the controls that change it.
 
-import { get, root, upload, toQueryString } from "../../common/api.js";
+import { get, root, toQueryString } from "../../common/api.js";
 import { attempt, openDialog, toast } from "../../common/dialog.js";
 import { button, el, fill, find } from "../../common/dom.js";
 import { chooseFiles } from "../../common/files.js";
+import { sendFile } from "../../common/send_file.js";
 import { parameterSelect, startComparisonBar } from "../controls/comparison.js";
 import { Loader } from "../state/loader.js";
 import { boot, changeView, onChange, apiPath, view } from "../state/view.js";
@@ -28,9 +29,8 @@ export async function compareWith(base) {
 /** @param {File[]} files */
 export function uploadBase([file]) {
   attempt(async () => {
-    const progress = (/** @type {number} */ share) =>
-      toast(share < 1 ? `Uploading the base: ${Math.floor(share * 100)}%` : "Reading the base…", 600);
-    const base = await upload(file, progress).finally(() => toast(""));
+    const sent = sendFile("profiles", file, ({ text }) => toast(`${file.name}: ${text}`, 600));
+    const base = await sent.finally(() => toast(""));
     await compareWith(base.id);
   });
 }
