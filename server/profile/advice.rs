@@ -79,15 +79,16 @@ pub fn advise(profile: &Profile) -> Vec<String> {
         return Vec::new();
     }
     let shares = Shares::new(profile);
-    let depth = shares.depth(|_| true);
-    let is_stripped = shares.depth(|function| !function.is_named()) > depth / 2.0;
-    let advice = [
-        about_perf_stacks(&shares, depth, is_stripped),
-        about_binaries_without_symbols(&shares).or_else(|| is_stripped.then(|| about_missing_names(profile))),
-        about_python_interpreter(&shares),
-        about_few_samples(profile),
-    ];
-    advice.into_iter().flatten().collect()
+    let about_stacks_and_names = || {
+        let depth = shares.depth(|_| true);
+        let is_stripped = shares.depth(|function| !function.is_named()) > depth / 2.0;
+        [
+            about_perf_stacks(&shares, depth, is_stripped),
+            about_binaries_without_symbols(&shares).or_else(|| is_stripped.then(|| about_missing_names(profile))),
+        ]
+    };
+    let (first, python) = rayon::join(about_stacks_and_names, || about_python_interpreter(&shares));
+    first.into_iter().chain([python, about_few_samples(profile)]).flatten().collect()
 }
 
 /// Advice for a perf recording whose call stacks are missing or cut off. `depth` is the average depth of a stack.

@@ -14,8 +14,8 @@ pub struct StackTree {
     /// Most stacks end in a chain of new nodes, so most nodes are found without hashing.
     branches: HashTable<StackId>,
     hasher: RandomState,
-    /// The nodes before this one are missing from `branches`, until a child is next looked for.
-    unindexed_end: usize,
+    /// Whether some nodes are missing from `branches`, until a child is next looked for.
+    lacks_branches: bool,
 }
 
 /// A way down the tree: the node that it has reached, and the frames that are yet to come.
@@ -27,7 +27,7 @@ struct Descent<'a> {
 impl Default for StackTree {
     fn default() -> Self {
         let nodes = vec![(StackId::ROOT, FrameId(0))];
-        Self { nodes, branches: HashTable::new(), hasher: RandomState::default(), unindexed_end: 0 }
+        Self { nodes, branches: HashTable::new(), hasher: RandomState::default(), lacks_branches: false }
     }
 }
 
@@ -58,7 +58,7 @@ impl StackTree {
     /// The branch that has this parent and frame. If there is none, `new` becomes that branch.
     #[inline]
     fn branch_or(&mut self, new: StackId, node: (StackId, FrameId)) -> StackId {
-        if self.unindexed_end > 0 {
+        if self.lacks_branches || self.branches.len() == self.branches.capacity() {
             self.index_branches();
         }
         let Self { nodes, branches, hasher, .. } = self;
@@ -66,21 +66,24 @@ impl StackTree {
         *branches.entry(hasher.hash_one(node), |child| nodes[child.index()] == node, hash_of).or_insert(new).get()
     }
 
+    /// Makes `branches` anew, with room to spare. If the table grew by itself, it would read the nodes in no order.
     #[cold]
     fn index_branches(&mut self) {
-        for child in 1..std::mem::take(&mut self.unindexed_end) {
-            let (parent, frame) = self.nodes[child];
-            if parent.index() + 1 != child {
-                self.branch_or(StackId::at(child), (parent, frame));
-            }
-        }
+        let Self { nodes, branches, hasher, lacks_branches } = self;
+        let all = || (1..nodes.len()).filter(|&child| nodes[child].0.index() + 1 != child).map(StackId::at);
+        let hash_of = |child: &StackId| hasher.hash_one(nodes[child.index()]);
+        *branches = HashTable::new();
+        // A long chain has few branches. Room in proportion to the nodes keeps the passes over them few.
+        branches.reserve((all().count() * 3 / 2).max(nodes.len() / 8) + 1, hash_of);
+        all().for_each(|child| _ = branches.insert_unique(hash_of(&child), child, hash_of));
+        *lacks_branches = false;
     }
 
     /// As [`Self::child`], for a caller who knows that `parent` has no such child yet.
     #[inline]
     pub fn new_child(&mut self, parent: StackId, frame: FrameId) -> StackId {
         self.nodes.push((parent, frame));
-        self.unindexed_end = self.nodes.len();
+        self.lacks_branches = true;
         StackId::at(self.nodes.len() - 1)
     }
 

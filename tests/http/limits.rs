@@ -188,5 +188,8 @@ fn an_uploader_sees_how_far_its_import_is() {
     assert_ne!(progress().json()["stage"], "ended");
     socket.write_all(rest.as_bytes()).unwrap();
     assert!(rest_of(socket).starts_with("HTTP/1.1 201"));
-    assert_eq!(progress().json(), serde_json::json!({"stage": "ended", "received": STACKS.len(), "read": STACKS.len()}));
+    assert_eq!(
+        progress().json(),
+        serde_json::json!({"stage": "ended", "received": STACKS.len(), "read": STACKS.len()})
+    );
 }

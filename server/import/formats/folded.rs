@@ -86,7 +86,8 @@ struct Reader<'a> {
     /// Usual lines, with their series and counts.
     batch: StackBatch<(LabelledSeries, f64)>,
     is_comment: bool,
-    leaves: HashMap<TextHash, FrameId>,
+    /// A leaf is not a piece of its own, so it is looked up here. It has often been a caller before.
+    known_frames: HashMap<TextHash, KnownFrame>,
     /// Lines of one frame above the first longer stack. They may be the program's own output.
     leading: Vec<StackLine>,
     /// Lines of one frame below the latest longer stack, which may be output too.
@@ -104,6 +105,13 @@ struct Reader<'a> {
     junk_since_stack: u64,
     junk_between_stacks: u64,
     first_junk: Option<Quote>,
+}
+
+#[derive(Clone, Copy)]
+struct KnownFrame {
+    frame: FrameId,
+    /// Whether it has a file or a library.
+    has_place: bool,
 }
 
 /// The start of a line, to quote in a message.
@@ -144,7 +152,7 @@ impl<'a> Reader<'a> {
             frames: Vec::new(),
             batch: StackBatch::default(),
             is_comment: false,
-            leaves: HashMap::default(),
+            known_frames: HashMap::default(),
             leading: Vec::new(),
             trailing: Vec::new(),
             has_places: false,
@@ -172,9 +180,8 @@ impl<'a> Reader<'a> {
             self.labels = self.builder.labels([("thread", id)]);
             return None;
         }
-        let spec = frame_text::parse(text);
-        self.has_places |= !spec.file.is_empty() || !spec.path.is_empty();
-        let frame = self.builder.frame(spec);
+        let KnownFrame { frame, has_place } = self.frame_of(text);
+        self.has_places |= has_place;
         self.frames.push(frame);
         Some(frame)
     }
@@ -257,12 +264,15 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn frame_of(&mut self, text: &str) -> KnownFrame {
+        *self.known_frames.entry(TextHash::of(text.as_bytes())).or_insert_with(|| {
+            let spec = frame_text::parse(text);
+            KnownFrame { has_place: !spec.file.is_empty() || !spec.path.is_empty(), frame: self.builder.frame(spec) }
+        })
+    }
+
     fn leaf_frame(&mut self, leaf: &str) -> Option<FrameId> {
-        if leaf.trim().is_empty() {
-            return None;
-        }
-        let known = self.leaves.entry(TextHash::of(leaf.as_bytes()));
-        Some(*known.or_insert_with(|| self.builder.frame(frame_text::parse(leaf))))
+        (!leaf.trim().is_empty()).then(|| self.frame_of(leaf).frame)
     }
 
     fn stack_of(&mut self, callers: StackId, leaf: &str) -> StackId {

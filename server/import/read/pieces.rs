@@ -81,14 +81,14 @@ impl<R: PieceReader> Worker<R> {
         let text = block.bytes();
         split.split(text, R::SEPARATOR, max_line);
         let SplitBlock { places, hashes, line_count, has_long_line, .. } = &*split;
-        let is_looked_up = |place: &Place| !place.ends_line || R::SEPARATOR == b'\n';
+        let is_looked_up = |place: &Place| !place.ends_line || R::SEPARATOR == b'\n' && !place.bytes.is_empty();
         // With the hashing done first, the processor can wait for the memory of several lookups at once.
         values.clear();
         let mut unknown = Vec::new();
         for (index, (place, hash)) in places.iter().zip(hashes).enumerate() {
-            match known.get(hash) {
-                Some(&value) if is_looked_up(place) => values.push(value),
-                _ => unknown.push(UnknownPiece { text: to_text(&text[place.bytes.clone()]), index }),
+            match is_looked_up(place).then(|| known.get(hash)).flatten() {
+                Some(&value) => values.push(value),
+                None => unknown.push(UnknownPiece { text: to_text(&text[place.bytes.clone()]), index }),
             }
         }
         let parsed: Vec<_> = unknown.iter().map(|piece| R::parse(&piece.text, places[piece.index].ends_line)).collect();

@@ -6,10 +6,7 @@ use super::display::{DisplayFrames, DisplayId};
 use super::selection::Moments;
 use super::time::time_set::TimeSet;
 use crate::budget::Overrun;
-use crate::profile::events::Call;
-use crate::profile::{FrameId, Series, StackId, StackTree, TimeRange};
-
-const CALLS_AT_ONCE: usize = 1024;
+use crate::profile::{FrameId, Series, SeriesId, StackId, StackTree};
 
 /// Draws the tracks of the main profile, one after another.
 pub struct Chart<'a> {
@@ -45,9 +42,11 @@ impl<'a> Chart<'a> {
     }
 
     /// A stream has one row, of the activities themselves.
-    pub fn draw_stream(&mut self, series: &Series, keeps_row: impl Fn(usize) -> bool) -> Result<Blocks, Overrun> {
+    pub fn draw_stream(&mut self, id: SeriesId, keeps_row: impl Fn(usize) -> bool) -> Result<Blocks, Overrun> {
+        let side = &self.display.samples.main;
+        let (series, frames) = (&side.profile().series[id.index()], side.source.loaded.block_frames(id));
         for row in series.rows(Some(&self.packer.shape.range)).filter(|&row| keeps_row(row)) {
-            let frame = self.display.innermost(&self.display.samples.main, series.stacks()[row]);
+            let frame = self.display.display_of(side, frames[row]);
             if frame != DisplayId::HIDDEN {
                 self.packer.add(0, frame, series.starts()[row]..series.end(row))?;
             }
@@ -59,20 +58,18 @@ impl<'a> Chart<'a> {
     /// With `steps`, only the calls that touch those times are drawn.
     pub fn draw_calls(
         &mut self,
-        series: &Series,
+        id: SeriesId,
         steps: Option<&TimeSet>,
         moments: Option<&Moments>,
     ) -> Result<Blocks, Overrun> {
+        let series = &self.display.samples.main.profile().series[id.index()];
         self.packer.keeps_subpixel_stretches = moments.is_some();
         let (shape, mut lanes) = (self.packer.shape.clone(), Lanes::new());
         let begun = &series.calls()[..series.calls().partition_point(|call| call.start < shape.range.end)];
-        let display = self.display;
-        // With the frames of many calls looked up first, the processor can wait for their memory all at once.
-        let with_frames = |calls: &[Call]| -> Vec<(DisplayId, TimeRange)> {
-            let shown = calls.iter().filter(|call| shape.shows(call.start, call.end));
-            shown.map(|call| (display.innermost(&display.samples.main, call.stack), call.start..call.end)).collect()
-        };
-        for (frame, time) in begun.chunks(CALLS_AT_ONCE).flat_map(with_frames) {
+        let side = &self.display.samples.main;
+        let with_frames = begun.iter().zip(side.source.loaded.block_frames(id));
+        for (call, &frame) in with_frames.filter(|(call, _)| shape.shows(call.start, call.end)) {
+            let (frame, time) = (self.display.display_of(side, frame), call.start..call.end);
             let is_outside_steps = steps.is_some_and(|steps| !steps.touches(&time));
             if frame == DisplayId::HIDDEN || is_outside_steps || moments.is_some_and(|moments| !moments.any_in(&time)) {
                 continue;

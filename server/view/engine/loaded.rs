@@ -70,6 +70,8 @@ pub struct LoadedProfile {
     places: OnceLock<PlaceIndex>,
     former_keys: OnceLock<FormerKeys>,
     frame_magnitudes: OnceLock<Vec<f32>>,
+    /// By series.
+    block_frames: Vec<OnceLock<Vec<FrameId>>>,
 }
 
 impl LoadedProfile {
@@ -88,6 +90,7 @@ impl LoadedProfile {
     ) -> Self {
         static LOADS: AtomicU64 = AtomicU64::new(0);
         Self {
+            block_frames: profile.series.iter().map(|_| OnceLock::new()).collect(),
             footprint,
             profile,
             indexes,
@@ -155,6 +158,16 @@ impl LoadedProfile {
         }
         let places = self.places.get_or_init(|| PlaceIndex::new(&self.profile));
         places.find(key).or_else(|| Some((Place::Binary, self.former_keys().frame_in_binary(key)?)))
+    }
+
+    /// The frame of each of a traced thread's calls, or of each of a stream's activities. Reading these in order is
+    /// quicker than going through each stack.
+    pub(super) fn block_frames(&self, id: SeriesId) -> &[FrameId] {
+        let (series, frame_of) = (&self.profile.series[id.index()], &self.profile.stacks.frame);
+        self.block_frames[id.index()].get_or_init(|| match series.calls() {
+            [] => series.stacks().iter().map(|stack| frame_of[stack.index()]).collect(),
+            calls => calls.iter().map(|call| frame_of[call.stack.index()]).collect(),
+        })
     }
 
     /// What each frame weighs in the whole profile, under its default metric.

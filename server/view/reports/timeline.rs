@@ -169,15 +169,15 @@ impl<'a> ChosenTracks<'a> {
                     && steps.as_ref().is_none_or(|steps| steps.touches(&series.time(row)))
             };
             let blocks = if is_device {
-                chart.draw_stream(series, keeps_row)
+                chart.draw_stream(id, keeps_row)
             } else if series.calls().is_empty() {
                 chart.draw_samples(series, keeps_row)
             } else if self.selection.dropped.is_clear() {
-                chart.draw_calls(series, steps.as_ref(), None)
+                chart.draw_calls(id, steps.as_ref(), None)
             } else {
                 let launches = self.launch_times.get(&id).into_iter().flatten().copied();
                 chart.draw_calls(
-                    series,
+                    id,
                     steps.as_ref(),
                     Some(&Moments::new(self.selection.passing_starts(series).chain(launches))),
                 )

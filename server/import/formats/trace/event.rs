@@ -31,30 +31,29 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    pub fn from_fields(fields: &mut Fields<'a>) -> Option<Self> {
-        let mut event = Self::default();
+    /// Fills an empty event.
+    pub fn read_fields(&mut self, fields: &mut Fields<'a>) -> Option<()> {
         fields.object(|fields, key| {
-            let field = match key.bare() {
-                "ph" => &mut event.phase,
-                "cat" => &mut event.category,
-                "name" => &mut event.name,
-                "pid" => &mut event.pid,
-                "tid" => &mut event.tid,
-                "ts" => &mut event.ts,
-                "dur" => &mut event.dur,
-                "id" => &mut event.id,
-                "id2" => &mut event.id2,
-                "scope" => &mut event.scope,
-                "sf" => &mut event.sf,
-                "weight" => &mut event.weight,
-                "args" => return fields.entries().map(|entries| event.args = Arguments(entries)),
+            let field = match key.bare().as_bytes() {
+                b"ph" => &mut self.phase,
+                b"cat" => &mut self.category,
+                b"name" => &mut self.name,
+                b"pid" => &mut self.pid,
+                b"tid" => &mut self.tid,
+                b"ts" => &mut self.ts,
+                b"dur" => &mut self.dur,
+                b"id" => &mut self.id,
+                b"id2" => &mut self.id2,
+                b"scope" => &mut self.scope,
+                b"sf" => &mut self.sf,
+                b"weight" => &mut self.weight,
+                b"args" => return fields.entries().map(|entries| self.args = Arguments(entries)),
                 _ => return fields.value().map(drop),
             };
             let value = fields.value()?;
             *field = (value.raw() != "null").then_some(value);
             Some(())
-        })?;
-        Some(event)
+        })
     }
 
     pub fn name_id(&self) -> Option<NameId> {

@@ -24,9 +24,13 @@ pub struct Frames {
 
 impl Frames {
     #[inline]
+    pub fn known(&self, span: &ParsedSpan) -> Option<FrameId> {
+        self.by_role[span.role as usize].get(&span.name).copied()
+    }
+
+    #[inline]
     pub fn get(&mut self, event: &Event, span: &ParsedSpan, builder: &mut Builder) -> FrameId {
-        let known = self.by_role[span.role as usize].get(&span.name).copied();
-        known.unwrap_or_else(|| self.add(span.role, event.name, builder))
+        span.frame.or_else(|| self.known(span)).unwrap_or_else(|| self.add(span.role, event.name, builder))
     }
 
     fn add(&mut self, role: Role, name: Option<RawJson>, builder: &mut Builder) -> FrameId {

@@ -107,13 +107,19 @@ impl ObjectReader for PlainEvents<'_> {
     type Parsed<'a> = ParsedEvent<'a>;
 
     #[inline]
-    fn parse<'a>(fields: &mut Fields<'a>) -> Option<ParsedEvent<'a>> {
-        Event::from_fields(fields).map(ParsedEvent::new)
+    fn parse<'a>(fields: &mut Fields<'a>, parsed: &mut ParsedEvent<'a>) -> Option<()> {
+        parsed.event.read_fields(fields).map(|()| parsed.complete())
     }
 
-    fn add(&mut self, event: &ParsedEvent) {
-        let is_damaged = self.trace.add(event, self.builder).is_err();
-        self.builder.skip(DAMAGED, is_damaged.into());
+    fn add(&mut self, events: &mut [ParsedEvent]) {
+        // In a loop of their own, the processor waits for the memory of several lookups at once.
+        for span in events.iter_mut().filter_map(|event| event.span.as_mut()) {
+            span.frame = self.trace.frames.known(span);
+        }
+        for event in events {
+            let is_damaged = self.trace.add(event, self.builder).is_err();
+            self.builder.skip(DAMAGED, is_damaged.into());
+        }
     }
 }
 

@@ -6,8 +6,9 @@ use super::role::Role;
 use crate::import::gpu::CallKey;
 use crate::import::read::json::RawJson;
 use crate::import::read::text_hash::TextHash;
-use crate::profile::LaunchConfig;
+use crate::profile::{FrameId, LaunchConfig};
 
+#[derive(Default)]
 pub struct ParsedEvent<'a> {
     pub event: Event<'a>,
     pub start: Option<i64>,
@@ -16,11 +17,19 @@ pub struct ParsedEvent<'a> {
 }
 
 impl<'a> ParsedEvent<'a> {
-    #[inline]
     pub fn new(event: Event<'a>) -> Self {
-        let is_span = matches!(bare(event.phase), "X" | "B");
-        let span = is_span.then(|| ParsedSpan::new(&event, dialects::role(&event, Some(Dialect::Kineto))));
-        Self { start: dialects::start(&event), span, event }
+        let mut parsed = Self { event, ..Self::default() };
+        parsed.complete();
+        parsed
+    }
+
+    /// Works out the other fields from `event`.
+    #[inline]
+    pub fn complete(&mut self) {
+        self.start = dialects::start(&self.event);
+        if matches!(bare(self.event.phase), "X" | "B") {
+            self.span = Some(ParsedSpan::new(&self.event, dialects::role(&self.event, Some(Dialect::Kineto))));
+        }
     }
 }
 
@@ -28,6 +37,8 @@ pub struct ParsedSpan<'a> {
     pub role: Role,
     pub duration: Option<i64>,
     pub name: TextHash,
+    /// The frame of that name, if it has been looked up and is known.
+    pub frame: Option<FrameId>,
     /// A JSON object, or empty.
     pub arguments: String,
     pub call: Option<CallKey>,
@@ -45,6 +56,7 @@ impl<'a> ParsedSpan<'a> {
             role,
             duration: dialects::duration(event),
             name: TextHash::of(event.name.map_or("", RawJson::raw).as_bytes()),
+            frame: None,
             arguments: dialects::arguments_json(event),
             call: dialects::correlation(event).map(CallKey::of),
             step: if matches!(role, Role::Device | Role::Python) { None } else { dialects::step(event) },

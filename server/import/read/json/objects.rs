@@ -16,40 +16,47 @@ use crate::import::read::turns::in_turns;
 /// Other threads join in after this much text in a row has been plain. Stopping them wastes the blocks that they have
 /// read ahead, so a file with many broken objects is quicker without them.
 const PLAIN_BYTES_BEFORE_THREADS: usize = BLOCK_BYTES;
-const USUAL_OBJECT_BYTES: usize = 160;
+/// This many objects tell about how many a block has.
+const OBJECTS_BEFORE_RESERVING: usize = 64;
 
 pub trait ObjectReader: Send {
-    type Parsed<'a>;
+    type Parsed<'a>: Default;
 
-    /// The work on an object that needs no other object. `None` if the object is not plain.
-    fn parse<'a>(fields: &mut Fields<'a>) -> Option<Self::Parsed<'a>>;
+    /// The work on an object that needs no other object. Returns `None` if the object is not plain. `parsed` is filled
+    /// where it lies, since it may be large.
+    fn parse<'a>(fields: &mut Fields<'a>, parsed: &mut Self::Parsed<'a>) -> Option<()>;
 
     /// Is given the objects in the file's order.
-    fn add(&mut self, object: &Self::Parsed<'_>);
+    fn add(&mut self, objects: &mut [Self::Parsed<'_>]);
 }
 
-/// The plain objects at the start of a text, each with the comma after it.
-struct PlainObjects<'a> {
-    rest: &'a str,
-    fields: Fields<'a>,
-    max_length: u64,
+/// The plain objects at the start of a text.
+struct PlainObjects<'a, R: ObjectReader> {
+    parsed: Vec<R::Parsed<'a>>,
+    /// The length of their text, up to the comma and the space after the last.
+    length: usize,
+    last_start: usize,
 }
 
-impl<'a> PlainObjects<'a> {
-    fn new(text: &'a str, max_length: u64) -> Self {
-        Self { rest: text.trim_ascii_start(), fields: Fields::default(), max_length }
-    }
-
-    #[inline]
-    fn next<R: ObjectReader>(&mut self) -> Option<R::Parsed<'a>> {
-        self.fields.rest = self.rest;
-        let object = R::parse(&mut self.fields)?;
-        if (self.rest.len() - self.fields.rest.len()) as u64 > self.max_length {
-            return None;
+impl<'a, R: ObjectReader> PlainObjects<'a, R> {
+    /// Takes the objects that start within the first `wanted_length` bytes.
+    fn of(text: &'a str, wanted_length: usize, max_object: u64) -> Self {
+        let (mut objects, mut fields) = (Self { parsed: Vec::new(), length: 0, last_start: 0 }, Fields::default());
+        fields.rest = text;
+        while objects.length < wanted_length {
+            let is_parsed = R::parse(&mut fields, objects.parsed.push_mut(Default::default())).is_some();
+            let object_length = text.len() - fields.rest.len() - objects.length;
+            if !is_parsed || object_length as u64 > max_object || fields.take_sign(b',').is_none() {
+                objects.parsed.pop();
+                break;
+            }
+            fields.rest = fields.rest.trim_ascii_start();
+            (objects.last_start, objects.length) = (objects.length, text.len() - fields.rest.len());
+            if objects.parsed.len() == OBJECTS_BEFORE_RESERVING {
+                objects.parsed.reserve(OBJECTS_BEFORE_RESERVING * 2 * wanted_length.min(text.len()) / objects.length);
+            }
         }
-        self.fields.take_sign(b',')?;
-        self.rest = self.fields.rest.trim_ascii_start();
-        Some(object)
+        objects
     }
 }
 
@@ -66,18 +73,14 @@ impl Reader<'_> {
     /// [`Self::borrow`] can then read the next item.
     pub fn take_plain_objects<R: ObjectReader>(&mut self, reader: &mut R) -> Result<bool> {
         let text = &self.buffer[self.at..];
-        let mut objects = PlainObjects::new(text, self.max_value);
-        let mut latest_object = "";
-        while text.len() - objects.rest.len() < PLAIN_BYTES_BEFORE_THREADS {
-            let start = objects.rest;
-            let Some(object) = objects.next::<R>() else { break };
-            reader.add(&object);
-            latest_object = start;
-        }
-        if latest_object.is_empty() {
+        let PlainObjects::<R> { mut parsed, length, last_start } =
+            PlainObjects::of(text, PLAIN_BYTES_BEFORE_THREADS, self.max_value);
+        if length == 0 {
             return Ok(false);
         }
-        let (length, opening) = (text.len() - objects.rest.len(), opening_of(latest_object).to_vec());
+        reader.add(&mut parsed);
+        drop(parsed);
+        let opening = opening_of(&text[last_start..]).to_vec();
         self.at += length;
         if length >= PLAIN_BYTES_BEFORE_THREADS {
             self.take_objects_in_turns(reader, &opening)?;
@@ -103,14 +106,12 @@ impl Reader<'_> {
         };
         in_turns(&mut shared, read, |block, turn| {
             let text = valid_start(block.bytes());
-            let mut objects = PlainObjects::new(text, max_length);
-            let mut parsed = Vec::with_capacity(text.len() / USUAL_OBJECT_BYTES);
-            parsed.extend(std::iter::from_fn(|| objects.next::<R>()));
+            let mut objects = PlainObjects::<R>::of(text, text.len(), max_length);
             turn.take(|shared| {
                 let mut plain_bytes = 0;
                 if shared.unread.is_empty() {
-                    parsed.iter().for_each(|object| shared.reader.add(object));
-                    plain_bytes = text.len() - objects.rest.len();
+                    shared.reader.add(&mut objects.parsed);
+                    plain_bytes = objects.length;
                 }
                 shared.plain_bytes += plain_bytes;
                 shared.unread.extend_from_slice(&block.bytes()[plain_bytes..]);
