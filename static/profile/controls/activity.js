@@ -1,6 +1,6 @@
 // The strip above the graph: weight over time. Dragging on it narrows every view.
 
-import { find } from "../../common/dom.js";
+import { el, find } from "../../common/dom.js";
 import { palette } from "../draw/colors.js";
 import { prepareCanvas } from "../draw/surface.js";
 import { formatAmount, formatTime } from "../../common/format.js";
@@ -11,6 +11,8 @@ import { boot, changeView, onChange, apiPath, view } from "../state/view.js";
 
 const strip = find("#activity");
 const canvas = find("canvas", HTMLCanvasElement, strip);
+/** The bars and the axis. They stay the same while the range moves, and are slow to paint in every frame. */
+const backdrop = el("canvas");
 const reset = find("#range");
 /** @type {number[]} */
 let buckets = [];
@@ -86,9 +88,24 @@ function draw() {
   const { clientWidth: width, clientHeight: height } = canvas;
   if (!width) return;
   const context = prepareCanvas(canvas, width, height);
+  if (backdrop.width !== canvas.width || backdrop.height !== canvas.height) paintBackdrop(width, height);
+  context.drawImage(backdrop, 0, 0, width, height);
+  paintRange(context, width, height);
+}
+
+/**
+ * @param {number} width
+ * @param {number} height
+ */
+function paintBackdrop(width, height) {
+  const context = prepareCanvas(backdrop, width, height);
   paintBars(context, width, height);
   paintAxis(context, width);
-  paintRange(context, width, height);
+}
+
+function drawAfresh() {
+  backdrop.width = 0;
+  draw();
 }
 
 /** @param {PointerEvent} event */
@@ -99,7 +116,7 @@ export function startActivity() {
   strip.hidden = false;
   const loader = new Loader((/** @type {{buckets: number[]}} */ reply) => {
     buckets = reply.buckets;
-    draw();
+    drawAfresh();
   });
   const showAll = () => changeView({ from: null, to: null });
   canvas.onpointerdown = (event) => {
@@ -123,7 +140,7 @@ export function startActivity() {
   canvas.title = "Drag to narrow every view to a time range";
   onSummary(draw);
   new ResizeObserver(draw).observe(canvas);
-  addEventListener("themechange", draw);
+  addEventListener("themechange", drawAfresh);
   onChange(() => {
     const { from, to } = timeRange();
     reset.hidden = !view.has("from") && !view.has("to");

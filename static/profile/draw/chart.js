@@ -292,10 +292,11 @@ export class Chart {
       const left = Math.max(0, (track.start[index] - from) * scale);
       const length = Math.min(width, (track.end[index] - from) * scale) - left;
       if (length < 0 || y > scrollTop + height || y + ROW_HEIGHT < scrollTop) continue;
-      context.globalAlpha = matches && !matches.has(frame) ? 0.22 : 1;
+      const isDimmed = matches && !matches.has(frame);
+      if (isDimmed) context.globalAlpha = 0.22;
       context.fillStyle = frame < 0 ? colors.faint : this.#colors[frame];
       context.fillRect(left, y, length > 3 ? length - 1 : Math.max(1, length), ROW_HEIGHT - 1);
-      context.globalAlpha = 1;
+      if (isDimmed) context.globalAlpha = 1;
       if (frame < 0 || length < 26) continue;
       context.fillStyle = colors.text;
       context.fillText(fitName(context, frames[frame].name, length - 8).text, left + 3, y + ROW_HEIGHT / 2, length - 6);
