@@ -28,9 +28,8 @@ pub struct Matcher<'a> {
 
 type Matches = Result<FixedBitSet, FilterError>;
 
-/// A `u32` holds the results for one text: a bit for each pattern, and a last bit which says that the text has been
-/// tested.
-const PATTERNS_IN_A_PASS: usize = 31;
+/// A `u32` holds the results for one text, with a bit for each pattern.
+const PATTERNS_IN_A_PASS: usize = 32;
 
 /// A function without a name has none to match, although it is shown as its library.
 fn stored_text(field: Field, function: &Function) -> StringId {
@@ -75,23 +74,23 @@ impl Matcher<'_> {
         patterns: &[(usize, &Pattern)],
         matches: &mut [FixedBitSet],
     ) -> Result<(), FilterError> {
-        const IS_TESTED: u32 = 1 << PATTERNS_IN_A_PASS;
         let profile = self.profile;
         self.budget.spend(profile.frames.len())?;
-        patterns.iter().for_each(|&(index, _)| matches[index].grow(profile.frames.len()));
-        // For each text, a bit for each pattern that it matches.
+        let texts: Vec<StringId> = profile.functions.iter().map(|function| stored_text(field, function)).collect();
+        let mut distinct_texts = FixedBitSet::with_capacity(profile.strings.len());
+        distinct_texts.extend(texts.iter().map(|text| text.index()));
+        // For each text, a bit for each pattern that it matches. The texts are read in the order in which they lie.
         let mut outcomes = vec![0_u32; profile.strings.len()];
-        for (frame, Frame { function, .. }) in profile.frames.iter().enumerate() {
-            let text = stored_text(field, &profile.functions[function.index()]);
-            let outcome = &mut outcomes[text.index()];
-            if *outcome == 0 {
-                *outcome = IS_TESTED;
-                for (bit, (_, pattern)) in patterns.iter().enumerate() {
-                    *outcome |= u32::from(self.is_match(pattern, profile.text(text))?) << bit;
-                }
+        for text in distinct_texts.ones() {
+            for (bit, (_, pattern)) in patterns.iter().enumerate() {
+                outcomes[text] |= u32::from(self.is_match(pattern, profile.text(StringId::at(text)))?) << bit;
             }
-            if *outcome != IS_TESTED {
-                let matching = patterns.iter().enumerate().filter(|(bit, _)| *outcome & 1 << bit != 0);
+        }
+        patterns.iter().for_each(|&(index, _)| matches[index].grow(profile.frames.len()));
+        for (frame, Frame { function, .. }) in profile.frames.iter().enumerate() {
+            let outcome = outcomes[texts[function.index()].index()];
+            if outcome != 0 {
+                let matching = patterns.iter().enumerate().filter(|(bit, _)| outcome & 1 << bit != 0);
                 matching.for_each(|(_, &(index, _))| matches[index].insert(frame));
             }
         }

@@ -11,8 +11,9 @@ use crate::profile::ImportError;
 
 /// Reading and adding cannot overlap themselves, so further threads would only wait.
 const MAX_THREADS: usize = 4;
-/// A thread polls this long before it sleeps. On a busy host, waking a virtual machine's core takes longer than a turn.
-const POLLING_TIME: Duration = Duration::from_millis(3);
+/// A thread polls this long before it sleeps, since waking a core can take longer than a turn. Polling for longer would
+/// take the core from the server, which is storing the upload meanwhile.
+const POLLING_TIME: Duration = Duration::from_micros(150);
 
 /// The right to change `State` after all earlier blocks have.
 pub struct Turn<'a, State> {

@@ -6,7 +6,7 @@ use super::samples::Side;
 use super::selection::{Moments, Selection};
 use super::time::time_set::TimeSet;
 use crate::budget::Overrun;
-use crate::profile::{LAUNCHES, Series, StackId, Track};
+use crate::profile::{FrameId, LAUNCHES, Series, Track};
 
 /// The number of calls, or of a kernel's runs, indexed by display frame. Returns `None` if the file has no such counts.
 ///
@@ -30,46 +30,47 @@ pub fn call_counts(frames: &DisplayFrames, side: &Side) -> Result<Option<Vec<u64
         }
         sets.iter().try_for_each(|set| selection.spend_on(set, frames.samples.budget))?;
         let counts = counts.get_or_insert_with(|| vec![0; frames.count()]);
-        let mut add = |stack: StackId, count: u64| {
-            let frame = frames.innermost(side, stack);
+        let mut add = |frame: FrameId, count: u64| {
+            let frame = frames.display_of(side, frame);
             if frame != DisplayId::HIDDEN {
                 counts[frame.index()] += count;
             }
         };
         if let Track::CallGraph { call_counts } = &series.track {
-            call_counts.iter().for_each(|calls| add(calls.stack, calls.count));
+            call_counts.iter().for_each(|calls| add(profile.stacks.frame[calls.stack.index()], calls.count));
             continue;
         }
+        let block_frames = side.source.loaded.block_frames(sets[0].series);
         if let Some(launches) = launches.and_then(|metric| series.column(metric))
             && series.is_on_device()
         {
             let runs = sets.iter().flat_map(|set| selection.samples(set));
             for sample in runs.filter(|sample| sample.weight != 0.0 || selection.range.is_none()) {
-                add(sample.stack, series.weight(launches, sample.row, None) as u64);
+                add(block_frames[sample.row], series.weight(launches, sample.row, None) as u64);
             }
             continue;
         }
-        each_counted_call(&selection, series, &selection.viewed_time(sets), |stack| add(stack, 1));
+        each_counted_call(&selection, series, &selection.viewed_time(sets), |call| add(block_frames[call], 1));
     }
     Ok(counts)
 }
 
-/// Visits the stack of each call of a traced thread that touches `viewed` and passes the stack filters.
+/// Visits the index of each call of a traced thread that touches `viewed` and passes the stack filters.
 fn each_counted_call<'a>(
     selection: &Selection<'a>,
     series: &'a Series,
     viewed: &TimeSet,
-    mut visit: impl FnMut(StackId),
+    mut visit: impl FnMut(usize),
 ) {
     let passing = (!selection.dropped.is_clear()).then(|| Moments::new(selection.passing_starts(series)));
-    for call in series.calls() {
+    for (index, call) in series.calls().iter().enumerate() {
         let is_in_range = viewed.touches(&(call.start..call.end));
         // A call without length has no samples, so its own stack decides.
         let passes = |passing: &Moments| {
             passing.any_in(&(call.start..call.end)) || call.start == call.end && selection.keeps(call.stack)
         };
         if is_in_range && passing.as_ref().is_none_or(passes) {
-            visit(call.stack);
+            visit(index);
         }
     }
 }

@@ -42,6 +42,8 @@ pub struct ParsedSpan<'a> {
     /// A JSON object, or empty.
     pub arguments: String,
     pub call: Option<CallKey>,
+    /// The number of that call, if it has been looked up.
+    pub call_number: Option<u32>,
     pub step: Option<i64>,
     pub has_inputs: bool,
     pub call_stack: Option<RawJson<'a>>,
@@ -59,6 +61,7 @@ impl<'a> ParsedSpan<'a> {
             frame: None,
             arguments: dialects::arguments_json(event),
             call: dialects::correlation(event).map(CallKey::of),
+            call_number: None,
             step: if matches!(role, Role::Device | Role::Python) { None } else { dialects::step(event) },
             has_inputs: matches!(role, Role::Operator | Role::Annotation) && operators::has_inputs(event),
             call_stack: kineto::call_stack(event),
