@@ -83,8 +83,11 @@ export async function cores() {
     .pop();
   for (const [format, importFile] of Object.entries(IMPORTS)) {
     const file = workload(format);
-    const [one, two] = await inTurns(["0", "0,1"].map((list) => () => useCores(list) && importFile(file)));
-    useCores(allCores);
+    const importOn = (/** @type {string} */ list) => () => {
+      useCores(list);
+      return importFile(file).finally(() => useCores(allCores));
+    };
+    const [one, two] = await inTurns([importOn("0"), importOn("0,1")]);
     row(
       `${format} on two cores`,
       show(two),

@@ -172,7 +172,7 @@ pub fn decode_version_4(bytes: &[u8]) -> postcard::Result<Profile> {
     Ok(Profile { clock: stored.clock, annotations: annotations.into(), arguments: arguments.into(), ..stored.into() })
 }
 
-/// Version 5 differs from today's model only in that its calls have whole times.
+/// Version 5 stores each call's start and end as they are, and not as differences. The rest decodes as today's model.
 pub fn decode_version_5(bytes: &[u8]) -> postcard::Result<Profile> {
     let (_footprint, mut profile): (Footprint, Profile) = postcard::from_bytes(bytes)?;
     for series in &mut profile.series {

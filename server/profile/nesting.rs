@@ -9,7 +9,7 @@ use super::{StackId, TimeRange};
 /// are kept running until it ends. This keeps the work linear.
 const MAX_OUTLASTED: usize = 64;
 
-/// Is told what happens to the calls. It chooses what is kept of each.
+/// Receives each slice of self time and each restack. `Call` is what it keeps for a running call.
 pub trait Follower {
     type Call: Copy;
 
@@ -108,7 +108,7 @@ pub struct SelfTime {
     pub time: TimeRange,
     /// The slices' durations, summed.
     pub total: f64,
-    /// What [`Follower::restack`] gave, in order.
+    /// The stack of each slice whose call has been restacked, in order. Any other slice has its call's own stack.
     pub restacked: Vec<StackId>,
 }
 
@@ -125,7 +125,7 @@ impl SelfTime {
     pub fn each_slice(&self, calls: &[Call], visit: impl FnMut(StackId, TimeRange)) {
         let mut running = CallStack::new(Replay { restacked: self.restacked.iter(), visit });
         for call in calls {
-            running.start(call.start..call.end, |_, _| call.stack);
+            running.start(call.start..call.end, |_, _| Some(call.stack));
         }
         running.finish();
     }
@@ -137,14 +137,15 @@ struct Replay<'a, Visit> {
 }
 
 impl<Visit: FnMut(StackId, TimeRange)> Follower for Replay<'_, Visit> {
-    type Call = StackId;
+    /// The call's own stack, until the call is restacked.
+    type Call = Option<StackId>;
 
     #[inline]
-    fn add_self_time(&mut self, &stack: &StackId, time: TimeRange) {
-        (self.visit)(stack, time);
+    fn add_self_time(&mut self, stack: &Self::Call, time: TimeRange) {
+        (self.visit)(stack.or_else(|| self.restacked.next().copied()).unwrap_or_default(), time);
     }
 
-    fn restack(&mut self, stack: StackId, _: Option<&StackId>) -> StackId {
-        self.restacked.next().copied().unwrap_or(stack)
+    fn restack(&mut self, _: Self::Call, _: Option<&Self::Call>) -> Self::Call {
+        None
     }
 }

@@ -33,6 +33,7 @@ pub struct Series {
     samples: Section<SampleColumns>,
 }
 
+/// The first two variants must stay first: they encode as the `false` and `true` that model version 5 has here.
 #[derive(Default, Serialize, Deserialize)]
 enum Timing {
     #[default]

@@ -21,9 +21,9 @@ pub fn recognise(head: &Head) -> bool {
 }
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
-    let max_line = builder.limits.max_line;
+    let limits = builder.limits;
     let mut reader = Reader::new(builder);
-    read_pieces(source, max_line, &mut reader)?;
+    read_pieces(source, limits, &mut reader)?;
     reader.finish()
 }
 

@@ -45,16 +45,6 @@ impl Block {
     }
 }
 
-/// How a block ends.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Cut {
-    AfterRecord,
-    /// The block is the rest of the file, and may be empty.
-    EndOfFile,
-    /// The block is the start of a record that is longer than the limit.
-    TooLong,
-}
-
 pub struct Blocks<'a> {
     source: &'a mut Source,
     /// What has been read beyond the latest block.
@@ -71,23 +61,27 @@ impl<'a> Blocks<'a> {
         self.source.put_back(&self.ahead);
     }
 
-    /// Replaces the content of `block`. `whole_records` gives the length of the whole records at the start of some bytes,
-    /// or `None` if there is none yet.
-    pub fn read(&mut self, block: &mut Block, whole_records: impl Fn(&[u8]) -> Option<usize>) -> io::Result<Cut> {
+    /// Replaces the content of `block` with whole records, or with the rest of the file, or with the start of a record that
+    /// is longer than the limit.
+    ///
+    /// `whole_records` gives the length of the whole records at the start of some bytes, or `None` if there is none yet.
+    /// It is also told how many of those bytes it has searched before.
+    pub fn read(&mut self, block: &mut Block, whole_records: impl Fn(&[u8], usize) -> Option<usize>) -> io::Result<()> {
         block.length = 0;
         block.append(&self.ahead);
         self.ahead.clear();
-        let mut count = BLOCK_BYTES;
-        while block.read(self.source, count)? {
-            if let Some(length) = whole_records(block.bytes()) {
+        let mut searched = 0;
+        while block.read(self.source, BLOCK_BYTES)? {
+            if let Some(length) = whole_records(block.bytes(), searched) {
                 self.ahead.extend_from_slice(&block.bytes()[length..]);
                 block.length = length;
-                return Ok(Cut::AfterRecord);
+                break;
             }
-            let Some(room) = self.max_record.checked_sub(block.length as u64) else { return Ok(Cut::TooLong) };
-            // Doubling keeps the search for the end of a long record linear.
-            count = room.min(block.length as u64) as usize + BLOCK_BYTES;
+            if block.length as u64 > self.max_record {
+                break;
+            }
+            searched = block.length;
         }
-        Ok(Cut::EndOfFile)
+        Ok(())
     }
 }

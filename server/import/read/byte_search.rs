@@ -6,7 +6,7 @@ const LANES: usize = 16;
 const WINDOW: usize = u64::BITS as usize;
 
 /// The places in `text` that hold one of the `wanted` bytes, none of which may be NUL.
-pub fn places_of<const N: usize>(wanted: [u8; N], text: &[u8]) -> Places<'_, N> {
+pub fn offsets_of<const N: usize>(wanted: [u8; N], text: &[u8]) -> Places<'_, N> {
     let mut places = Places { text, wanted: wanted.map(u8x16::splat), window_start: 0, matches: 0 };
     places.skip_to(0);
     places

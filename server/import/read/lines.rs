@@ -2,11 +2,11 @@
 
 use memchr::{memchr2_iter, memrchr};
 
-use super::blocks::{Block, Blocks, Cut};
+use super::blocks::{Block, Blocks};
 use super::source::{Source, to_text};
 use crate::profile::ImportError;
 
-/// A CR may belong to an LF that is this many bytes further on.
+/// The longest ending is CR CR LF, so the two bytes after a CR must be seen before cutting there.
 pub const LOOKAHEAD: usize = 2;
 
 /// Calls `each` with every line, without its ending, and with the line's number.
@@ -36,18 +36,21 @@ pub fn line_blocks(source: &mut Source, max_line: u64) -> Blocks<'_> {
     Blocks::new(source, max_line.saturating_add(LOOKAHEAD as u64))
 }
 
-/// Fills `block` with whole lines, each with an ending. Returns false at the end of the file. A line that is too long
-/// may be cut, but is still too long then.
+/// Fills `block` with whole lines, each with an ending. Returns false at the end of the file. A line past the limit is
+/// returned cut, but still longer than the limit, so the caller reports it.
 pub fn read_lines(blocks: &mut Blocks, block: &mut Block) -> Result<bool, ImportError> {
-    if blocks.read(block, whole_lines)? != Cut::AfterRecord && !block.bytes().is_empty() {
+    blocks.read(block, whole_lines)?;
+    if block.bytes().last().is_some_and(|byte| !matches!(byte, b'\n' | b'\r')) {
         block.append(b"\n");
     }
     Ok(!block.bytes().is_empty())
 }
 
-fn whole_lines(text: &[u8]) -> Option<usize> {
+fn whole_lines(text: &[u8], searched: usize) -> Option<usize> {
+    let start = searched.saturating_sub(LOOKAHEAD);
+    let text = &text[start..];
     let last_ending = memrchr(b'\n', text).or_else(|| memrchr(b'\r', &text[..text.len().checked_sub(LOOKAHEAD)?]))?;
-    Some(after_ending(text, last_ending))
+    Some(start + after_ending(text, last_ending))
 }
 
 /// Where the next line starts. CRLF that is converted once more becomes CR CR LF.

@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use super::blocks::Block;
 use super::lines::{line_blocks, read_lines, too_long};
 use super::source::{Source, to_text};
-use super::split::{Place, SplitBlock};
+use super::split::{LineLimit, PieceSpan, SplitBlock};
 use super::text_hash::TextHash;
 use super::turns::{Next, Turn, in_turns};
+use crate::limits::ImportLimits;
 use crate::profile::ImportError;
 
 pub struct Piece<'a> {
@@ -21,7 +22,8 @@ pub struct Piece<'a> {
 
 /// An importer, which is given the pieces in the file's order.
 pub trait PieceReader: Send {
-    /// What separates the pieces of a line, or LF if a piece is a whole line. A line's last piece is then looked up too.
+    /// What separates the pieces of a line, or LF if a piece is a whole line. With another separator than LF, a line's
+    /// last piece is never looked up, since it holds the count.
     const SEPARATOR: u8;
     /// What the importer makes of a piece that will come again.
     type Known: Copy + Send;
@@ -36,13 +38,17 @@ pub trait PieceReader: Send {
     fn add_known(&mut self, run: &[Self::Known]);
 }
 
-pub fn read_pieces<R: PieceReader>(source: &mut Source, max_line: u64, reader: &mut R) -> Result<(), ImportError> {
+pub fn read_pieces<R: PieceReader>(
+    source: &mut Source,
+    limits: ImportLimits,
+    reader: &mut R,
+) -> Result<(), ImportError> {
     source.read_only_on_demand();
-    let mut blocks = line_blocks(source, max_line);
+    let mut blocks = line_blocks(source, limits.max_line);
     in_turns(
         &mut Shared { reader, known: HashMap::default(), lines_before: 0 },
         |worker: &mut Worker<R>| read_lines(&mut blocks, &mut worker.block),
-        |worker, turn| worker.work(max_line, turn),
+        |worker, turn| worker.work(limits, turn),
     )
 }
 
@@ -71,43 +77,51 @@ impl<R: PieceReader> Default for Worker<R> {
 
 struct UnknownPiece<'a> {
     text: Cow<'a, str>,
-    /// An index in [`SplitBlock::places`].
+    /// An index in [`SplitBlock::spans`].
     index: usize,
 }
 
 impl<R: PieceReader> Worker<R> {
-    fn work(&mut self, max_line: u64, turn: Turn<Shared<R>>) -> Next {
+    fn work(&mut self, limits: ImportLimits, turn: Turn<Shared<R>>) -> Next {
         let Self { block, known, split, values } = self;
         let text = block.bytes();
-        split.split(text, R::SEPARATOR, max_line);
-        let SplitBlock { places, hashes, line_count, has_long_line, .. } = &*split;
-        let is_looked_up = |place: &Place| !place.ends_line || R::SEPARATOR == b'\n' && !place.bytes.is_empty();
+        split.split(text, R::SEPARATOR, limits);
+        let SplitBlock { spans, hashes, line_count, passed_limit, .. } = &*split;
+        let is_looked_up = |span: &PieceSpan| !span.ends_line || R::SEPARATOR == b'\n' && !span.bytes.is_empty();
         // With the hashing done first, the processor can wait for the memory of several lookups at once.
         values.clear();
         let mut unknown = Vec::new();
-        for (index, (place, hash)) in places.iter().zip(hashes).enumerate() {
-            match is_looked_up(place).then(|| known.get(hash)).flatten() {
+        for (index, (span, hash)) in spans.iter().zip(hashes).enumerate() {
+            match is_looked_up(span).then(|| known.get(hash)).flatten() {
                 Some(&value) => values.push(value),
-                None => unknown.push(UnknownPiece { text: to_text(&text[place.bytes.clone()]), index }),
+                None => unknown.push(UnknownPiece { text: to_text(&text[span.bytes.clone()]), index }),
             }
         }
-        let parsed: Vec<_> = unknown.iter().map(|piece| R::parse(&piece.text, places[piece.index].ends_line)).collect();
+        let parsed: Vec<_> = unknown.iter().map(|piece| R::parse(&piece.text, spans[piece.index].ends_line)).collect();
 
         let mut learned = Vec::new();
         let next = turn.take(|shared| {
             let mut added_values = 0;
             for (unknown_before, (UnknownPiece { text, index }, parsed)) in unknown.iter().zip(parsed).enumerate() {
-                let (place, hash, values_before) = (&places[*index], hashes[*index], index - unknown_before);
+                // `values` holds only the known pieces, so `index - unknown_before` of them come before this piece.
+                let (span, hash, values_before) = (&spans[*index], hashes[*index], index - unknown_before);
                 shared.reader.add_known(&values[added_values..values_before]);
                 added_values = values_before;
-                let piece = Piece { text, line: shared.lines_before + u64::from(place.line) + 1 };
-                if let Some(value) = shared.add(piece, parsed, is_looked_up(place).then_some(hash))? {
+                let piece = Piece { text, line: shared.lines_before + u64::from(span.line) + 1 };
+                if let Some(value) = shared.add(piece, parsed, is_looked_up(span).then_some(hash))? {
                     learned.push((hash, value));
                 }
             }
             shared.reader.add_known(&values[added_values..]);
             shared.lines_before += u64::from(*line_count);
-            if *has_long_line { Err(too_long(max_line, shared.lines_before + 1)) } else { Ok(()) }
+            let next_line = shared.lines_before + 1;
+            match passed_limit {
+                None => Ok(()),
+                Some(LineLimit::Length) => Err(too_long(limits.max_line, next_line)),
+                Some(LineLimit::Depth) => {
+                    Err(ImportError::too_deep(limits.max_depth).within(format_args!("line {next_line}")))
+                }
+            }
         });
         known.extend(learned);
         next

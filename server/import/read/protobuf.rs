@@ -84,7 +84,7 @@ impl<'a> FieldBlocks<'a> {
     /// Returns false at the end of the file.
     pub fn read(&mut self, fields: &mut FieldBlock) -> Result<bool, ImportError> {
         let max_length = self.max_length;
-        self.blocks.read(&mut fields.block, |bytes| whole_fields(bytes, max_length))?;
+        self.blocks.read(&mut fields.block, |bytes, _| whole_fields(bytes, max_length))?;
         (fields.max_length, fields.offset) = (max_length, self.offset);
         self.offset += fields.block.bytes().len() as u64;
         Ok(!fields.block.bytes().is_empty())

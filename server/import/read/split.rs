@@ -5,48 +5,65 @@
 
 use std::ops::Range;
 
-use super::byte_search::{common_prefix_length, places_of};
+use super::blocks::BLOCK_BYTES;
+use super::byte_search::{common_prefix_length, offsets_of};
 use super::lines::{LOOKAHEAD, after_ending};
 use super::text_hash::TextHash;
+use crate::limits::ImportLimits;
 
 const RECENT_PIECES: usize = 1 << 10;
+/// A piece takes far more memory than its text, so a stack that is much too deep is refused before it is all split. This
+/// is more than the other lines of its block can have.
+const SPARE_PIECES: u64 = 4 * BLOCK_BYTES as u64;
 
 /// Where a piece is in its block.
 #[derive(Clone)]
-pub struct Place {
+pub struct PieceSpan {
     pub bytes: Range<usize>,
     /// Counted from 0.
     pub line: u32,
     pub ends_line: bool,
 }
 
+#[derive(Clone, Copy)]
+pub enum LineLimit {
+    Length,
+    Depth,
+}
+
 #[derive(Default)]
 pub struct SplitBlock {
-    pub places: Vec<Place>,
-    /// One for each place.
+    pub spans: Vec<PieceSpan>,
+    /// One for each span.
     pub hashes: Vec<TextHash>,
     pub line_count: u32,
-    /// Whether the line after those that are counted is longer than the limit. Nothing further is split then.
-    pub has_long_line: bool,
-    /// By a few bits of its hash, the index of the latest such piece. It may be of an earlier block.
+    /// The limit that the line after those that are counted has passed. Nothing further is split then.
+    pub passed_limit: Option<LineLimit>,
+    /// Maps the low bits of a hash to the index of the latest piece with those bits. An entry may be left from an earlier
+    /// block, so the full hash is checked.
     recent: Vec<u32>,
 }
 
 impl SplitBlock {
     /// Each line of `text` has an ending.
-    pub fn split(&mut self, text: &[u8], separator: u8, max_line: u64) {
-        self.places.clear();
+    pub fn split(&mut self, text: &[u8], separator: u8, ImportLimits { max_line, max_depth, .. }: ImportLimits) {
+        self.spans.clear();
         self.hashes.clear();
         self.recent.resize(RECENT_PIECES, 0);
-        (self.line_count, self.has_long_line) = (0, false);
+        (self.line_count, self.passed_limit) = (0, None);
+        let max_pieces = max_depth.saturating_add(SPARE_PIECES);
         let may_have_long_line = text.len() as u64 > max_line;
-        // A repeat is tested neither for the length of its lines nor for brackets.
+        // Copying repeated pieces skips the checks for long lines and brackets, so it is off when either may matter.
         let mut may_repeat = !may_have_long_line;
         let (mut start, mut line_start, mut brackets) = (0, 0, OpenBrackets::default());
-        let mut ends = places_of([b'\n', b'\r', separator], text);
+        let mut ends = offsets_of([b'\n', b'\r', separator], text);
         while let Some(end) = ends.next() {
             if may_have_long_line && (end - line_start) as u64 > max_line {
-                self.has_long_line = true;
+                self.passed_limit = Some(LineLimit::Length);
+                return;
+            }
+            if self.spans.len() as u64 > max_pieces {
+                self.passed_limit = Some(LineLimit::Depth);
                 return;
             }
             let ends_line = matches!(text[end], b'\n' | b'\r');
@@ -57,7 +74,7 @@ impl SplitBlock {
                 }
             }
             let hash = TextHash::of(&text[start..end]);
-            let earlier = std::mem::replace(&mut self.recent[hash.bits() % RECENT_PIECES], self.places.len() as u32);
+            let earlier = std::mem::replace(&mut self.recent[hash.bits() % RECENT_PIECES], self.spans.len() as u32);
             let has_come_before = self.hashes.get(earlier as usize) == Some(&hash);
             self.push(start..end, ends_line, hash);
             let last_end = if has_come_before && may_repeat { self.repeat(text, earlier as usize) } else { end };
@@ -73,7 +90,7 @@ impl SplitBlock {
 
     #[inline]
     fn push(&mut self, bytes: Range<usize>, ends_line: bool, hash: TextHash) {
-        self.places.push(Place { bytes, line: self.line_count, ends_line });
+        self.spans.push(PieceSpan { bytes, line: self.line_count, ends_line });
         self.hashes.push(hash);
         self.line_count += u32::from(ends_line);
     }
@@ -82,20 +99,19 @@ impl SplitBlock {
     /// too, and returns where the last one ends.
     #[inline]
     fn repeat(&mut self, text: &[u8], earlier: usize) -> usize {
-        let latest = self.places.len() - 1;
-        let (from, to) = (self.places[earlier].bytes.end, self.places[latest].bytes.end);
+        let latest = self.spans.len() - 1;
+        let (from, to) = (self.spans[earlier].bytes.end, self.spans[latest].bytes.end);
         let same_until = from + common_prefix_length(&text[from..to], &text[to..]);
-        let count =
-            self.places[earlier + 1..].iter().take_while(|place| place.bytes.end + LOOKAHEAD < same_until).count();
+        let count = self.spans[earlier + 1..].iter().take_while(|span| span.bytes.end + LOOKAHEAD < same_until).count();
         let repeated = earlier + 1..earlier + 1 + count;
-        let (bytes, lines) = (to - from, self.places[latest].line - self.places[earlier].line);
+        let (bytes, lines) = (to - from, self.spans[latest].line - self.spans[earlier].line);
         self.hashes.extend_from_within(repeated.clone());
-        self.places.extend_from_within(repeated);
-        for place in &mut self.places[latest + 1..] {
-            place.bytes = place.bytes.start + bytes..place.bytes.end + bytes;
-            place.line += lines;
+        self.spans.extend_from_within(repeated);
+        for span in &mut self.spans[latest + 1..] {
+            span.bytes = span.bytes.start + bytes..span.bytes.end + bytes;
+            span.line += lines;
         }
-        let last = &self.places[latest + count];
+        let last = &self.spans[latest + count];
         self.line_count = last.line + u32::from(last.ends_line);
         last.bytes.end
     }
@@ -105,7 +121,7 @@ impl SplitBlock {
 /// and separates no frames.
 #[derive(Default)]
 struct OpenBrackets {
-    /// How many brackets are open in the piece, up to the place `counted_to`.
+    /// How many brackets are open in the piece, up to the offset `counted_to`.
     count: isize,
     counted_to: usize,
 }

@@ -9,13 +9,16 @@ use std::time::{Duration, Instant};
 
 use crate::profile::ImportError;
 
-/// Reading and adding cannot overlap themselves, so further threads would only wait.
+/// Only one thread can read at a time, and only one can add, so more threads would only wait.
 const MAX_THREADS: usize = 4;
 /// A thread polls this long before it sleeps, since waking a core can take longer than a turn. Polling for longer would
 /// take the core from the server, which is storing the upload meanwhile.
 const POLLING_TIME: Duration = Duration::from_micros(150);
 
 /// The right to change `State` after all earlier blocks have.
+///
+/// The state is passed like a baton: each block has a channel from the block before it and one to the block after it.
+/// Dropping a turn closes its channel, which stops all later blocks.
 pub struct Turn<'a, State> {
     from_previous: Receiver<&'a mut State>,
     to_next: Sender<&'a mut State>,
@@ -47,7 +50,7 @@ impl<State> Turn<'_, State> {
     }
 }
 
-/// Any other thread that is ready gets the core meanwhile.
+/// Retries `attempt` for up to [`POLLING_TIME`], and yields the core between tries.
 fn poll_briefly<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     let started = Instant::now();
     loop {

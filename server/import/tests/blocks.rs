@@ -79,6 +79,7 @@ proptest! {
                 2 => b"\"no UTF-8: \xff\"",
                 3 => "\"\u{20ac}\u{20ac}, {\\\"ph\\\"\"".as_bytes(),
                 4 => b"-1.5e3",
+                5..10 => br#"1}, "pid": 1, "args": {"note": 2"#,
                 _ => b"12.5",
             };
             text.extend(format!(r#"{{{space}"ph": "X",{space}"name": "f{kind}", "pid": 1, "tid": 1, "ts": {index}0, "dur": 3, "args": {{"note": "#).bytes());
@@ -125,4 +126,49 @@ fn a_line_may_be_as_long_as_the_limit_wherever_a_block_ends() {
             }
         }
     }
+}
+
+#[test]
+fn the_last_value_of_a_repeated_key_counts_in_every_event() {
+    let event =
+        |name: &str, time: u32| format!(r#"{{"ph":"X","name":"first","{name}":"f","ts":{time},"dur":9,"dur":1}}"#);
+    let events = [event("name", 0), event(r"n\u0061me", 10), event("name", 20)].join(",");
+    let loaded = open(format!(r#"{{"traceEvents":[{events}]}}"#));
+    assert_eq!(stacks(&loaded, ""), ["f 3000"]);
+    assert_eq!(loaded.profile.about.warnings, [""; 0]);
+}
+
+#[test]
+fn a_stack_that_is_much_too_deep_is_refused_at_its_line() {
+    let read = |depth: usize| {
+        let text = format!("a;b 1\n{}b 1\n{}", "a;".repeat(depth - 1), "\n".repeat(30_000));
+        import(
+            Box::new(std::io::Cursor::new(text)),
+            ImportLimits { max_depth: 9000, ..Default::default() },
+            Default::default(),
+        )
+    };
+    assert_eq!(read(9000).unwrap().metrics[0].total, 2.0);
+    let message = read(30_000).map(drop).unwrap_err().to_string();
+    assert!(message.starts_with("line 2:") && message.contains("--max-depth"), "{message}");
+}
+
+#[test]
+fn perf_text_that_ends_inside_a_frame_says_so_with_or_without_a_line_ending() {
+    for ending in ["", "\n", "\r\n"] {
+        let loaded = open(format!("app 7 1.000001: 1 cycles: \n\t 1000 foo (/lib/a.so)\n\t 2000 ba{ending}"));
+        let warnings = &loaded.profile.about.warnings;
+        assert!(warnings.iter().any(|warning| warning.contains("cut short")), "{ending:?}: {warnings:?}");
+    }
+}
+
+#[test]
+fn calls_that_each_outlast_many_others_keep_their_self_time_in_little_room() {
+    let events: Vec<Value> = (0..500).map(|time| json!({"ph": "X", "name": "f", "ts": time, "dur": 40})).collect();
+    let loaded = open(json!({"traceEvents": events}).to_string());
+    // One more call is running in each of the first 40 µs, and one fewer in each of the last.
+    let microseconds = |depth: usize| if depth == 40 { 461 } else { 2 };
+    let expected: Vec<_> = (1..=40).map(|depth| (vec!["f"; depth], 1000 * microseconds(depth))).collect();
+    assert_eq!(stacks(&loaded, ""), summed(&expected));
+    assert!(postcard::to_stdvec(&loaded.profile.series).unwrap().len() < 500 * 16);
 }

@@ -76,6 +76,7 @@ struct RunningSpan {
     base: StackId,
     /// Its own, or else those of the nearest span around it that has any.
     callers: StackId,
+    is_restacked: bool,
 }
 
 struct Nester<'a> {
@@ -97,7 +98,7 @@ impl Nester<'_> {
         };
         let stack = self.tree.child(parent_stack, frame);
         let base = if callers == StackId::ROOT { stack } else { outer_base };
-        RunningSpan { index, frame, own_callers, stack, base, callers }
+        RunningSpan { index, frame, own_callers, stack, base, callers, is_restacked: false }
     }
 }
 
@@ -105,14 +106,15 @@ impl Follower for Nester<'_> {
     type Call = RunningSpan;
 
     #[inline]
-    fn add_self_time(&mut self, _: &RunningSpan, time: TimeRange) {
+    fn add_self_time(&mut self, span: &RunningSpan, time: TimeRange) {
         self.self_time.count_slice(time);
+        if span.is_restacked {
+            self.self_time.restacked.push(span.stack);
+        }
     }
 
     fn restack(&mut self, span: RunningSpan, outer: Option<&RunningSpan>) -> RunningSpan {
-        let span = self.place(span.index, span.frame, span.own_callers, outer);
-        self.self_time.restacked.push(span.stack);
-        span
+        RunningSpan { is_restacked: true, ..self.place(span.index, span.frame, span.own_callers, outer) }
     }
 }
 

@@ -40,17 +40,17 @@ pub fn call_counts(frames: &DisplayFrames, side: &Side) -> Result<Option<Vec<u64
             call_counts.iter().for_each(|calls| add(profile.stacks.frame[calls.stack.index()], calls.count));
             continue;
         }
-        let block_frames = side.source.loaded.block_frames(sets[0].series);
+        let event_frames = side.source.loaded.event_frames(sets[0].series);
         if let Some(launches) = launches.and_then(|metric| series.column(metric))
             && series.is_on_device()
         {
             let runs = sets.iter().flat_map(|set| selection.samples(set));
             for sample in runs.filter(|sample| sample.weight != 0.0 || selection.range.is_none()) {
-                add(block_frames[sample.row], series.weight(launches, sample.row, None) as u64);
+                add(event_frames[sample.row], series.weight(launches, sample.row, None) as u64);
             }
             continue;
         }
-        each_counted_call(&selection, series, &selection.viewed_time(sets), |call| add(block_frames[call], 1));
+        each_counted_call(&selection, series, &selection.viewed_time(sets), |call| add(event_frames[call], 1));
     }
     Ok(counts)
 }

@@ -44,7 +44,7 @@ impl<'a> Chart<'a> {
     /// A stream has one row, of the activities themselves.
     pub fn draw_stream(&mut self, id: SeriesId, keeps_row: impl Fn(usize) -> bool) -> Result<Blocks, Overrun> {
         let side = &self.display.samples.main;
-        let (series, frames) = (&side.profile().series[id.index()], side.source.loaded.block_frames(id));
+        let (series, frames) = (&side.profile().series[id.index()], side.source.loaded.event_frames(id));
         for row in series.rows(Some(&self.packer.shape.range)).filter(|&row| keeps_row(row)) {
             let frame = self.display.display_of(side, frames[row]);
             if frame != DisplayId::HIDDEN {
@@ -67,7 +67,7 @@ impl<'a> Chart<'a> {
         let (shape, mut lanes) = (self.packer.shape.clone(), Lanes::new());
         let begun = &series.calls()[..series.calls().partition_point(|call| call.start < shape.range.end)];
         let side = &self.display.samples.main;
-        let with_frames = begun.iter().zip(side.source.loaded.block_frames(id));
+        let with_frames = begun.iter().zip(side.source.loaded.event_frames(id));
         for (call, &frame) in with_frames.filter(|(call, _)| shape.shows(call.start, call.end)) {
             let (frame, time) = (self.display.display_of(side, frame), call.start..call.end);
             let is_outside_steps = steps.is_some_and(|steps| !steps.touches(&time));

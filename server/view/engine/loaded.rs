@@ -71,7 +71,7 @@ pub struct LoadedProfile {
     former_keys: OnceLock<FormerKeys>,
     frame_magnitudes: OnceLock<Vec<f32>>,
     /// By series.
-    block_frames: Vec<OnceLock<Vec<FrameId>>>,
+    event_frames: Vec<OnceLock<Vec<FrameId>>>,
 }
 
 impl LoadedProfile {
@@ -90,7 +90,7 @@ impl LoadedProfile {
     ) -> Self {
         static LOADS: AtomicU64 = AtomicU64::new(0);
         Self {
-            block_frames: profile.series.iter().map(|_| OnceLock::new()).collect(),
+            event_frames: profile.series.iter().map(|_| OnceLock::new()).collect(),
             footprint,
             profile,
             indexes,
@@ -162,9 +162,9 @@ impl LoadedProfile {
 
     /// The frame of each of a traced thread's calls, or of each of a stream's activities. Reading these in order is
     /// quicker than going through each stack.
-    pub(super) fn block_frames(&self, id: SeriesId) -> &[FrameId] {
+    pub(super) fn event_frames(&self, id: SeriesId) -> &[FrameId] {
         let (series, frame_of) = (&self.profile.series[id.index()], &self.profile.stacks.frame);
-        self.block_frames[id.index()].get_or_init(|| match series.calls() {
+        self.event_frames[id.index()].get_or_init(|| match series.calls() {
             [] => series.stacks().iter().map(|stack| frame_of[stack.index()]).collect(),
             calls => calls.iter().map(|call| frame_of[call.stack.index()]).collect(),
         })

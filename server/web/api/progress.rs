@@ -19,7 +19,7 @@ const ID_LENGTHS: std::ops::RangeInclusive<usize> = 16..=64;
 #[derive(Default)]
 pub struct WatchedUploads(Mutex<HashMap<String, Arc<SharedProgress>>>);
 
-/// An upload holds its progress until it is answered.
+/// The map holds one reference, and an upload holds another until it is answered.
 fn is_in_flight(progress: &Arc<SharedProgress>) -> bool {
     Arc::strong_count(progress) > 1
 }

@@ -35,10 +35,10 @@ pub fn recognise(head: &Head) -> bool {
 
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
     builder.time_base = TimeBase::System(0);
-    let max_line = builder.limits.max_line;
+    let limits = builder.limits;
     let mut reader =
         Reader { builder, current: None, frames: Vec::new(), batch: StackBatch::default(), state: State::default() };
-    read_pieces(source, max_line, &mut reader)?;
+    read_pieces(source, limits, &mut reader)?;
     reader.finish();
     Ok(())
 }
@@ -70,7 +70,7 @@ impl PieceReader for Reader<'_> {
 
 struct ParsedHeader<'a> {
     header: Header<'a>,
-    /// Of all that decides the sample's series.
+    /// A hash of the header's fields that choose the sample's series.
     series_key: TextHash,
     /// The frame on the header's own line, and whether it is inlined.
     frame: Option<(FrameSpec<'a>, bool)>,

@@ -7,12 +7,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::import::read::json::{Fields, RawJson};
 use crate::profile::build::edges::NameId;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+/// If a key is repeated, its last value counts.
+#[derive(Default)]
 pub struct Event<'a> {
-    #[serde(borrow, rename = "ph")]
     pub phase: Option<RawJson<'a>>,
-    #[serde(rename = "cat")]
     pub category: Option<RawJson<'a>>,
     pub name: Option<RawJson<'a>>,
     pub pid: Option<RawJson<'a>>,
@@ -30,35 +28,74 @@ pub struct Event<'a> {
     pub args: Arguments<'a>,
 }
 
+/// Where the value of a key goes.
+enum Field<'event, 'a> {
+    Single(&'event mut Option<RawJson<'a>>),
+    Arguments(&'event mut Arguments<'a>),
+    Ignored,
+}
+
 impl<'a> Event<'a> {
-    /// Fills an empty event.
+    /// Fills an empty event. It gives the same as serde does, and is quicker.
     pub fn read_fields(&mut self, fields: &mut Fields<'a>) -> Option<()> {
-        fields.object(|fields, key| {
-            let field = match key.bare().as_bytes() {
-                b"ph" => &mut self.phase,
-                b"cat" => &mut self.category,
-                b"name" => &mut self.name,
-                b"pid" => &mut self.pid,
-                b"tid" => &mut self.tid,
-                b"ts" => &mut self.ts,
-                b"dur" => &mut self.dur,
-                b"id" => &mut self.id,
-                b"id2" => &mut self.id2,
-                b"scope" => &mut self.scope,
-                b"sf" => &mut self.sf,
-                b"weight" => &mut self.weight,
-                b"args" => return fields.entries().map(|entries| self.args = Arguments(entries)),
-                _ => return fields.value().map(drop),
-            };
-            let value = fields.value()?;
-            *field = (value.raw() != "null").then_some(value);
-            Some(())
+        fields.object(|fields, key| match self.field(key.bare()) {
+            Field::Single(field) => fields.value().map(|value| *field = (value.raw() != "null").then_some(value)),
+            Field::Arguments(arguments) => fields.entries().map(|entries| *arguments = Arguments(entries)),
+            Field::Ignored => fields.value().map(drop),
+        })
+    }
+
+    #[inline(always)]
+    fn field(&mut self, key: &str) -> Field<'_, 'a> {
+        Field::Single(match key.as_bytes() {
+            b"ph" => &mut self.phase,
+            b"cat" => &mut self.category,
+            b"name" => &mut self.name,
+            b"pid" => &mut self.pid,
+            b"tid" => &mut self.tid,
+            b"ts" => &mut self.ts,
+            b"dur" => &mut self.dur,
+            b"id" => &mut self.id,
+            b"id2" => &mut self.id2,
+            b"scope" => &mut self.scope,
+            b"sf" => &mut self.sf,
+            b"weight" => &mut self.weight,
+            b"args" => return Field::Arguments(&mut self.args),
+            _ => return Field::Ignored,
         })
     }
 
     pub fn name_id(&self) -> Option<NameId> {
         let name = bare(self.name);
         (!name.is_empty()).then(|| xxh3_64(name.as_bytes()) as NameId)
+    }
+}
+
+impl<'de> Deserialize<'de> for Event<'de> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(EventVisitor)
+    }
+}
+
+struct EventVisitor;
+
+impl<'de> Visitor<'de> for EventVisitor {
+    type Value = Event<'de>;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("an event")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        let mut event = Event::default();
+        while let Some(key) = map.next_key::<RawJson>()? {
+            match event.field(&key.text()) {
+                Field::Single(field) => *field = map.next_value()?,
+                Field::Arguments(arguments) => *arguments = map.next_value()?,
+                Field::Ignored => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(event)
     }
 }
 

@@ -115,7 +115,7 @@ impl ObjectReader for PlainEvents<'_> {
         // In a loop of their own, the processor waits for the memory of several lookups at once.
         for span in events.iter_mut().filter_map(|event| event.span.as_mut()) {
             span.frame = self.trace.frames.known(span);
-            span.call_number = span.call.map(|key| self.trace.join.call_of_key(key));
+            span.correlation_number = span.correlation.map(|key| self.trace.join.call_of_key(key));
         }
         for event in events {
             let is_damaged = self.trace.add(event, self.builder).is_err();
@@ -226,7 +226,7 @@ impl Trace {
         if let Some(offset) = dialects::flow_offset(event, start, self.dialect) {
             self.flow_offset = Some(self.flow_offset.map_or(offset, |least| least.min(offset)));
         }
-        let call = span.call_number.or_else(|| Some(self.join.call_of_key(span.call?))).unwrap_or(0);
+        let call = span.correlation_number.or_else(|| Some(self.join.call_of_key(span.correlation?))).unwrap_or(0);
         let (frame, arguments) = (self.frames.get(event, span, builder), builder.arguments(&span.arguments));
         let frame = if span.has_inputs {
             self.frames.with_shapes(frame, event, arguments, &mut self.join, builder)

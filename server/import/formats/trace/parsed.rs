@@ -12,7 +12,8 @@ use crate::profile::{FrameId, LaunchConfig};
 pub struct ParsedEvent<'a> {
     pub event: Event<'a>,
     pub start: Option<i64>,
-    /// For an `X` or `B` event. Its role is the one that it has in a PyTorch trace.
+    /// For an `X` or `B` event. A thread cannot know the dialect yet, so it assumes PyTorch's. The span is parsed again if
+    /// its real role differs.
     pub span: Option<ParsedSpan<'a>>,
 }
 
@@ -41,9 +42,9 @@ pub struct ParsedSpan<'a> {
     pub frame: Option<FrameId>,
     /// A JSON object, or empty.
     pub arguments: String,
-    pub call: Option<CallKey>,
-    /// The number of that call, if it has been looked up.
-    pub call_number: Option<u32>,
+    pub correlation: Option<CallKey>,
+    /// The number that stands for that id, if it has been looked up.
+    pub correlation_number: Option<u32>,
     pub step: Option<i64>,
     pub has_inputs: bool,
     pub call_stack: Option<RawJson<'a>>,
@@ -60,8 +61,8 @@ impl<'a> ParsedSpan<'a> {
             name: TextHash::of(event.name.map_or("", RawJson::raw).as_bytes()),
             frame: None,
             arguments: dialects::arguments_json(event),
-            call: dialects::correlation(event).map(CallKey::of),
-            call_number: None,
+            correlation: dialects::correlation(event).map(CallKey::of),
+            correlation_number: None,
             step: if matches!(role, Role::Device | Role::Python) { None } else { dialects::step(event) },
             has_inputs: matches!(role, Role::Operator | Role::Annotation) && operators::has_inputs(event),
             call_stack: kineto::call_stack(event),

@@ -1,5 +1,7 @@
 //! Reads an array whose objects come by the million, on every core.
 //!
+//! An object is plain if it is valid JSON, has no escape in a key, and is followed by a comma.
+//!
 //! The text is cut into blocks where an object seems to start. That guess is right if the block before the cut parses to
 //! its very end. From the first place that does not parse, the text goes back to the [`Reader`], which can mend it or say
 //! what is wrong.
@@ -16,14 +18,16 @@ use crate::import::read::turns::in_turns;
 /// Other threads join in after this much text in a row has been plain. Stopping them wastes the blocks that they have
 /// read ahead, so a file with many broken objects is quicker without them.
 const PLAIN_BYTES_BEFORE_THREADS: usize = BLOCK_BYTES;
-/// This many objects tell about how many a block has.
+/// Starting and stopping the threads copies what is buffered. So after a huge value, one thread drains the buffer first.
+const MAX_BUFFERED_FOR_THREADS: usize = 4 << 20;
+/// After this many objects, their average length is used to reserve room for the rest.
 const OBJECTS_BEFORE_RESERVING: usize = 64;
 
 pub trait ObjectReader: Send {
     type Parsed<'a>: Default;
 
-    /// The work on an object that needs no other object. Returns `None` if the object is not plain. `parsed` is filled
-    /// where it lies, since it may be large.
+    /// The work on an object that needs no other object. Returns `None` if the object is not plain. `parsed` is filled in
+    /// place, to avoid copying a large struct.
     fn parse<'a>(fields: &mut Fields<'a>, parsed: &mut Self::Parsed<'a>) -> Option<()>;
 
     /// Is given the objects in the file's order.
@@ -82,7 +86,7 @@ impl Reader<'_> {
         drop(parsed);
         let opening = opening_of(&text[last_start..]).to_vec();
         self.at += length;
-        if length >= PLAIN_BYTES_BEFORE_THREADS {
+        if length >= PLAIN_BYTES_BEFORE_THREADS && self.buffer.len() - self.at <= MAX_BUFFERED_FOR_THREADS {
             self.take_objects_in_turns(reader, &opening)?;
         }
         Ok(true)
@@ -101,7 +105,7 @@ impl Reader<'_> {
             if has_stopped.load(Relaxed) {
                 return Ok(false);
             }
-            blocks.read(block, |text| last_object_start(text, &finder))?;
+            blocks.read(block, |text, _| last_object_start(text, &finder))?;
             Ok(!block.bytes().is_empty())
         };
         in_turns(&mut shared, read, |block, turn| {
