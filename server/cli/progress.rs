@@ -48,8 +48,8 @@ pub fn with_progress<T>(label: &str, size: u64, observe: impl Fn() -> Activity +
                     Activity::Reading(bytes) => ("reading", bytes),
                     Activity::Building => ("building the profile", size),
                 };
-                bar.set_position(position);
                 bar.set_message(message);
+                bar.set_position(position);
                 pause = BETWEEN_UPDATES;
             }
         });

@@ -1,6 +1,7 @@
 //! Samples, as columns. A series holds the samples of one track, such as a thread or a device's stream.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,8 @@ pub struct Series {
     timing: Timing,
     /// A view decodes only the series that have its metric. In a GPU trace, the default metric needs no host thread.
     samples: Section<SampleColumns>,
+    #[serde(skip)]
+    longest_duration: OnceLock<i64>,
 }
 
 /// The first two variants must stay first: they encode as the `false` and `true` that model version 5 has here.
@@ -132,6 +135,7 @@ impl Series {
     pub fn push_lasting(&mut self, stack: StackId, start: i64, duration: i64) {
         self.push(stack, Some(start));
         self.samples.durations.push(duration);
+        self.longest_duration.take();
     }
 
     #[inline]
@@ -210,7 +214,8 @@ impl Series {
         let first_inside = self.starts()[..end].partition_point(|&start| start < range.start);
         if self.is_on_device() {
             // A kernel may outlast any number of later ones.
-            0..end
+            let longest = *self.longest_duration.get_or_init(|| self.durations().iter().copied().max().unwrap_or(0));
+            self.starts()[..first_inside].partition_point(|&start| start < range.start.saturating_sub(longest))..end
         } else if self.durations().is_empty() {
             first_inside..end
         } else {

@@ -1,5 +1,6 @@
 //! Stacks as a prefix tree. Node 0 is the empty stack, and a parent precedes its children.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -46,6 +47,21 @@ impl Stacks {
             weights[self.parent[node].index()] += weights[node];
         }
         weights
+    }
+
+    /// The same as [`Self::sum_up`], where only the `weighed` nodes have a self weight. It reads no node but those and
+    /// their ancestors.
+    pub fn sum_up_few(&self, weighed: &[StackId], self_weight: impl Fn(StackId) -> f64) -> Vec<f64> {
+        let mut totals = vec![0.0; self.len()];
+        weighed.iter().for_each(|&node| totals[node.index()] = self_weight(node));
+        // A parent comes before its children, so the last pending node has its whole total.
+        let mut pending: BTreeSet<StackId> = weighed.iter().copied().collect();
+        while let Some(node) = pending.pop_last().filter(|&node| node != StackId::ROOT) {
+            let parent = self.parent[node.index()];
+            totals[parent.index()] += totals[node.index()];
+            pending.insert(parent);
+        }
+        totals
     }
 
     pub fn depths(&self) -> Vec<u32> {

@@ -40,7 +40,7 @@ pub fn call_counts(frames: &DisplayFrames, side: &Side) -> Result<Option<Vec<u64
             call_counts.iter().for_each(|calls| add(profile.stacks.frame[calls.stack.index()], calls.count));
             continue;
         }
-        let event_frames = side.source.loaded.event_frames(sets[0].series);
+        let event_frames = &side.source.loaded.event_index(sets[0].series).frames;
         if let Some(launches) = launches.and_then(|metric| series.column(metric))
             && series.is_on_device()
         {

@@ -44,7 +44,7 @@ impl<'a> Chart<'a> {
     /// A stream has one row, of the activities themselves.
     pub fn draw_stream(&mut self, id: SeriesId, keeps_row: impl Fn(usize) -> bool) -> Result<Blocks, Overrun> {
         let side = &self.display.samples.main;
-        let (series, frames) = (&side.profile().series[id.index()], side.source.loaded.event_frames(id));
+        let (series, frames) = (&side.profile().series[id.index()], &side.source.loaded.event_index(id).frames);
         for row in series.rows(Some(&self.packer.shape.range)).filter(|&row| keeps_row(row)) {
             let frame = self.display.display_of(side, frames[row]);
             if frame != DisplayId::HIDDEN {
@@ -65,9 +65,10 @@ impl<'a> Chart<'a> {
         let series = &self.display.samples.main.profile().series[id.index()];
         self.packer.keeps_subpixel_stretches = moments.is_some();
         let (shape, mut lanes) = (self.packer.shape.clone(), Lanes::new());
-        let begun = &series.calls()[..series.calls().partition_point(|call| call.start < shape.range.end)];
         let side = &self.display.samples.main;
-        let with_frames = begun.iter().zip(side.source.loaded.event_frames(id));
+        let (calls, index) = (series.calls(), side.source.loaded.event_index(id));
+        let with_frames =
+            index.calls_near(series, &shape.range).flat_map(|run| calls[run.clone()].iter().zip(&index.frames[run]));
         for (call, &frame) in with_frames.filter(|(call, _)| shape.shows(call.start, call.end)) {
             let (frame, time) = (self.display.display_of(side, frame), call.start..call.end);
             let is_outside_steps = steps.is_some_and(|steps| !steps.touches(&time));

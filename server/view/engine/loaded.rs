@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use quick_cache::sync::Cache;
 
+use super::event_index::EventIndex;
 use super::former_keys::FormerKeys;
 use super::frame_sum::FrameSum;
 use super::frame_table::{FrameTable, TableShape};
@@ -71,7 +72,7 @@ pub struct LoadedProfile {
     former_keys: OnceLock<FormerKeys>,
     frame_magnitudes: OnceLock<Vec<f32>>,
     /// By series.
-    event_frames: Vec<OnceLock<Vec<FrameId>>>,
+    event_indexes: Vec<OnceLock<EventIndex>>,
 }
 
 impl LoadedProfile {
@@ -90,7 +91,7 @@ impl LoadedProfile {
     ) -> Self {
         static LOADS: AtomicU64 = AtomicU64::new(0);
         Self {
-            event_frames: profile.series.iter().map(|_| OnceLock::new()).collect(),
+            event_indexes: profile.series.iter().map(|_| OnceLock::new()).collect(),
             footprint,
             profile,
             indexes,
@@ -160,14 +161,8 @@ impl LoadedProfile {
         places.find(key).or_else(|| Some((Place::Binary, self.former_keys().frame_in_binary(key)?)))
     }
 
-    /// The frame of each of a traced thread's calls, or of each of a stream's activities. Reading these in order is
-    /// quicker than going through each stack.
-    pub(super) fn event_frames(&self, id: SeriesId) -> &[FrameId] {
-        let (series, frame_of) = (&self.profile.series[id.index()], &self.profile.stacks.frame);
-        self.event_frames[id.index()].get_or_init(|| match series.calls() {
-            [] => series.stacks().iter().map(|stack| frame_of[stack.index()]).collect(),
-            calls => calls.iter().map(|call| frame_of[call.stack.index()]).collect(),
-        })
+    pub(super) fn event_index(&self, id: SeriesId) -> &EventIndex {
+        self.event_indexes[id.index()].get_or_init(|| EventIndex::new(&self.profile, &self.profile.series[id.index()]))
     }
 
     /// What each frame weighs in the whole profile, under its default metric.

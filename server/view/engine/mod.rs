@@ -1,6 +1,6 @@
 //! The stages of a view. Each uses only those before it.
 //!
-//! 1. `loaded`: a profile in memory, with its `indexes`, `former_keys` and what earlier views worked out. `stored` encodes it.
+//! 1. `loaded`: a profile in memory, with its `indexes`, `event_index`, `former_keys` and what earlier views worked out. `stored` encodes it.
 //! 2. `samples`: which samples count, and what each stack weighs (`labels`, `step_labels`, `selection`, `weights`).
 //! 3. `display`: the frame that each original shows as (`identity`, `frame_table`, `describe`).
 //! 4. `sums`, `graph`, `zoom`, `search`, `rates`, `lines` and `chart`: the shapes that reports and exports are made of.
@@ -13,6 +13,7 @@ pub mod calls;
 pub mod chart;
 pub mod describe;
 pub mod display;
+mod event_index;
 mod fanout;
 mod former_keys;
 mod frame_sum;

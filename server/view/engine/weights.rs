@@ -14,6 +14,9 @@ use crate::profile::{FrameId, Profile, StackId, StackTree, Stacks};
 
 /// A node of a grouped tree is held by the growing tree, the finished one and their weights.
 const BYTES_PER_GROUPED_NODE: usize = 64;
+/// If the tree has this many nodes for each sample, as in a short time range, it is quicker not to read the whole tree. The
+/// number is low in tests, whose trees are small.
+const NODES_FOR_EACH_OF_FEW_SAMPLES: usize = if cfg!(test) { 2 } else { 256 };
 
 /// A value of a `group` key. The value is empty for the samples that lack the key.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,6 +58,7 @@ pub fn group_sets<'a, 'v>(
 }
 
 /// The weights of a side's stack tree. Each column is indexed by node.
+#[derive(Default)]
 pub struct Weights {
     /// With `group`, the tree that has the groups on top. Their frames are numbered after the profile's own.
     pub grouped_tree: Option<Stacks>,
@@ -74,24 +78,27 @@ impl Weights {
     pub fn new(selection: &Selection, budget: &Budget) -> Result<Self, Overrun> {
         let stacks = &selection.profile.stacks;
         let mut self_weight = vec![0.0; stacks.len()];
+        let (mut first_stacks, few) = (Vec::new(), stacks.len() / NODES_FOR_EACH_OF_FEW_SAMPLES);
         for set in selection.sets() {
             selection.spend_on(set, budget)?;
-            selection.samples(set).for_each(|sample| self_weight[sample.stack.index()] += sample.weight);
+            selection.samples(set).for_each(|sample| {
+                self_weight[sample.stack.index()] += sample.weight;
+                if first_stacks.len() <= few {
+                    first_stacks.push(sample.stack);
+                }
+            });
         }
-        Ok(Self::from_self_weights(stacks, self_weight))
+        let weight_of = |stack: StackId| self_weight[stack.index()];
+        if first_stacks.len() > few || first_stacks.iter().any(|&stack| weight_of(stack) < 0.0) {
+            return Ok(Self::from_self_weights(stacks, self_weight));
+        }
+        Ok(Self { total: stacks.sum_up_few(&first_stacks, weight_of), self_weight, ..Self::default() })
     }
 
     fn from_self_weights(stacks: &Stacks, self_weight: Vec<f64>) -> Self {
         let has_negatives = self_weight.iter().any(|&weight| weight < 0.0);
         let magnitude = has_negatives.then(|| stacks.sum_up(self_weight.iter().map(|weight| weight.abs()).collect()));
-        Self {
-            grouped_tree: None,
-            groups: Vec::new(),
-            total: stacks.sum_up(self_weight.clone()),
-            self_weight,
-            magnitude,
-            fanouts: OnceLock::new(),
-        }
+        Self { total: stacks.sum_up(self_weight.clone()), self_weight, magnitude, ..Self::default() }
     }
 
     /// Each combination of groups gets a copy of the stacks that its samples use.

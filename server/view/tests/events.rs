@@ -69,6 +69,23 @@ fn a_call_keeps_its_length_however_far_the_range_zooms_in() {
 }
 
 #[test]
+fn a_short_range_has_the_kernel_that_began_long_before_it() {
+    let kernel = |name: &str, start, duration| {
+        with(
+            with(span(name, start, duration), "cat", "kernel"),
+            "args",
+            json!({"device": 0, "stream": 7, "correlation": start + 1}),
+        )
+    };
+    let short_kernels = (1..100).map(|at| kernel(&format!("k{at}"), 10 * at, 5));
+    let profile = open(trace(&short_kernels.chain([kernel("long", 0, 903)]).collect::<Vec<_>>()));
+    let range = "from=902000&to=912000";
+    let in_range = |name: &str, weight: u32| format!("(launch not in the file);{name} {weight}");
+    assert_eq!(stacks(&profile, range), [in_range("k90", 3000), in_range("k91", 2000), in_range("long", 1000)]);
+    assert_eq!(reply(&profile, range)["matched"], 6000);
+}
+
+#[test]
 fn spans_that_overlap_in_turn_share_two_rows_and_recursion_collapses() {
     let profile = open(trace(&[span("a", 0, 20), span("b", 10, 20), span("c", 25, 20), span("c", 32, 5)]));
     assert_eq!(blocks(&profile, ""), ["a 0 0..20", "b 1 10..30", "c 0 25..45", "c 1 32..37"]);
