@@ -4,7 +4,7 @@ import { el, fill, find } from "../../common/dom.js";
 import { changeLabel } from "../../common/format.js";
 import { metricTitle } from "../../common/metrics.js";
 import { formatWeight, onSummary, summary } from "../state/summary.js";
-import { changeView, onChange, tabKey, view } from "../state/view.js";
+import { changeView, onChangeAtRest, tabKey, view } from "../state/view.js";
 
 /**
  * A `select` that shows and changes a parameter.
@@ -16,7 +16,7 @@ export function parameterSelect(label, parameter, options) {
   const choices = Object.entries(options).map(([value, text]) => el("option", { value }, text));
   const onchange = () => changeView({ [parameter]: select.value });
   const select = el("select", { ariaLabel: label, onchange }, ...choices);
-  onChange(() => (select.value = Object.keys(options).find((value) => value === view.get(parameter)) ?? ""));
+  onChangeAtRest(() => (select.value = Object.keys(options).find((value) => value === view.get(parameter)) ?? ""));
   return select;
 }
 
@@ -35,7 +35,7 @@ export function startComparisonBar({ base, scale, buttons } = {}) {
     const figures = `${metricTitle(metric.name)}: ${formatWeight(before)} → ${formatWeight(matched)}  `;
     fill(totals, figures, changeLabel(before, matched, metric.unit));
   });
-  onChange(() => {
+  onChangeAtRest(() => {
     bar.hidden = !view.has("base");
     color.hidden = !["flamegraph", "callers"].includes(tabKey());
   });

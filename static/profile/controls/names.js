@@ -2,7 +2,7 @@
 
 import { el, fill, find } from "../../common/dom.js";
 import { NAME_LEVELS } from "../../common/name_levels.js";
-import { boot, changeView, nameLevel, onChange } from "../state/view.js";
+import { boot, changeView, nameLevel, onChangeAtRest } from "../state/view.js";
 
 /** @param {string} names */
 export const setNameLevel = (names) => changeView({ names: names === "2" ? null : names });
@@ -34,7 +34,7 @@ export function startNames() {
   list.onkeydown = (event) => {
     if (event.key === "Escape") event.stopPropagation();
   };
-  onChange(() => {
+  onChangeAtRest(() => {
     opener.textContent = `${NAME_LEVELS.find(({ level }) => level === nameLevel())?.title} names`;
     for (const radio of radios) radio.checked = radio.value === nameLevel();
   });

@@ -3,7 +3,16 @@
 import { fill, find } from "../../common/dom.js";
 import { aboutMetric, metricOptions } from "../../common/metrics.js";
 import { onSummary, summary } from "../state/summary.js";
-import { boot, changeView, isFlagOn, onChange, effectiveView, tabKey, tableGranularity, view } from "../state/view.js";
+import {
+  boot,
+  changeView,
+  isFlagOn,
+  onChangeAtRest,
+  effectiveView,
+  tabKey,
+  tableGranularity,
+  view,
+} from "../state/view.js";
 
 /** @param {string} flag */
 export const toggleFlag = (flag) =>
@@ -44,7 +53,7 @@ export function startToolbar() {
   startDrawer();
   if (boot.form === "file") for (const needsServer of ["#csv", "#by [value=line]"]) find(needsServer).remove();
   onSummary(() => (metric.value = summary.metric.name));
-  onChange(() => {
+  onChangeAtRest(() => {
     metric.value = effectiveView().get("metric") ?? boot.profile.default_metric;
     metric.title = aboutMetric(metric.value);
     metric.disabled = ["kernels", "overview"].includes(tabKey());

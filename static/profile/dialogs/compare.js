@@ -7,7 +7,7 @@ import { chooseFiles } from "../../common/files.js";
 import { sendFile } from "../../common/send_file.js";
 import { parameterSelect, startComparisonBar } from "../controls/comparison.js";
 import { Loader } from "../state/loader.js";
-import { boot, changeView, onChange, apiPath, view } from "../state/view.js";
+import { boot, changeView, onChangeAtRest, apiPath, view } from "../state/view.js";
 
 /** @import {Profile} from "../../common/types.js" */
 
@@ -86,7 +86,7 @@ export function startCompare() {
   dialog.addEventListener("close", () => candidatesLoader.reset());
   document.querySelector("#compare")?.addEventListener("click", chooseBase);
   document.querySelector("#choose-base")?.addEventListener("click", () => chooseFiles(uploadBase, false));
-  onChange(() => {
+  onChangeAtRest(() => {
     if (view.has("base")) baseLoader.load(`/profiles/${view.get("base")}?detail=basic`);
     else baseLoader.reset();
   });

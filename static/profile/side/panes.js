@@ -1,7 +1,7 @@
 // The side bar shows one pane at a time, so that a long list of kernels never pushes the labels out of sight.
 
 import { el, fill, find } from "../../common/dom.js";
-import { onChange, view } from "../state/view.js";
+import { onChangeAtRest, view } from "../state/view.js";
 
 /** `count` is how many of the pane's choices are on. */
 const PANES = [
@@ -44,7 +44,7 @@ export function setPane(id, { isOffered, count }) {
 }
 
 export function startPanes() {
-  onChange(() =>
+  onChangeAtRest(() =>
     setPane("hiding", { isOffered: true, count: view.getAll("preset").length + view.getAll("filter").length }),
   );
 }

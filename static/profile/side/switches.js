@@ -2,7 +2,7 @@
 
 import { el, fill, find } from "../../common/dom.js";
 import { toggleFlag } from "../controls/toolbar.js";
-import { boot, isFlagOn, onChange } from "../state/view.js";
+import { boot, isFlagOn, onChangeAtRest } from "../state/view.js";
 
 /** `tabs` are those that follow the flag. In an HTML file, all but `collapse` are as they were exported. */
 const SWITCHES = [
@@ -40,7 +40,7 @@ export function startSwitches() {
   const items = SWITCHES.map(({ flag, title, about, tabs }) => {
     const onchange = () => toggleFlag(flag);
     const box = el("input", { type: "checkbox", role: "switch", className: "switch", ariaLabel: title, onchange });
-    onChange(() => (box.checked = isFlagOn(flag)));
+    onChangeAtRest(() => (box.checked = isFlagOn(flag)));
     const item = el("li", {}, el("label", "preset", box, el("span", {}, title, el("small", {}, about))));
     item.dataset.tabs = tabs;
     return item;
