@@ -87,9 +87,9 @@ impl StackTree {
         StackId::at(self.nodes.len() - 1)
     }
 
-    /// The stack that each list of frames makes, outermost first.
-    pub fn stacks_of<'a>(&mut self, lists: impl Iterator<Item = &'a [FrameId]>) -> Vec<StackId> {
-        let mut descents: Vec<Descent> = lists.map(|frames| Descent { node: StackId::ROOT, frames }).collect();
+    /// As [`Self::extend`], for each base and its frames.
+    pub fn extend_each<'a>(&mut self, lists: impl Iterator<Item = (StackId, &'a [FrameId])>) -> Vec<StackId> {
+        let mut descents: Vec<Descent> = lists.map(|(node, frames)| Descent { node, frames }).collect();
         // A descent mostly waits for memory. When they take turns, the processor waits for several at once.
         let mut descending: Vec<&mut Descent> = descents.iter_mut().collect();
         while !descending.is_empty() {

@@ -8,7 +8,8 @@ use crate::import::read::lines::excerpt;
 use crate::import::read::pieces::{Piece, PieceReader, read_pieces};
 use crate::import::read::source::Source;
 use crate::import::read::text_hash::TextHash;
-use crate::profile::build::batch::StackBatch;
+use crate::import::read::trunk_batch::TrunkBatch;
+use crate::import::read::trunks::{Layout, Trunk};
 use crate::profile::{Builder, FrameId, ImportError, Kind, LabelledSeries, Labels, StackId, Unit};
 
 /// How many lines that may be a program's output get a warning each. The rest share one.
@@ -38,7 +39,7 @@ enum Parsed<'a> {
 }
 
 impl PieceReader for Reader<'_> {
-    const SEPARATOR: u8 = b';';
+    const LAYOUT: Layout = Layout::Folded;
     type Known = FrameId;
     type Parsed<'a> = Parsed<'a>;
 
@@ -66,6 +67,20 @@ impl PieceReader for Reader<'_> {
             self.frames.extend_from_slice(frames);
         }
     }
+
+    fn add_trunk(&mut self, trunk: StackId) {
+        self.frames.push(self.batch.use_trunk(trunk, &self.builder.tree));
+    }
+
+    fn mark_trunk(&mut self, trunk: TextHash) {
+        if self.labels.is_empty() && !self.frames.is_empty() {
+            self.batch.mark(trunk, self.frames.len());
+        }
+    }
+
+    fn take_learned_trunks(&mut self) -> Vec<Trunk> {
+        self.batch.take_learned()
+    }
 }
 
 /// A line that ends in a number. A second number before that one stays in `leaf` for now: it may be a count from before a
@@ -84,7 +99,7 @@ struct Reader<'a> {
     /// The line's frames so far.
     frames: Vec<FrameId>,
     /// Usual lines, with their series and counts.
-    batch: StackBatch<(LabelledSeries, f64)>,
+    batch: TrunkBatch<(LabelledSeries, f64)>,
     is_comment: bool,
     /// A leaf is not a piece of its own, so it is looked up here. It has often been a caller before.
     known_frames: HashMap<TextHash, KnownFrame>,
@@ -131,6 +146,11 @@ fn is_comment(start: &str) -> bool {
     start == "#" || ["# ", "#\t", "##", "// ", "py-spy> "].iter().any(|mark| start.starts_with(mark))
 }
 
+/// Python's sampling profiler starts each stack with its thread, which differs from run to run.
+fn thread_id(text: &str) -> Option<&str> {
+    text.strip_prefix("tid:").filter(|id| id.parse::<u64>().is_ok())
+}
+
 /// Splits off a final number.
 fn split_count(text: &str) -> Option<(&str, f64)> {
     let (rest, number) = text.trim_end().rsplit_once([' ', '\t'])?;
@@ -150,7 +170,7 @@ impl<'a> Reader<'a> {
             builder,
             labels: Labels::new(),
             frames: Vec::new(),
-            batch: StackBatch::default(),
+            batch: TrunkBatch::new(Self::LAYOUT),
             is_comment: false,
             known_frames: HashMap::default(),
             leading: Vec::new(),
@@ -167,15 +187,14 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Returns the frame if the same text is that frame wherever it comes.
     fn new_frame(&mut self, text: &str) -> Option<FrameId> {
         self.is_comment |= self.frames.is_empty() && is_comment(text);
         if self.is_comment || text.trim().is_empty() {
             return None;
         }
-        // Python's sampling profiler starts each stack with its thread, which differs from run to run.
-        if let Some(id) = text.strip_prefix("tid:")
+        if let Some(id) = thread_id(text)
             && self.frames.is_empty()
-            && id.parse::<u64>().is_ok()
         {
             self.labels = self.builder.labels([("thread", id)]);
             return None;
@@ -183,7 +202,8 @@ impl<'a> Reader<'a> {
         let KnownFrame { frame, has_place } = self.frame_of(text);
         self.has_places |= has_place;
         self.frames.push(frame);
-        Some(frame)
+        let is_no_frame_at_line_start = is_comment(text) || thread_id(text).is_some();
+        (!is_no_frame_at_line_start).then_some(frame)
     }
 
     /// The series of the current line, if the line has callers and nothing about it or the lines above is in doubt.
@@ -216,7 +236,8 @@ impl<'a> Reader<'a> {
         leaf_and_count: Option<(&str, f64)>,
     ) -> Result<(), ImportError> {
         self.add_batch();
-        let (labels, callers) = (std::mem::take(&mut self.labels), self.builder.stack(self.frames.drain(..)));
+        let labels = std::mem::take(&mut self.labels);
+        let callers = self.builder.tree.extend(self.batch.abandon(), self.frames.drain(..));
         let is_alone = callers == StackId::ROOT && labels.is_empty();
         if std::mem::take(&mut self.is_comment) || is_alone && (text.trim().is_empty() || is_comment(text)) {
             return Ok(());

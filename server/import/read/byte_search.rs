@@ -5,10 +5,10 @@ use wide::u8x16;
 const LANES: usize = 16;
 const WINDOW: usize = u64::BITS as usize;
 
-/// The places in `text` that hold one of the `wanted` bytes, none of which may be NUL.
-pub fn offsets_of<const N: usize>(wanted: [u8; N], text: &[u8]) -> Places<'_, N> {
+/// The places in `text`, from `start` on, that hold one of the `wanted` bytes, none of which may be NUL.
+pub fn offsets_of<const N: usize>(wanted: [u8; N], text: &[u8], start: usize) -> Places<'_, N> {
     let mut places = Places { text, wanted: wanted.map(u8x16::splat), window_start: 0, matches: 0 };
-    places.skip_to(0);
+    places.skip_to(start);
     places
 }
 
@@ -73,18 +73,4 @@ pub fn first_special_in_string(text: &[u8]) -> Option<usize> {
         let found = (lanes.simd_eq(u8x16::splat(b'"')) | lanes.simd_eq(u8x16::splat(b'\\')) | is_control).to_bitmask();
         (found != 0).then(|| index * LANES + found.trailing_zeros() as usize)
     })
-}
-
-/// How many bytes are the same at the start of both texts. The last few bytes of the shorter are not compared.
-#[inline]
-pub fn common_prefix_length(a: &[u8], b: &[u8]) -> usize {
-    let mut length = 0;
-    for (&a, &b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
-        let same = u8x16::from_array(a).simd_eq(u8x16::from_array(b)).to_bitmask().trailing_ones() as usize;
-        if same < LANES {
-            return length + same;
-        }
-        length += LANES;
-    }
-    length
 }

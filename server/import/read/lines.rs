@@ -7,7 +7,7 @@ use super::source::{Source, to_text};
 use crate::profile::ImportError;
 
 /// The longest ending is CR CR LF, so the two bytes after a CR must be seen before cutting there.
-pub const LOOKAHEAD: usize = 2;
+const LOOKAHEAD: usize = 2;
 
 /// Calls `each` with every line, without its ending, and with the line's number.
 pub fn each_line(

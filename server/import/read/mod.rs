@@ -13,4 +13,6 @@ pub mod protobuf;
 pub mod source;
 mod split;
 pub mod text_hash;
+pub mod trunk_batch;
+pub mod trunks;
 pub mod turns;

@@ -8,11 +8,12 @@ use foldhash::HashMap;
 use super::blocks::Block;
 use super::lines::{line_blocks, read_lines, too_long};
 use super::source::{Source, to_text};
-use super::split::{LineLimit, PieceSpan, SplitBlock};
+use super::split::{LineLimit, Part, PieceSpan, SplitBlock, Splitting};
 use super::text_hash::TextHash;
+use super::trunks::{KnownTrunks, Layout, Trunk};
 use super::turns::{Next, Turn, in_turns};
 use crate::limits::ImportLimits;
-use crate::profile::ImportError;
+use crate::profile::{ImportError, StackId};
 
 pub struct Piece<'a> {
     pub text: &'a str,
@@ -22,9 +23,8 @@ pub struct Piece<'a> {
 
 /// An importer, which is given the pieces in the file's order.
 pub trait PieceReader: Send {
-    /// What separates the pieces of a line, or LF if a piece is a whole line. With another separator than LF, a line's
-    /// last piece is never looked up, since it holds the count.
-    const SEPARATOR: u8;
+    /// The last piece of a folded line is never looked up, since it holds the count.
+    const LAYOUT: Layout;
     /// What the importer makes of a piece that will come again.
     type Known: Copy + Send;
     type Parsed<'a>;
@@ -36,6 +36,14 @@ pub trait PieceReader: Send {
     fn add(&mut self, piece: Piece, parsed: Self::Parsed<'_>) -> Result<Option<Self::Known>, ImportError>;
 
     fn add_known(&mut self, run: &[Self::Known]);
+
+    /// Takes the place of all pieces of a trunk that [`Self::take_learned_trunks`] has given.
+    fn add_trunk(&mut self, trunk: StackId);
+
+    /// Comes at the cut of a new trunk. The importer learns the trunk only if its text adds frames and does nothing else.
+    fn mark_trunk(&mut self, trunk: TextHash);
+
+    fn take_learned_trunks(&mut self) -> Vec<Trunk>;
 }
 
 pub fn read_pieces<R: PieceReader>(
@@ -63,6 +71,7 @@ struct Worker<R: PieceReader> {
     block: Block,
     /// The part of [`Shared::known`] that this thread has come across. Reading it needs no lock.
     known: HashMap<TextHash, R::Known>,
+    trunks: KnownTrunks,
     split: SplitBlock,
     /// The values of the block's known pieces.
     values: Vec<R::Known>,
@@ -70,61 +79,78 @@ struct Worker<R: PieceReader> {
 
 impl<R: PieceReader> Default for Worker<R> {
     fn default() -> Self {
-        let (block, known, split, values) = Default::default();
-        Self { block, known, split, values }
+        let (block, known, trunks, split, values) = Default::default();
+        Self { block, known, trunks, split, values }
     }
 }
 
-struct UnknownPiece<'a> {
+/// A part of a block that is no known piece.
+struct Step<'a> {
+    part: &'a Part,
+    /// Empty unless the part is a piece.
     text: Cow<'a, str>,
-    /// An index in [`SplitBlock::spans`].
-    index: usize,
+    /// How many known pieces come before it in the block.
+    values_before: usize,
 }
 
 impl<R: PieceReader> Worker<R> {
     fn work(&mut self, limits: ImportLimits, turn: Turn<Shared<R>>) -> Next {
-        let Self { block, known, split, values } = self;
+        let Self { block, known, trunks, split, values } = self;
         let text = block.bytes();
-        split.split(text, R::SEPARATOR, limits);
-        let SplitBlock { spans, hashes, line_count, passed_limit, .. } = &*split;
-        let is_looked_up = |span: &PieceSpan| !span.ends_line || R::SEPARATOR == b'\n' && !span.bytes.is_empty();
+        let within_limits = split.split(&Splitting { text, layout: R::LAYOUT, trunks, limits });
+        let is_looked_up = |span: &PieceSpan| !span.ends_line || R::LAYOUT == Layout::Perf && !span.bytes.is_empty();
         // With the hashing done first, the processor can wait for the memory of several lookups at once.
         values.clear();
-        let mut unknown = Vec::new();
-        for (index, (span, hash)) in spans.iter().zip(hashes).enumerate() {
-            match is_looked_up(span).then(|| known.get(hash)).flatten() {
-                Some(&value) => values.push(value),
-                None => unknown.push(UnknownPiece { text: to_text(&text[span.bytes.clone()]), index }),
-            }
+        let mut steps = Vec::new();
+        for part in &split.parts {
+            let text = match part {
+                Part::Piece(span) => match is_looked_up(span).then(|| known.get(&span.hash)).flatten() {
+                    Some(&value) => {
+                        values.push(value);
+                        continue;
+                    }
+                    None => to_text(&text[span.bytes.clone()]),
+                },
+                Part::KnownTrunk(_) | Part::NewTrunk(_) => Cow::default(),
+            };
+            steps.push(Step { part, text, values_before: values.len() });
         }
-        let parsed: Vec<_> = unknown.iter().map(|piece| R::parse(&piece.text, spans[piece.index].ends_line)).collect();
+        let parsed: Vec<_> = steps.iter().filter_map(Self::parse).collect();
 
-        let mut learned = Vec::new();
+        let (mut new_values, mut new_trunks) = (Vec::new(), Vec::new());
         let next = turn.take(|shared| {
-            let mut added_values = 0;
-            for (unknown_before, (UnknownPiece { text, index }, parsed)) in unknown.iter().zip(parsed).enumerate() {
-                // `values` holds only the known pieces, so `index - unknown_before` of them come before this piece.
-                let (span, hash, values_before) = (&spans[*index], hashes[*index], index - unknown_before);
+            let (mut added_values, mut parsed) = (0, parsed.into_iter());
+            for &Step { part, ref text, values_before } in &steps {
                 shared.reader.add_known(&values[added_values..values_before]);
                 added_values = values_before;
-                let piece = Piece { text, line: shared.lines_before + u64::from(span.line) + 1 };
-                if let Some(value) = shared.add(piece, parsed, is_looked_up(span).then_some(hash))? {
-                    learned.push((hash, value));
+                match *part {
+                    Part::KnownTrunk(trunk) => shared.reader.add_trunk(trunk),
+                    Part::NewTrunk(trunk) => shared.reader.mark_trunk(trunk),
+                    Part::Piece(ref span) => {
+                        let piece = Piece { text, line: shared.lines_before + u64::from(span.line) + 1 };
+                        let parsed = parsed.next().expect("each new piece was parsed");
+                        let value = shared.add(piece, parsed, is_looked_up(span).then_some(span.hash))?;
+                        new_values.extend(value.map(|value| (span.hash, value)));
+                    }
                 }
             }
             shared.reader.add_known(&values[added_values..]);
-            shared.lines_before += u64::from(*line_count);
+            new_trunks = shared.reader.take_learned_trunks();
+            shared.lines_before += u64::from(split.line_count);
             let next_line = shared.lines_before + 1;
-            match passed_limit {
-                None => Ok(()),
-                Some(LineLimit::Length) => Err(too_long(limits.max_line, next_line)),
-                Some(LineLimit::Depth) => {
-                    Err(ImportError::too_deep(limits.max_depth).within(format_args!("line {next_line}")))
-                }
-            }
+            within_limits.map_err(|limit| match limit {
+                LineLimit::Length => too_long(limits.max_line, next_line),
+                LineLimit::Depth => ImportError::too_deep(limits.max_depth).within(format_args!("line {next_line}")),
+            })
         });
-        known.extend(learned);
+        known.extend(new_values);
+        trunks.learn(new_trunks);
         next
+    }
+
+    fn parse<'a>(step: &'a Step) -> Option<R::Parsed<'a>> {
+        let Part::Piece(span) = step.part else { return None };
+        Some(R::parse(&step.text, span.ends_line))
     }
 }
 

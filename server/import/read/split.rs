@@ -1,25 +1,33 @@
-//! Splits a block of lines into pieces, and hashes each piece.
-//!
-//! Stacks that are close in a file share most of their frames. So where a piece has come before, the text that follows
-//! is compared with what followed then. The pieces that are the same need no splitting or hashing.
+//! Splits a block of lines into known trunks and pieces, and hashes each piece.
 
 use std::ops::Range;
 
-use super::blocks::BLOCK_BYTES;
-use super::byte_search::{common_prefix_length, offsets_of};
-use super::lines::{LOOKAHEAD, after_ending};
-use super::text_hash::TextHash;
-use crate::limits::ImportLimits;
+use memchr::memchr_iter;
 
-const RECENT_PIECES: usize = 1 << 10;
+use super::blocks::BLOCK_BYTES;
+use super::byte_search::offsets_of;
+use super::lines::after_ending;
+use super::text_hash::TextHash;
+use super::trunks::{Cut, KnownTrunks, Layout};
+use crate::limits::ImportLimits;
+use crate::profile::StackId;
+
 /// A piece takes far more memory than its text, so a stack that is much too deep is refused before it is all split. This
 /// is more than the other lines of its block can have.
 const SPARE_PIECES: u64 = 4 * BLOCK_BYTES as u64;
 
+pub enum Part {
+    Piece(PieceSpan),
+    /// It stands for all pieces of a trunk.
+    KnownTrunk(StackId),
+    /// The cut that makes a trunk which is not known yet.
+    NewTrunk(TextHash),
+}
+
 /// Where a piece is in its block.
-#[derive(Clone)]
 pub struct PieceSpan {
     pub bytes: Range<usize>,
+    pub hash: TextHash,
     /// Counted from 0.
     pub line: u32,
     pub ends_line: bool,
@@ -33,87 +41,97 @@ pub enum LineLimit {
 
 #[derive(Default)]
 pub struct SplitBlock {
-    pub spans: Vec<PieceSpan>,
-    /// One for each span.
-    pub hashes: Vec<TextHash>,
+    pub parts: Vec<Part>,
     pub line_count: u32,
-    /// The limit that the line after those that are counted has passed. Nothing further is split then.
-    pub passed_limit: Option<LineLimit>,
-    /// Maps the low bits of a hash to the index of the latest piece with those bits. An entry may be left from an earlier
-    /// block, so the full hash is checked.
-    recent: Vec<u32>,
+    piece_count: u64,
+    /// Where the line after those that are counted starts.
+    line_start: usize,
+}
+
+/// What splitting a block reads.
+pub struct Splitting<'a> {
+    /// Each line has an ending.
+    pub text: &'a [u8],
+    pub layout: Layout,
+    pub trunks: &'a KnownTrunks,
+    pub limits: ImportLimits,
 }
 
 impl SplitBlock {
-    /// Each line of `text` has an ending.
-    pub fn split(&mut self, text: &[u8], separator: u8, ImportLimits { max_line, max_depth, .. }: ImportLimits) {
-        self.spans.clear();
-        self.hashes.clear();
-        self.recent.resize(RECENT_PIECES, 0);
-        (self.line_count, self.passed_limit) = (0, None);
-        let max_pieces = max_depth.saturating_add(SPARE_PIECES);
-        let may_have_long_line = text.len() as u64 > max_line;
-        // Copying repeated pieces skips the checks for long lines and brackets, so it is off when either may matter.
-        let mut may_repeat = !may_have_long_line;
-        let (mut start, mut line_start, mut brackets) = (0, 0, OpenBrackets::default());
-        let mut ends = offsets_of([b'\n', b'\r', separator], text);
-        while let Some(end) = ends.next() {
-            if may_have_long_line && (end - line_start) as u64 > max_line {
-                self.passed_limit = Some(LineLimit::Length);
-                return;
+    /// The error is the limit that the line after those that are counted has passed. Nothing further is split then.
+    pub fn split(&mut self, input: &Splitting) -> Result<(), LineLimit> {
+        self.parts.clear();
+        (self.line_count, self.piece_count, self.line_start) = (0, 0, 0);
+        let (mut start, mut cuts) = (0, Vec::new());
+        while start < input.text.len() {
+            let end = input.layout.cut_stack(input.text, start, &mut cuts);
+            self.split_stack(input, start..end, &cuts)?;
+            start = end;
+        }
+        Ok(())
+    }
+
+    fn split_stack(&mut self, input: &Splitting, stack: Range<usize>, cuts: &[Cut]) -> Result<(), LineLimit> {
+        let Some((index, trunk)) = input.trunks.longest(cuts) else { return self.split_at_cuts(input, stack, cuts) };
+        let (offset, new_cuts) = (cuts[index].offset, &cuts[index + 1..]);
+        match input.layout {
+            Layout::Folded => {
+                self.parts.push(Part::KnownTrunk(trunk));
+                self.split_at_cuts(input, offset..stack.end, new_cuts)
             }
-            if self.spans.len() as u64 > max_pieces {
-                self.passed_limit = Some(LineLimit::Depth);
-                return;
+            Layout::Perf => {
+                self.split_at_cuts(input, stack.start..offset, new_cuts)?;
+                self.parts.push(Part::KnownTrunk(trunk));
+                self.line_count += memchr_iter(b'\n', &input.text[offset..stack.end]).count() as u32;
+                self.line_start = stack.end;
+                Ok(())
+            }
+        }
+    }
+
+    /// `cuts` are in `bytes`, from the root on.
+    fn split_at_cuts(&mut self, input: &Splitting, bytes: Range<usize>, cuts: &[Cut]) -> Result<(), LineLimit> {
+        let mut start = bytes.start;
+        if !cuts.is_empty() && input.layout.suits_trunks(&input.text[bytes.clone()]) {
+            for index in 0..cuts.len() {
+                let cut = &cuts[if input.layout == Layout::Folded { index } else { cuts.len() - 1 - index }];
+                self.split_pieces(input, start..cut.offset)?;
+                self.parts.push(Part::NewTrunk(cut.trunk));
+                start = cut.offset;
+            }
+        }
+        self.split_pieces(input, start..bytes.end)
+    }
+
+    fn split_pieces(&mut self, input: &Splitting, bytes: Range<usize>) -> Result<(), LineLimit> {
+        let &Splitting { text, layout, limits: ImportLimits { max_line, max_depth, .. }, .. } = input;
+        let (mut start, mut brackets) = (bytes.start, OpenBrackets::default());
+        let mut ends = offsets_of([b'\n', b'\r', layout.separator()], text, start);
+        while start < bytes.end
+            && let Some(end) = ends.next()
+        {
+            if (end - self.line_start) as u64 > max_line {
+                return Err(LineLimit::Length);
+            }
+            if self.piece_count > max_depth.saturating_add(SPARE_PIECES) {
+                return Err(LineLimit::Depth);
             }
             let ends_line = matches!(text[end], b'\n' | b'\r');
-            if !ends_line && text[end + 1] == b' ' {
-                may_repeat = false;
-                if brackets.enclose(text, start, end) {
-                    continue;
-                }
+            if !ends_line && text[end + 1] == b' ' && brackets.enclose(text, start, end) {
+                continue;
             }
             let hash = TextHash::of(&text[start..end]);
-            let earlier = std::mem::replace(&mut self.recent[hash.bits() % RECENT_PIECES], self.spans.len() as u32);
-            let has_come_before = self.hashes.get(earlier as usize) == Some(&hash);
-            self.push(start..end, ends_line, hash);
-            let last_end = if has_come_before && may_repeat { self.repeat(text, earlier as usize) } else { end };
-            start = after_ending(text, last_end);
+            self.parts.push(Part::Piece(PieceSpan { bytes: start..end, hash, line: self.line_count, ends_line }));
+            self.piece_count += 1;
+            start = after_ending(text, end);
             if start > end + 1 {
                 ends.skip_to(start);
             }
             if ends_line {
-                line_start = start;
+                (self.line_count, self.line_start) = (self.line_count + 1, start);
             }
         }
-    }
-
-    #[inline]
-    fn push(&mut self, bytes: Range<usize>, ends_line: bool, hash: TextHash) {
-        self.spans.push(PieceSpan { bytes, line: self.line_count, ends_line });
-        self.hashes.push(hash);
-        self.line_count += u32::from(ends_line);
-    }
-
-    /// The latest piece is the same as the one at `earlier`. This adds the pieces after it for as long as they are the same
-    /// too, and returns where the last one ends.
-    #[inline]
-    fn repeat(&mut self, text: &[u8], earlier: usize) -> usize {
-        let latest = self.spans.len() - 1;
-        let (from, to) = (self.spans[earlier].bytes.end, self.spans[latest].bytes.end);
-        let same_until = from + common_prefix_length(&text[from..to], &text[to..]);
-        let count = self.spans[earlier + 1..].iter().take_while(|span| span.bytes.end + LOOKAHEAD < same_until).count();
-        let repeated = earlier + 1..earlier + 1 + count;
-        let (bytes, lines) = (to - from, self.spans[latest].line - self.spans[earlier].line);
-        self.hashes.extend_from_within(repeated.clone());
-        self.spans.extend_from_within(repeated);
-        for span in &mut self.spans[latest + 1..] {
-            span.bytes = span.bytes.start + bytes..span.bytes.end + bytes;
-            span.line += lines;
-        }
-        let last = &self.spans[latest + count];
-        self.line_count = last.line + u32::from(last.ends_line);
-        last.bytes.end
+        Ok(())
     }
 }
 

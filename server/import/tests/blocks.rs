@@ -12,6 +12,20 @@ use crate::limits::ImportLimits;
 use crate::testing::{open, refusal, seeded, stacks};
 
 const FRAMES: &[&str] = &["main", "a", "a_rather_long_name_of_a_function", "caf\u{e9}", "run_the_loop_again_and_again"];
+/// Frames, and the other lines that may come among them.
+const PERF_LINES: &[&str] = &[
+    "\t 1000 main (/bin/app)",
+    "\t 2000 run_the_loop_again_and_again_and_again (/bin/app)",
+    "\t 3000 work (/lib/libwork.so)",
+    "\t 3000 helper (inlined)",
+    "\t 1000 main (/bin/app)\n  main.c:7",
+    "\t 3000 a_rather_long_name_of_a_function (/lib/libwork.so)\n  /a/rather/long/path/to/the/source/of/work.c:12 (inlined)",
+    "\t 3000 work (/lib/libwork.so)\n ABI:2 AX:0x1",
+    "\t 1000 main (/bin/app)\n\tno frame",
+    "\t 1000 main (/bin/app)\napp 8 9.000001: 1 cycles: ",
+    "\t 1000 main (/bin/app)\n",
+];
+const FOLDED_PIECES: &[&str] = &["main", "run_the_loop", "tid:7", "", "f<[u8", " 32]>", "g<[u8; 32]>", "a; b", "x 1"];
 const ENDINGS: &[&str] = &["\n", "\r\n", "\r", "\r\r\n"];
 
 /// Each stack keeps some of the frames of the stack before, as in a real file.
@@ -34,6 +48,12 @@ fn summed(samples: &[(Vec<&str>, u64)]) -> Vec<String> {
     let mut lines: Vec<String> = sums.into_iter().map(|(stack, sum)| format!("{stack} {sum}")).collect();
     lines.sort();
     lines
+}
+
+/// All that an import makes of the text, but for the names of functions at each level.
+fn imported(text: String) -> (Vec<String>, Vec<String>) {
+    let loaded = open(text);
+    (stacks(&loaded, "lines=true&group=thread"), loaded.profile.about.warnings.clone())
 }
 
 proptest! {
@@ -68,6 +88,28 @@ proptest! {
         prop_assert_eq!(stacks(&open(text), ""), summed(&samples));
     }
 
+    /// Text with CRLF has no trunks.
+    #[test]
+    fn perf_text_reads_the_same_with_and_without_trunks(samples in samples(PERF_LINES)) {
+        let mut text = String::new();
+        for (time, (stack, weight)) in samples.iter().enumerate() {
+            text += &format!("app 7 {time}.000001: {weight} cycles: \n");
+            text.extend(stack.iter().rev().map(|lines| format!("{lines}\n")));
+            text += "\n";
+        }
+        prop_assert_eq!(imported(text.replace('\n', "\r\n")), imported(text));
+    }
+
+    /// A line with a space after a semicolon has no trunks. Blank pieces are no frames.
+    #[test]
+    fn folded_stacks_read_the_same_with_and_without_trunks(samples in samples(FOLDED_PIECES)) {
+        let text = |start: &str| {
+            let lines = samples.iter().map(|(stack, weight)| format!("{start}{};leaf {weight}\n", stack.join(";")));
+            lines.chain(["tid:7;main;leaf 1\n".to_owned()]).collect()
+        };
+        prop_assert_eq!(imported(text("; ;")), imported(text(";;;")));
+    }
+
     #[test]
     fn an_odd_event_costs_no_other_event(kinds in prop::collection::vec(0..60_usize, 1..400), is_indented: bool) {
         let space = if is_indented { "\r\n    " } else { "" };
@@ -100,6 +142,12 @@ proptest! {
         let is_valid = serde_json::from_str::<RawJson>(&value.replace('\t', " ")).is_ok();
         prop_assert_eq!(loaded.profile.about.warnings.is_empty(), is_valid, "{:?}", loaded.profile.about.warnings);
     }
+}
+
+#[test]
+fn a_comment_or_thread_starts_a_line_even_if_its_text_was_a_frame_before() {
+    let loaded = open("main;# x;tid:7;leaf 1\n# x;old 20\ntid:7;main;leaf 300\n");
+    assert_eq!(stacks(&loaded, ""), ["main;# x;tid:7;leaf 1", "main;leaf 300"]);
 }
 
 #[test]

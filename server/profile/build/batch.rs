@@ -9,32 +9,45 @@ const STACKS_IN_A_BATCH: usize = 128;
 /// Stacks that wait to be put into a tree, each with the sample that it belongs to.
 pub struct StackBatch<Sample> {
     frames: Vec<FrameId>,
-    /// Each sample, and where its frames are.
-    samples: Vec<(Sample, Range<usize>)>,
+    entries: Vec<Entry<Sample>>,
+}
+
+struct Entry<Sample> {
+    sample: Sample,
+    /// The node that the frames go below.
+    base: StackId,
+    /// In [`StackBatch::frames`].
+    frames: Range<usize>,
 }
 
 impl<Sample> Default for StackBatch<Sample> {
     fn default() -> Self {
-        Self { frames: Vec::new(), samples: Vec::new() }
+        Self { frames: Vec::new(), entries: Vec::new() }
     }
 }
 
 impl<Sample> StackBatch<Sample> {
-    /// `frames` are outermost first.
-    pub fn push(&mut self, sample: Sample, frames: impl IntoIterator<Item = FrameId>) {
+    /// `frames` are outermost first. Returns how many they are.
+    pub fn push_below(&mut self, base: StackId, sample: Sample, frames: impl IntoIterator<Item = FrameId>) -> usize {
         let start = self.frames.len();
         self.frames.extend(frames);
-        self.samples.push((sample, start..self.frames.len()));
+        self.entries.push(Entry { sample, base, frames: start..self.frames.len() });
+        self.frames.len() - start
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
     }
 
     pub fn is_full(&self) -> bool {
-        self.samples.len() >= STACKS_IN_A_BATCH
+        self.len() >= STACKS_IN_A_BATCH
     }
 
     /// Empties the batch, and gives its samples in order, with their stacks.
     pub fn insert_into(&mut self, tree: &mut StackTree) -> impl Iterator<Item = (Sample, StackId)> + use<'_, Sample> {
-        let stacks = tree.stacks_of(self.samples.iter().map(|(_, place)| &self.frames[place.clone()]));
+        let stacks =
+            tree.extend_each(self.entries.iter().map(|entry| (entry.base, &self.frames[entry.frames.clone()])));
         self.frames.clear();
-        self.samples.drain(..).map(|(sample, _)| sample).zip(stacks)
+        self.entries.drain(..).map(|entry| entry.sample).zip(stacks)
     }
 }

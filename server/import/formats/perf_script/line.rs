@@ -36,14 +36,18 @@ fn time(word: &str) -> Option<i64> {
     is_number(seconds).then(|| seconds.parse::<i64>().ok())??.checked_mul(1_000_000_000)?.checked_add(fraction * scale)
 }
 
+fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
 fn first_word(text: &str) -> (&str, &str) {
     let text = text.trim_start();
-    text.split_once([' ', '\t']).unwrap_or((text, ""))
+    text.bytes().position(is_blank).map_or((text, ""), |blank| (&text[..blank], &text[blank + 1..]))
 }
 
 fn last_word(text: &str) -> (&str, &str) {
     let text = text.trim_end();
-    text.rsplit_once([' ', '\t']).unwrap_or(("", text))
+    text.bytes().rposition(is_blank).map_or(("", text), |blank| (&text[..blank], &text[blank + 1..]))
 }
 
 /// Each word of `line`, with the text before and after it.
@@ -128,7 +132,8 @@ fn without_optional_fields(mut text: &str) -> &str {
     let has_shape =
         |word: &str, separator: char| word.split([separator, '.']).filter(|part| is_number(part)).count() >= 3;
     let (before, time_of_day) = last_word(text);
-    if let (before, date) = last_word(before)
+    if time_of_day.contains(':')
+        && let (before, date) = last_word(before)
         && has_shape(date, '-')
         && has_shape(time_of_day, ':')
     {

@@ -10,8 +10,9 @@ use crate::import::read::head::Head;
 use crate::import::read::pieces::{Piece, PieceReader, read_pieces};
 use crate::import::read::source::Source;
 use crate::import::read::text_hash::TextHash;
-use crate::profile::build::batch::StackBatch;
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, LabelledSeries, TimeBase};
+use crate::import::read::trunk_batch::TrunkBatch;
+use crate::import::read::trunks::{Layout, Trunk};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, LabelledSeries, StackId, TimeBase};
 use events::Events;
 use line::Header;
 
@@ -36,15 +37,15 @@ pub fn recognise(head: &Head) -> bool {
 pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
     builder.time_base = TimeBase::System(0);
     let limits = builder.limits;
-    let mut reader =
-        Reader { builder, current: None, frames: Vec::new(), batch: StackBatch::default(), state: State::default() };
+    let batch = TrunkBatch::new(Layout::Perf);
+    let mut reader = Reader { builder, current: None, frames: Vec::new(), batch, state: State::default() };
     read_pieces(source, limits, &mut reader)?;
     reader.finish();
     Ok(())
 }
 
 impl PieceReader for Reader<'_> {
-    const SEPARATOR: u8 = b'\n';
+    const LAYOUT: Layout = Layout::Perf;
     type Known = Line;
     type Parsed<'a> = Option<ParsedHeader<'a>>;
 
@@ -65,6 +66,19 @@ impl PieceReader for Reader<'_> {
                 Line::Source(position) => self.place_last_frame(position),
             }
         }
+    }
+
+    fn add_trunk(&mut self, trunk: StackId) {
+        let frame = self.batch.use_trunk(trunk, &self.builder.tree);
+        self.frames.push(Call { frame, is_inlined: false });
+    }
+
+    fn mark_trunk(&mut self, trunk: TextHash) {
+        self.batch.mark(trunk, self.frames.len());
+    }
+
+    fn take_learned_trunks(&mut self) -> Vec<Trunk> {
+        self.batch.take_learned()
     }
 }
 
@@ -125,7 +139,7 @@ struct Reader<'a> {
     current: Option<Sample>,
     /// Leaf first.
     frames: Vec<Call>,
-    batch: StackBatch<Sample>,
+    batch: TrunkBatch<Sample>,
     state: State,
 }
 
@@ -133,7 +147,15 @@ impl Reader<'_> {
     fn new_line(&mut self, line: &str, header: Option<ParsedHeader>) -> Option<Line> {
         self.state.last_line_is_cut = false;
         if header.is_none() && line.starts_with([' ', '\t']) && !line.trim().is_empty() {
-            return self.indented_line(line);
+            let known = self.indented_line(line);
+            if known.is_none() {
+                self.batch.drop_marks();
+            }
+            return known;
+        }
+        // A trunk runs up to an empty line.
+        if !line.is_empty() {
+            self.batch.drop_marks();
         }
         self.end_sample();
         match (header, line.strip_prefix('#')) {
@@ -175,6 +197,8 @@ impl Reader<'_> {
     }
 
     fn place_last_frame(&mut self, position: Call) {
+        // No trunk starts between a frame and its position.
+        self.batch.drop_mark_at(self.frames.len());
         let only_frame = self.current.as_mut().and_then(|sample| sample.only_frame.as_mut());
         let Some(last) = self.frames.last_mut().or(only_frame) else { return };
         last.is_inlined |= position.is_inlined;
@@ -205,7 +229,8 @@ impl Reader<'_> {
             self.builder.skip("lines that are neither a sample nor a frame", 1);
         }
         if self.current.is_none() && possible_header.is_none() && self.state.events.any_is_named() {
-            self.builder.skip("frames that a blank line parts from their sample", self.frames.drain(..).len() as u64);
+            let count = self.frames.drain(..).len() + self.builder.tree.frames(self.batch.abandon()).len();
+            self.builder.skip("frames that a blank line parts from their sample", count as u64);
         }
         if self.current.is_none() && !self.frames.is_empty() {
             let header = Header::thread(possible_header.as_deref().unwrap_or(""));
