@@ -30,6 +30,7 @@ pub mod request;
 pub mod samples;
 pub mod search;
 pub mod selection;
+pub mod side_by_side;
 pub mod sides;
 mod step_labels;
 pub mod stored;

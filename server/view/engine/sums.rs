@@ -39,13 +39,34 @@ fn sum_frames(frames: &DisplayFrames) -> Result<Vec<FrameSum>, Overrun> {
     Ok(sums)
 }
 
+/// What one side has added to a display frame so far. It is kept small and together, since a pass over the tree mostly
+/// waits for these.
+#[derive(Clone, Copy, Default)]
+struct RunningSum {
+    self_weight: f64,
+    total: f64,
+    /// The end of the subtree of the frame's latest outermost call. A node before that end is inside the call, so it is
+    /// recursive and must not add to the total again.
+    call_end: u32,
+    is_present: bool,
+}
+
 fn add_side(sums: &mut [FrameSum], frames: &DisplayFrames, side: &Side) {
-    let (id, stacks, weights, magnitude) = (side.id(), side.stacks(), &side.weights, side.weights.magnitude());
+    let (id, running) = (side.id(), sum_side(frames, side));
+    for (sum, RunningSum { self_weight, total, is_present, .. }) in sums.iter_mut().zip(running) {
+        (sum.self_weight[id], sum.total[id]) = (self_weight, total);
+        sum.is_present |= is_present;
+    }
+    let all_hidden = &mut sums[DisplayId::ALL_HIDDEN.index()];
+    all_hidden.total[id] = all_hidden.self_weight[id];
+    sums[DisplayId::ROOT.index()].total[id] = side.weights.total[0];
+}
+
+fn sum_side(frames: &DisplayFrames, side: &Side) -> Vec<RunningSum> {
+    let (stacks, weights, magnitude) = (side.stacks(), &side.weights, side.weights.magnitude());
+    let mut sums = vec![RunningSum::default(); frames.count()];
     // For each node, the nearest shown frame at or above it, which gets the node's self weight.
     let mut owners = vec![DisplayId::ALL_HIDDEN; stacks.len()];
-    // For each display frame, the end of the subtree of its latest outermost call. A node before that end is inside the
-    // call, so it is recursive and must not add to the total again.
-    let mut call_ends = vec![0; sums.len()];
     let mut node = 1;
     while node < stacks.len() {
         let end = stacks.end[node].0;
@@ -54,23 +75,23 @@ fn add_side(sums: &mut [FrameSum], frames: &DisplayFrames, side: &Side) {
             continue;
         }
         let frame = frames.display_at(side, node);
-        if frame != DisplayId::HIDDEN && node as u32 >= call_ends[frame.index()] {
-            call_ends[frame.index()] = end;
-            sums[frame.index()].total[id] += weights.total[node];
-            sums[frame.index()].is_present = true;
+        if frame != DisplayId::HIDDEN
+            && let sum = &mut sums[frame.index()]
+            && node as u32 >= sum.call_end
+        {
+            (sum.call_end, sum.is_present) = (end, true);
+            sum.total += weights.total[node];
         }
         let is_code = frame != DisplayId::HIDDEN && !side.is_group(stacks.frame[node]);
         owners[node] = if is_code { frame } else { owners[stacks.parent[node].index()] };
         if weights.self_weight[node] != 0.0 {
             let owner = &mut sums[owners[node].index()];
-            owner.self_weight[id] += weights.self_weight[node];
+            owner.self_weight += weights.self_weight[node];
             owner.is_present = true;
         }
         node += 1;
     }
-    let all_hidden = &mut sums[DisplayId::ALL_HIDDEN.index()];
-    all_hidden.total[id] = all_hidden.self_weight[id];
-    sums[DisplayId::ROOT.index()].total[id] = weights.total[0];
+    sums
 }
 
 /// For each of `ids` that merges several functions, the key of the function that is heaviest in this view. A frame that

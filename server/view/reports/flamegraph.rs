@@ -12,6 +12,7 @@ use crate::view::engine::describe::{FrameInfo, describe_all};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::graph::{Graph, Grower, Node};
 use crate::view::engine::search;
+use crate::view::engine::side_by_side::side_by_side;
 use crate::view::engine::sums::{FrameSum, frame_sums};
 use crate::view::engine::zoom::zoom;
 use crate::view::{Detail, Request, ViewError};
@@ -89,11 +90,18 @@ pub struct FrameWeights {
 
 pub fn flamegraph(request: &Request) -> Result<Flamegraph, ViewError> {
     let (params, frames) = (&request.params, DisplayFrames::for_graph(request)?);
-    let mut grower = Grower::for_flame_graph(&frames);
-    let zoom = zoom(&mut grower)?;
-    grower.window = params.window.clone();
-    let graph = grower.graph(&zoom.start, params.picture_min_width(), request.limits.max_nodes())?;
-    let sums = params.invert.then(|| frame_sums(&frames)).transpose()?;
+    let grow = || {
+        let mut grower = Grower::for_flame_graph(&frames);
+        let zoom = zoom(&mut grower)?;
+        grower.window = params.window.clone();
+        let graph = grower.graph(&zoom.start, params.picture_min_width(), request.limits.max_nodes())?;
+        Ok::<_, ViewError>((zoom, graph))
+    };
+    let (grown, sums) = match params.invert {
+        true => side_by_side(&request.main.profile, grow, || frame_sums(&frames).map(Some)),
+        false => (grow(), Ok(None)),
+    };
+    let ((zoom, graph), sums) = (grown?, sums?);
     let mut reply = Flamegraph::new(&frames, &graph, sums.as_deref().map(Vec::as_slice))?;
     reply.focus_is_cut_short = zoom.is_cut_short.then_some(true);
     // A click both selects a frame and zooms to it. If longer names have split that frame, the zoom may end at another

@@ -14,6 +14,7 @@ use crate::view::engine::calls::call_counts;
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::rates::{Rates, Throughput, throughputs};
+use crate::view::engine::side_by_side::side_by_side;
 use crate::view::engine::sums::{FrameSum, frame_sums, heaviest_parts};
 use crate::view::query::params::{Sort, Window};
 use crate::view::{Detail, Request, ViewError};
@@ -76,9 +77,14 @@ impl Figures {
     fn new(frames: &DisplayFrames) -> Result<Self, Overrun> {
         let params = frames.samples.params;
         let needs_calls = params.detail >= Detail::Normal || params.sort == Some(Sort::Count);
-        let calls = if needs_calls { call_counts(frames, &frames.samples.main)? } else { None };
-        let throughputs = if params.detail >= Detail::Normal { throughputs(frames)? } else { HashMap::default() };
-        Ok(Self { sums: frame_sums(frames)?, calls, throughputs })
+        let figures_of_events = || {
+            let calls = if needs_calls { call_counts(frames, &frames.samples.main)? } else { None };
+            let throughputs = if params.detail >= Detail::Normal { throughputs(frames)? } else { HashMap::default() };
+            Ok::<_, Overrun>((calls, throughputs))
+        };
+        let (sums, of_events) = side_by_side(frames.samples.main.profile(), || frame_sums(frames), figures_of_events);
+        let (calls, throughputs) = of_events?;
+        Ok(Self { sums: sums?, calls, throughputs })
     }
 
     fn calls_of(&self, id: DisplayId) -> Option<u64> {

@@ -16,6 +16,7 @@ use crate::budget::Overrun;
 use crate::profile::GPU_TIME;
 use crate::view::engine::display::DisplayFrames;
 use crate::view::engine::samples::Samples;
+use crate::view::engine::side_by_side::side_by_side;
 use crate::view::query::params::STEP;
 use crate::view::{Params, Request, ViewError, leveled};
 use collectives::{CollectiveRow, Waits};
@@ -98,12 +99,15 @@ pub fn utilization(request: &Request) -> Result<Utilization, ViewError> {
     });
     let mut summary = Summary::new(samples)?;
     warnings(samples, &job, &waits).into_iter().for_each(|warning| summary.warn(warning));
+    let findings = || detail.try_field(|| findings::find(&job, &waits));
+    let figures_and_gaps = || (RunFigures::new(&job, &waits), detail.try_field(|| gaps::longest(&job, &frames)));
+    let (findings, (figures, gaps)) = side_by_side(job.profile, findings, figures_and_gaps);
     Ok(Utilization {
         summary,
-        figures: RunFigures::new(&job, &waits)?,
+        figures: figures?,
         base: base.transpose()?,
-        findings: detail.try_field(|| findings::find(&job, &waits))?,
-        gaps: detail.try_field(|| gaps::longest(&job, &frames))?,
+        findings: findings?,
+        gaps: gaps?,
         collectives: detail.try_field(|| waits.rows(&job))?,
     })
 }
