@@ -7,7 +7,9 @@ import { join } from "node:path";
 import { BINARY } from "./measure.js";
 
 const RECIPES = join(import.meta.dirname, "../fixtures/recipes");
-const LARGE_BYTES = 200e6;
+const WANTED_BYTES = 300e6;
+const LEAST_BYTES = 200e6;
+const TRIAL_ROUNDS = 40;
 
 /** @type {(line: string, folder: string) => string} */
 const shell = (line, folder) =>
@@ -70,7 +72,14 @@ export function compareWithPerf(folder) {
 /** @param {string} folder */
 export function largeRecording(folder) {
   const path = join(folder, "perf.data");
-  shell(`${buildCpp("")} && perf record -q -F 2999 -m 32M --call-graph dwarf ./app 130`, folder);
-  assert.ok(statSync(path).size >= LARGE_BYTES, "the recording is too small; run the program for more rounds");
+  const record = (/** @type {number} */ rounds) => {
+    shell(`perf record -q -F 2999 -m 32M --call-graph dwarf ./app ${rounds}`, folder);
+    return statSync(path).size;
+  };
+  shell(buildCpp(""), folder);
+  // A faster machine gives fewer samples for a round, so a trial tells how many rounds it takes.
+  const bytesPerRound = record(TRIAL_ROUNDS) / TRIAL_ROUNDS;
+  const bytes = record(Math.ceil(WANTED_BYTES / bytesPerRound));
+  assert.ok(bytes >= LEAST_BYTES, "the recording is much smaller than its trial promised");
   return { path, samples: countSamples(folder) };
 }
