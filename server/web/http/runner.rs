@@ -123,15 +123,44 @@ impl Attempt {
             return Err(Overrun::Stopped);
         }
         let is_quick = spent.time <= QUICK_TIME && spent.memory <= QUICK_MEMORY;
-        if is_quick || self.is_in_long_lane.load(Relaxed) {
+        if is_quick {
             return Ok(());
+        }
+        // A view may have several threads. The lock lets the first of them decide for all.
+        let mut held_permit = self.permit.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.is_in_long_lane.load(Relaxed) {
+            return Ok(());
+        }
+        if self.is_deferred.load(Relaxed) {
+            return Err(Overrun::Stopped);
         }
         let Some(permit) = long_lane.try_enter() else {
             self.is_deferred.store(true, Relaxed);
             return Err(Overrun::Stopped);
         };
-        *self.permit.lock().unwrap_or_else(PoisonError::into_inner) = permit;
+        *held_permit = permit;
         self.is_in_long_lane.store(true, Relaxed);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deferred_view_stops_on_every_thread_even_if_the_long_lane_has_room_by_then() {
+        let (quick_lane, long_lane) = (Gate::new("views", 1, 0), Gate::new("views", 1, 0));
+        let attempt = Attempt {
+            permit: Mutex::new(quick_lane.try_enter().unwrap()),
+            is_in_long_lane: false.into(),
+            is_deferred: false.into(),
+            is_abandoned: false.into(),
+        };
+        let spent = Spent { time: QUICK_TIME * 2, memory: 0 };
+        let other_view = long_lane.try_enter().unwrap();
+        assert_eq!(attempt.keep_or_change_lane(spent, &long_lane), Err(Overrun::Stopped));
+        drop(other_view);
+        assert_eq!(attempt.keep_or_change_lane(spent, &long_lane), Err(Overrun::Stopped));
     }
 }
