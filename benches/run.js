@@ -149,8 +149,10 @@ const SECTIONS = {
       /** @type {(share: number) => string} */
       const middle = (share) =>
         `to=${Math.round((duration * (1 + share)) / 2)}&from=${Math.round((duration * (1 - share)) / 2)}`;
-      // Each range is new to the server, so none of these is answered from a cache.
-      const shares = (/** @type {number} */ share) => [0.997, 0.998, 0.999].map((factor) => middle(share * factor));
+      // Each range is a little shorter than the one before, so no view finds another's sums in a cache.
+      let rangesAsked = 0;
+      const newRanges = (/** @type {number} */ share) =>
+        Array.from({ length: 5 }, () => middle(share * (1 - ++rangesAsked / 10_000)));
       for (const [work, route, share] of [
         ["its function table", "top?", 1],
         ["its inverted graph", "flamegraph?invert=true&", 1],
@@ -162,7 +164,12 @@ const SECTIONS = {
       ]) {
         const url = `${api}/${id}/${route}`;
         const first = await call(share === 1 ? url : url + middle(share));
-        row(work, ms(await medianMs(shares(share).map((range) => url + range))), `the first time: ${ms(first.ms)}`, "");
+        row(
+          work,
+          ms(await medianMs(newRanges(share).map((range) => url + range))),
+          `the first time: ${ms(first.ms)}`,
+          "",
+        );
       }
     });
   },
