@@ -4,7 +4,7 @@
 //! few heavy requests never keep a small request waiting.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use clap::Args;
@@ -45,12 +45,23 @@ pub struct Runner {
 
 /// One attempt at some work.
 struct Attempt {
-    permit: Mutex<Permit>,
-    is_in_long_lane: AtomicBool,
-    /// The work became long while the long lane was full. It is stopped, and starts again once that lane has room.
-    is_deferred: AtomicBool,
+    /// A view may have several threads. The lock lets the first of them decide for all.
+    place: Mutex<Place>,
     /// The client has disconnected.
     is_abandoned: AtomicBool,
+}
+
+struct Place {
+    lane: Lane,
+    _permit: Permit,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lane {
+    Quick,
+    Long,
+    /// The work became long while the long lane was full. It is stopped, and starts again once that lane has room.
+    Deferred,
 }
 
 /// Stops the work when its client disconnects. The server then drops the request's future, which holds this guard.
@@ -86,15 +97,10 @@ impl Runner {
         work: impl Fn(Arc<Budget>) -> Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
         let time_limit = self.allowance.view_timeout.mul_f64(1.0 + profile_bytes as f64 / BYTES_PER_TIMEOUT);
-        let (work, mut is_long) = (Arc::new(work), false);
+        let (work, mut lane) = (Arc::new(work), Lane::Quick);
         loop {
-            let permit = if is_long { self.long_lane.enter().await? } else { self.quick_lane.enter().await? };
-            let attempt = Arc::new(Attempt {
-                permit: Mutex::new(permit),
-                is_in_long_lane: is_long.into(),
-                is_deferred: false.into(),
-                is_abandoned: false.into(),
-            });
+            let gate = if lane == Lane::Quick { &self.quick_lane } else { &*self.long_lane };
+            let attempt = Arc::new(Attempt::new(lane, gate.enter().await?));
             let guard = AbandonOnDrop { attempt: attempt.clone() };
             let work = work.clone();
             let (long_lane, memory_limit) = (self.long_lane.clone(), self.allowance.view_memory);
@@ -108,15 +114,23 @@ impl Runner {
                 attempt.keep_or_change_lane(spent, &long_lane)
             };
             let outcome = tokio::task::spawn_blocking(move || work(Arc::new(Budget::watched_by(watcher)))).await?;
-            if !guard.attempt.is_deferred.load(Relaxed) {
+            if guard.attempt.place().lane != Lane::Deferred {
                 return outcome;
             }
-            is_long = true;
+            lane = Lane::Long;
         }
     }
 }
 
 impl Attempt {
+    fn new(lane: Lane, permit: Permit) -> Self {
+        Self { place: Mutex::new(Place { lane, _permit: permit }), is_abandoned: false.into() }
+    }
+
+    fn place(&self) -> MutexGuard<'_, Place> {
+        self.place.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Moves work that is no longer quick to the long lane. Stops the work if that lane is full or the client has gone.
     fn keep_or_change_lane(&self, spent: Spent, long_lane: &Gate) -> Result<(), Overrun> {
         if self.is_abandoned.load(Relaxed) {
@@ -126,21 +140,14 @@ impl Attempt {
         if is_quick {
             return Ok(());
         }
-        // A view may have several threads. The lock lets the first of them decide for all.
-        let mut held_permit = self.permit.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.is_in_long_lane.load(Relaxed) {
-            return Ok(());
+        let mut place = self.place();
+        if place.lane == Lane::Quick {
+            match long_lane.try_enter() {
+                Some(permit) => *place = Place { lane: Lane::Long, _permit: permit },
+                None => place.lane = Lane::Deferred,
+            }
         }
-        if self.is_deferred.load(Relaxed) {
-            return Err(Overrun::Stopped);
-        }
-        let Some(permit) = long_lane.try_enter() else {
-            self.is_deferred.store(true, Relaxed);
-            return Err(Overrun::Stopped);
-        };
-        *held_permit = permit;
-        self.is_in_long_lane.store(true, Relaxed);
-        Ok(())
+        if place.lane == Lane::Deferred { Err(Overrun::Stopped) } else { Ok(()) }
     }
 }
 
@@ -151,12 +158,7 @@ mod tests {
     #[test]
     fn a_deferred_view_stops_on_every_thread_even_if_the_long_lane_has_room_by_then() {
         let (quick_lane, long_lane) = (Gate::new("views", 1, 0), Gate::new("views", 1, 0));
-        let attempt = Attempt {
-            permit: Mutex::new(quick_lane.try_enter().unwrap()),
-            is_in_long_lane: false.into(),
-            is_deferred: false.into(),
-            is_abandoned: false.into(),
-        };
+        let attempt = Attempt::new(Lane::Quick, quick_lane.try_enter().unwrap());
         let spent = Spent { time: QUICK_TIME * 2, memory: 0 };
         let other_view = long_lane.try_enter().unwrap();
         assert_eq!(attempt.keep_or_change_lane(spent, &long_lane), Err(Overrun::Stopped));
