@@ -156,13 +156,13 @@ fn data_from_a_newer_release_is_refused_untouched() {
 }
 
 /// The server rolls a fixture's minutes of pushes up into hours, either before a test asks for them or after.
-fn with_pushes_by_hour(points: &Value) -> Vec<Value> {
+fn rolled_up_into_hours(points: &Value) -> Value {
     let mut points = points.as_array().unwrap().clone();
     for point in points.iter_mut().filter(|point| point["profile"].is_null()) {
         let (date_and_hour, _) = point["time"].as_str().unwrap().split_once(':').unwrap();
-        point["time"] = json!(date_and_hour);
+        point["time"] = json!(format!("{date_and_hour}:00:00Z"));
     }
-    points
+    json!(points)
 }
 
 /// Every later release must pass this with the fixture as it is.
@@ -183,7 +183,8 @@ fn the_first_releases_data_and_links_still_open() {
         assert_eq!(json!(server.bearing(expected["token"].as_str().unwrap()).names("")), expected["names"]);
         for history in expected["histories"].as_array().into_iter().flatten() {
             let reply = server.bearing(expected["token"].as_str().unwrap()).get(history["path"].as_str().unwrap());
-            assert_eq!(with_pushes_by_hour(&reply.json()["points"]), with_pushes_by_hour(&history["points"]));
+            let (points, stored) = (&reply.json()["points"], &history["points"]);
+            assert!(points == stored || *points == rolled_up_into_hours(stored), "{points} is not {stored}");
         }
         for link in expected["links"].as_array().unwrap() {
             let [code, profile, view, folded] =
