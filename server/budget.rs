@@ -64,7 +64,7 @@ impl Budget {
 
     /// Reports that a text is about to be searched, hashed or copied.
     #[inline]
-    pub fn read(&self, text: &str) -> Result<(), Overrun> {
+    pub fn spend_on_text(&self, text: &str) -> Result<(), Overrun> {
         self.spend(1 + text.len() / BYTES_IN_A_STEP)
     }
 

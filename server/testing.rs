@@ -10,7 +10,7 @@ use crate::export::{Export, Format, Titles};
 use crate::filter::built_in;
 use crate::limits::ImportLimits;
 use crate::profile::{ImportError, Profile};
-use crate::view::query::params::Window;
+use crate::view::query::arguments::PageRequest;
 use crate::view::reports::flamegraph::Flamegraph;
 use crate::view::reports::kernels::KernelTable;
 use crate::view::reports::top::FunctionTable;
@@ -74,12 +74,12 @@ pub fn graph(main: &Arc<LoadedProfile>, query: &str) -> Flamegraph {
 
 #[track_caller]
 pub fn top(main: &Arc<LoadedProfile>, query: &str) -> FunctionTable {
-    reports::top::top(&request(main, query), &Window::default()).unwrap()
+    reports::top::top(&request(main, query), &PageRequest::default()).unwrap()
 }
 
 #[track_caller]
 pub fn kernels(main: &Arc<LoadedProfile>, query: &str) -> KernelTable {
-    reports::kernels::kernels(&request(main, query), &Window::default()).unwrap()
+    reports::kernels::kernels(&request(main, query), &PageRequest::default()).unwrap()
 }
 
 /// A tar archive, which imports as a merge.

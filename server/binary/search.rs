@@ -1,4 +1,7 @@
 //! Finds the files of one build of a binary.
+//!
+//! `SymbolSearch` alone says where symbols may come from. The command line searches the whole computer. The server
+//! gives an import one folder, with copies of the symbol files that the profile wants.
 
 use std::fs;
 use std::path::{Path, PathBuf};

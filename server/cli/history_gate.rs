@@ -1,143 +1,111 @@
-//! The reply of the API's `/regressions`, and how `diff` prints it.
+//! How `diff` prints the reply of the API's `/regressions`.
 
 use std::io::{self, Write};
 
-use clap::builder::styling::{AnsiColor, Style};
-use serde::Deserialize;
-
-use super::markdown::{self, code_span};
-use super::report::{Metric, TableLine, describe_change, label_with_place, print_table};
+use super::markdown::code_span;
+use super::print::Layout;
+use crate::history::blame::Weight;
+use crate::history::gate::{Judged, JudgedFunction, Regressions};
+use crate::history::names::FunctionName;
 use crate::view::Amount;
+use crate::view::text::{Columns, Medium, Part, Table, Tone, describe_change, label_with_place};
 
-#[derive(Deserialize)]
-pub struct Regressions {
-    metric: Metric,
-    pub base: Vec<String>,
-    is_judged: bool,
-    pub total: Option<Judged>,
-    functions: Vec<JudgedFunction>,
-}
-
-#[derive(Deserialize)]
-pub struct Judged {
-    pub before: f64,
-    spread: f64,
-    pub after: f64,
+/// A judged function, or one of its callees.
+struct Line {
+    name: String,
+    before: Amount,
+    spread: Option<Amount>,
+    after: Amount,
     fails: bool,
 }
 
-#[derive(Deserialize)]
-struct JudgedFunction {
-    #[serde(flatten)]
-    function: FunctionName,
-    /// `self` or `total`.
-    weight: String,
-    #[serde(flatten)]
-    judged: Judged,
-    callees: Vec<Callee>,
+fn label(function: &FunctionName) -> String {
+    label_with_place(&function.name, function.file.text().or(function.binary.text()))
 }
 
-#[derive(Deserialize)]
-struct Callee {
-    #[serde(flatten)]
-    function: FunctionName,
-    before: f64,
-    after: f64,
-}
-
-#[derive(Deserialize)]
-struct FunctionName {
-    name: String,
-    binary: Option<String>,
-    file: Option<String>,
-}
-
-impl FunctionName {
-    fn label(&self) -> String {
-        label_with_place(&self.name, self.file.as_ref().or(self.binary.as_ref()))
-    }
-}
-
-impl JudgedFunction {
-    fn with_callees(&self) -> &'static str {
-        if self.weight == "total" { " with its callees" } else { "" }
-    }
+fn with_callees(row: &JudgedFunction) -> &'static str {
+    if row.weight == Weight::Total { " with its callees" } else { "" }
 }
 
 impl Regressions {
-    fn amount(&self, value: f64) -> String {
-        Amount(value).readable(self.metric.unit)
+    fn amount(&self, value: Amount) -> String {
+        value.readable(self.metric.unit)
     }
 
     /// A sentence for each function that fails, and for the total if it does. `quote` is given each name.
     pub fn failures(&self, quote: fn(&str) -> String) -> Vec<String> {
         let functions =
-            self.functions.iter().map(|row| (quote(&row.function.label()) + row.with_callees(), &row.judged));
+            self.judgement.functions.iter().map(|row| (quote(&label(&row.function)) + with_callees(row), &row.judged));
         let failing = functions
-            .chain(self.total.iter().map(|total| ("the total".into(), total)))
+            .chain(self.judgement.total.iter().map(|total| ("the total".into(), total)))
             .filter(|(_, judged)| judged.fails);
         let describe = |(name, &Judged { before, spread, after, .. })| {
             let [usual, spread, now] = [before, spread, after].map(|value| self.amount(value));
-            if before == 0.0 {
+            if before.0 == 0.0 {
                 return format!("{name} is new, and is {now}");
             }
-            format!("{name} is {now} ({}), where {usual} ± {spread} is usual", describe_change(before, after))
+            format!("{name} is {now} ({}), where {usual} ± {spread} is usual", describe_change(before.0, after.0))
         };
         failing.map(describe).collect()
     }
 
     /// What follows the metric's name.
     fn heading(&self) -> String {
-        let Some(Judged { before, spread, after, .. }) = self.total else { return ": there is no base yet".into() };
+        let Some(Judged { before, spread, after, .. }) = self.judgement.total else {
+            return ": there is no base yet".into();
+        };
         let [usual, spread, now] = [before, spread, after].map(|value| self.amount(value));
         let profiles = if self.base.len() == 1 { "profile" } else { "profiles" };
         format!(
             ": {usual} ± {spread} in {} earlier {profiles} → {now} ({})",
             self.base.len(),
-            describe_change(before, after)
+            describe_change(before.0, after.0)
         )
     }
 
     fn outcome_without_failures(&self) -> (&'static str, &'static str) {
-        match self.is_judged {
+        match self.judgement.is_judged {
             true => ("Passed", "no function grew beyond its own noise"),
             false => ("Not judged", "the base needs at least three profiles"),
         }
     }
 
     /// `limit` is 0 for all.
-    fn lines(&self, limit: usize) -> Vec<TableLine> {
+    fn table(&self, limit: usize) -> Table<'static> {
+        let (functions, unit) = (&self.judgement.functions, self.metric.unit);
         let callees: Vec<String> =
-            self.functions.iter().flat_map(|row| &row.callees).map(|callee| callee.function.label()).collect();
-        let is_listed = |row: &&JudgedFunction| row.judged.fails || !callees.contains(&row.function.label());
-        let changed = self.functions.iter().filter(|row| row.judged.after != row.judged.before).filter(is_listed);
-        let mut lines = vec![TableLine::header(&["usual", "±", "now", "change", "verdict"])];
+            functions.iter().flat_map(|row| &row.callees).map(|callee| label(&callee.function)).collect();
+        let is_listed = |row: &&JudgedFunction| row.judged.fails || !callees.contains(&label(&row.function));
+        let changed = functions.iter().filter(|row| row.judged.after != row.judged.before).filter(is_listed);
+        let mut lines = Vec::new();
         for row in changed.take(if limit == 0 { usize::MAX } else { limit }) {
             let Judged { before, spread, after, fails } = row.judged;
-            let verdict = if fails { "fails" } else { "" };
-            let figures = [before, spread, after].map(|value| self.amount(value)).into_iter();
-            lines.push(TableLine {
-                figures: figures.chain([describe_change(before, after), verdict.into()]).collect(),
-                name: row.function.label() + row.with_callees(),
-                style: if fails { AnsiColor::Red.on_default() } else { Style::new() },
+            lines.push(Line {
+                name: label(&row.function) + with_callees(row),
+                before,
+                spread: Some(spread),
+                after,
+                fails,
             });
-            lines.extend(row.callees.iter().map(|&Callee { ref function, before, after }| TableLine {
-                figures: vec![
-                    self.amount(before),
-                    String::new(),
-                    self.amount(after),
-                    describe_change(before, after),
-                    String::new(),
-                ],
-                name: format!("↳ {}", function.label()),
-                style: Style::new(),
+            lines.extend(row.callees.iter().map(|callee| {
+                let name = format!("↳ {}", label(&callee.function));
+                Line { name, before: callee.before, spread: None, after: callee.after, fails: false }
             }));
         }
-        lines
+        let mut columns = Columns::new(lines, Medium::Text);
+        columns.text("name", |line| line.name.clone());
+        columns.amount("usual", unit, |line| Some(line.before));
+        columns.amount("±", unit, |line| line.spread);
+        columns.amount("now", unit, |line| Some(line.after));
+        columns.figure("change", |line| describe_change(line.before.0, line.after.0));
+        columns.figure("verdict", |line| if line.fails { "fails" } else { "" }.into());
+        columns.tone(|line| if line.fails { Tone::Grew } else { Tone::Plain });
+        columns.under(String::new())
     }
 
     pub fn print(&self, limit: usize, has_failed: bool, link: &str) -> io::Result<()> {
-        print_table(&format!("{}{}", self.metric.name, self.heading()), &self.lines(limit))?;
+        let heading = format!("{}{}", self.metric.name, self.heading());
+        Layout::default().print(&[Part::Table(Table { heading, ..self.table(limit) })])?;
         if !has_failed {
             let (outcome, reason) = self.outcome_without_failures();
             writeln!(io::stdout(), "\n{outcome}: {reason}.")?;
@@ -156,9 +124,9 @@ impl Regressions {
         } else {
             writeln!(out, "**Regression:**\n\n- {}\n", failures.join("\n- "))?;
         }
-        let lines = self.lines(limit);
-        if lines.len() > 1 {
-            markdown::write_table(&mut out, &lines)?;
+        let table = self.table(limit);
+        if table.row_count > 0 {
+            Layout { is_markdown: true, page: None }.write(&[Part::Table(table)], &mut out)?;
             writeln!(out)?;
         }
         let target = if self.base.is_empty() { "the profile" } else { "the comparison with the latest of them" };

@@ -1,8 +1,5 @@
 //! Markdown for a pull request, in which a profile's names stay text.
 
-use std::io::{self, Write};
-
-use super::report::TableLine;
 use super::terminal::printable;
 
 /// A code span, in which no name can become a link, a mention or another cell.
@@ -15,9 +12,16 @@ pub fn code_span(text: &str) -> String {
 /// A sentence that holds names. A zero-width space after `@` and `#` keeps GitHub from making mentions of them.
 pub fn plain_text(text: &str) -> String {
     let mut escaped = String::new();
-    for character in printable(text).chars() {
+    let mut characters = printable(text).chars().collect::<Vec<_>>().into_iter().peekable();
+    while let Some(character) = characters.next() {
         match character {
             '@' | '#' => escaped.extend([character, '\u{200b}']),
+            // These could be part of an address or an emoji, but not before a space or as a decimal point.
+            ':' | '.'
+                if characters.peek().is_none_or(|next| *next == ' ' || is_in_number(&escaped, character, *next)) =>
+            {
+                escaped.push(character)
+            }
             '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '&' | '~' | '|' | '$' | ':' | '.' => {
                 escaped.extend(['\\', character]);
             }
@@ -27,10 +31,6 @@ pub fn plain_text(text: &str) -> String {
     escaped
 }
 
-/// The first of the lines is the header.
-pub fn write_table(out: &mut impl Write, lines: &[TableLine]) -> io::Result<()> {
-    let [header, rows @ ..] = lines else { return Ok(()) };
-    writeln!(out, "| {} | {} |", header.figures.join(" | "), header.name)?;
-    writeln!(out, "|{} --- |", " ---: |".repeat(header.figures.len()))?;
-    rows.iter().try_for_each(|row| writeln!(out, "| {} | {} |", row.figures.join(" | "), code_span(&row.name)))
+fn is_in_number(before: &str, character: char, next: char) -> bool {
+    character == '.' && before.ends_with(|c: char| c.is_ascii_digit()) && next.is_ascii_digit()
 }

@@ -5,27 +5,29 @@ mod client;
 mod commands;
 mod history_gate;
 mod local;
+mod location;
 mod markdown;
 mod memory;
 mod outcome;
-mod overview;
+mod print;
 mod progress;
-mod report;
 mod signals;
-mod source;
 mod symbol_flags;
 mod terminal;
 mod view_flags;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use commands::{
-    backup, check, completions, demangle, diff, export, kernels, open, push_worker, serve, summary, symbols, token,
-    top, transfer, upload, worker,
+    backup, check, completions, demangle, diff, export, open, push_worker, report, serve, symbols, token, transfer,
+    upload, worker,
 };
 use outcome::Failure;
+use view_flags::help_for;
+
+use crate::view::query::params::{FRAMES, GRAPH, ParameterSet, Stage};
 
 const EXAMPLES: &str = "Examples:
   emberview open perf.data                      From a file to the browser
@@ -52,12 +54,8 @@ enum Command {
     Upload(upload::Upload),
     /// Convert a profile, without a server
     Export(export::Export),
-    /// Print the function table
-    Top(top::Top),
-    /// Print the table of kernels, copies and memsets
-    Kernels(kernels::Kernels),
-    /// Print how busy a GPU is, what it waits for, and what to change
-    Summary(summary::Summary),
+    #[command(flatten)]
+    Report(report::ReportCommand),
     /// Print what changed between two profiles
     Diff(diff::Diff),
     /// Upload, list and delete a server's binaries and debug files
@@ -80,6 +78,18 @@ enum Command {
     PushWorker(push_worker::PushWorker),
 }
 
+/// The command line, with each command's help cut down to the flags that change its output.
+fn command() -> clap::Command {
+    let view_of_link = ParameterSet::of(&[Stage::Filters], &["metric", "names", "base", "tab"]);
+    Cli::command()
+        .mut_subcommand("open", |open| open::hide_server_flags(help_for(open, view_of_link)))
+        .mut_subcommand("upload", |upload| help_for(upload, view_of_link))
+        .mut_subcommand("export", |export| help_for(export, ParameterSet::of(GRAPH, &["search", "min_width", "tab"])))
+        .mut_subcommand("diff", |diff| {
+            help_for(diff, ParameterSet::of(FRAMES, &["sort", "by"]).except(&["base", "collapse"]))
+        })
+}
+
 /// Runs the `emberview` command with this process's arguments.
 pub fn run() -> ExitCode {
     let mut arguments: Vec<_> = std::env::args_os().collect();
@@ -89,14 +99,13 @@ pub fn run() -> ExitCode {
     if arguments.get(1).is_none_or(|first| first.as_encoded_bytes().starts_with(b"-") && !is_top_level_flag(first)) {
         arguments.insert(arguments.len().min(1), "serve".into());
     }
-    let outcome = match Cli::parse_from(arguments).command {
+    let cli = Cli::from_arg_matches(&command().get_matches_from(arguments)).unwrap_or_else(|error| error.exit());
+    let outcome = match cli.command {
         Command::Serve(command) => command.run(),
         Command::Open(command) => command.run(),
         Command::Upload(command) => command.run(),
         Command::Export(command) => command.run(),
-        Command::Top(command) => command.run(),
-        Command::Kernels(command) => command.run(),
-        Command::Summary(command) => command.run(),
+        Command::Report(command) => command.run(),
         Command::Diff(command) => command.run(),
         Command::Symbols(command) => command.run(),
         Command::Demangle(command) => command.run(),
@@ -104,7 +113,7 @@ pub fn run() -> ExitCode {
         Command::Backup(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Transfer(command) => command.run(),
-        Command::Completions(command) => command.run(Cli::command()),
+        Command::Completions(completions) => completions.run(command()),
         Command::ImportWorker(command) => command.run(),
         Command::PushWorker(command) => command.run(),
     };

@@ -3,7 +3,8 @@
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::view::query::params::{PARAMETERS, Shape};
+use crate::view::query::params::{PARAMETERS, ParameterSet, is_parameter};
+use crate::view::query::parsers::Shape;
 
 /// Names and values, as in a query string.
 #[derive(Clone)]
@@ -16,7 +17,6 @@ impl Args for ViewFlags {
         command.args(PARAMETERS.iter().map(|parameter| {
             let flag = Arg::new(parameter.name).long(parameter.name.replace('_', "-")).help(parameter.about);
             let flag = flag.help_heading("View").action(ArgAction::Append).value_name("VALUE");
-            let flag = if parameter.name.contains('_') { flag.alias(parameter.name) } else { flag };
             match parameter.shape {
                 Shape::Flag => {
                     flag.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL")
@@ -58,4 +58,13 @@ impl ViewFlags {
         self.pairs.retain(|(key, _)| key != name);
         self.pairs.push((name.into(), value.into()));
     }
+}
+
+/// Hides from a command's help the other parameters, and the limits, which a refusal names. They are still accepted.
+pub fn help_for(command: Command, shown: ParameterSet) -> Command {
+    command.mut_args(|flag| {
+        let name = flag.get_id().as_str();
+        let is_hidden = is_parameter(name) && !shown.contains(name) || flag.get_help_heading() == Some("Limits");
+        if is_hidden { flag.hide(true) } else { flag }
+    })
 }

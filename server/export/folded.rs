@@ -40,7 +40,7 @@ pub fn write(exported: &mut ExportedView, out: &mut dyn Write) -> Result<(), Exp
             line.extend([separator, name]);
             written.push(WrittenFrame { frame, end: line.len() });
         }
-        samples.budget.read(&line)?;
+        samples.budget.spend_on_text(&line)?;
         match samples.base {
             Some(_) => writeln!(out, "{line} {} {}", Amount(weight.base), Amount(weight.main))?,
             None => writeln!(out, "{line} {}", Amount(weight.main))?,

@@ -18,7 +18,7 @@ use crate::import::formats::pprof::messages::{Function, Line, Location, Mapping,
 use crate::profile::StackId;
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::samples::Side;
-use crate::view::engine::sides::SideId;
+use crate::view::engine::tables::sides::SideId;
 
 /// A frame at one of its lines. The line is 0 if the file gives none.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

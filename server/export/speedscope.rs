@@ -9,7 +9,7 @@ use serde_json::json;
 use super::stacks::{ExportError, ExportedView, exported_name};
 use crate::profile::{Amount, Unit};
 use crate::view::engine::display::DisplayId;
-use crate::view::engine::sides::SideId;
+use crate::view::engine::tables::sides::SideId;
 
 const SCHEMA: &str = "https://www.speedscope.app/file-format-schema.json";
 
@@ -40,7 +40,7 @@ pub fn write(exported: &mut ExportedView, title: &str, out: &mut dyn Write) -> R
         let mut frame = json!({"name": exported_name(frames, id)?});
         let file = frames.function(id).map_or("", |(profile, function)| profile.text(function.file));
         if !file.is_empty() {
-            frames.samples.budget.read(file)?;
+            frames.samples.budget.spend_on_text(file)?;
             frame["file"] = file.into();
         }
         write_separator(index, out)?;

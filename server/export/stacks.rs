@@ -4,12 +4,12 @@ use std::io;
 use std::ops::ControlFlow;
 
 use crate::budget::Overrun;
-use crate::profile::private::public_name;
+use crate::profile::privacy::private::public_name;
 use crate::view::ViewError;
 use crate::view::engine::display::{DisplayFrames, DisplayId};
-use crate::view::engine::graph::{Grower, Start};
-use crate::view::engine::sides::BySide;
-use crate::view::engine::zoom::zoom;
+use crate::view::engine::figures::graph::{Grower, Start};
+use crate::view::engine::figures::zoom::zoom;
+use crate::view::engine::tables::sides::BySide;
 
 /// The name of the frame that gets the weight of those children of the root that `min_width` leaves out.
 pub const NARROW_FRAMES: &str = "(narrow frames)";

@@ -14,7 +14,7 @@ use super::stacks::{ExportError, ExportedView, NARROW_FRAMES};
 use crate::budget::Overrun;
 use crate::profile::{Amount, Unit};
 use crate::view::engine::display::DisplayFrames;
-use crate::view::engine::graph::{Graph, Node};
+use crate::view::engine::figures::graph::{Graph, Node};
 
 /// A browser cannot open a picture with many more nodes than this.
 const MAX_NODES: usize = 100_000;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pattern::{FilterError, Pattern};
 use crate::budget::Budget;
-use crate::profile::places::{Place, without_version};
+use crate::profile::code::places::{Place, without_version};
 use crate::profile::{Key, Kind, Origin};
 use crate::symbol::Level;
 

@@ -7,7 +7,7 @@ use super::condition::{Field, Filter, Test};
 use super::pattern::{FilterError, Pattern, lowercase};
 use super::tested_texts::TestedTexts;
 use crate::budget::Budget;
-use crate::profile::places::{Place, last_parts, without_version};
+use crate::profile::code::places::{Place, last_parts, without_version};
 use crate::profile::{Frame, Function, Key, Profile, StringId};
 use crate::symbol::Level;
 
@@ -130,12 +130,12 @@ impl Matcher<'_> {
     }
 
     fn is_match(&self, pattern: &Pattern, text: &str) -> Result<bool, FilterError> {
-        self.budget.read(text)?;
+        self.budget.spend_on_text(text)?;
         pattern.is_match(text)
     }
 
     fn name_at(&self, function: &Function, level: Level) -> Result<std::borrow::Cow<'_, str>, FilterError> {
-        self.budget.read(self.profile.text(function.demangled))?;
+        self.budget.spend_on_text(self.profile.text(function.demangled))?;
         Ok(function.name_at(&self.profile.strings, level))
     }
 
@@ -174,7 +174,7 @@ impl Matcher<'_> {
         let rests = self.profile.functions.iter().map(after_name).collect::<Result<Vec<_>, FilterError>>()?;
         self.by_frame(|frame| {
             let Some(rest) = rests[frame.function.index()] else { return Ok(false) };
-            self.budget.read(rest)?;
+            self.budget.spend_on_text(rest)?;
             let rest = rest.strip_prefix(&lowercase(&frame.position_suffix(&self.profile.strings))).unwrap_or(rest);
             let place = rest.strip_prefix(" (").and_then(|rest| rest.strip_suffix(')'));
             let function = &self.profile.functions[frame.function.index()];

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::steps::BRIEF;
@@ -27,7 +27,7 @@ const MACHINE_FACTOR: f64 = 1.25;
 /// For a few runs it varies by up to this factor, as when a neighbour takes half of the core.
 const BRIEF_MACHINE_FACTOR: f64 = 2.0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Weight {
     /// Without the function's callees.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::blame::{Shift, StepGraph, Weight};
-use super::report::{Callee, FunctionName};
+use super::names::{Callee, FunctionName};
 use super::steps::{BRIEF, FALSE_ALARM_RATE, LEAST_POINTS, Level, Series, mean};
 use super::table::{FunctionSeries, Point, Table, mean_total, sample_weight};
 use crate::budget::{Budget, Overrun};

@@ -1,24 +1,25 @@
 //! Judges one profile against earlier ones: each function by its own spread in them.
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::blame::{Shift, StepGraph, Weight};
 use super::changes::{LEAST_SHARE_OF_FUNCTION, STEADY_PART, Tested, at_steady_speed, tested_series};
-use super::report::{Callee, FunctionName};
+use super::names::{Callee, FunctionName};
 use super::steps::{FALSE_ALARM_RATE, LEAST_POINTS, Level, Series, mean};
 use super::table::{Point, Table, mean_total, sample_weight};
 use crate::budget::{Budget, Overrun};
 use crate::profile::{Amount, Origin};
 use crate::view::Detail;
+use crate::view::reports::summary::MetricName;
 
 /// Interrupts or a cold disk slow a single run, where no code of the user's is to blame. Such growth must be this many times
 /// the least that matters.
 const HICCUP_FACTOR: f64 = 5.0;
 
 /// A weight in the new profile, and what the base leads one to expect.
-#[derive(Clone, Copy, Serialize, ToSchema)]
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 pub struct Judged {
     /// The base's mean since its last step.
     pub before: Amount,
@@ -29,7 +30,7 @@ pub struct Judged {
     pub fails: bool,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct JudgedFunction {
     #[serde(flatten)]
     pub function: FunctionName,
@@ -41,7 +42,7 @@ pub struct JudgedFunction {
     pub callees: Vec<Callee>,
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Judgement {
     /// False if the base has fewer than three profiles. Nothing fails then.
     pub is_judged: bool,
@@ -49,6 +50,15 @@ pub struct Judgement {
     pub total: Option<Judged>,
     /// Those that fail come first, and then those that changed most.
     pub functions: Vec<JudgedFunction>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Regressions {
+    pub metric: MetricName,
+    /// The ids of the profiles that it is judged against, oldest first.
+    pub base: Vec<String>,
+    #[serde(flatten)]
+    pub judgement: Judgement,
 }
 
 struct Verdict {

@@ -3,9 +3,10 @@
 //! `uploads`, and the `spans` of `pushes`, each give `weights` for the points of a `table`. `changes` and `gate` judge the table: `steps`
 //! has the statistics, and `blame` finds the function that a step comes from.
 
-mod blame;
+pub mod blame;
 pub mod changes;
 pub mod gate;
+pub mod names;
 pub mod pushes;
 pub mod removal;
 pub mod report;

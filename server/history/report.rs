@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::blame::Shift;
 use super::changes::Change;
+use super::names::FunctionName;
 use super::table::{Point, Table};
-use super::weights::{Function, FunctionWeight};
-use crate::profile::{Amount, Kind, Origin};
+use super::weights::FunctionWeight;
+use crate::profile::Amount;
 use crate::timestamp::timestamp;
 use crate::view::reports::summary::MetricName;
 use crate::view::{Detail, leveled};
@@ -69,24 +69,6 @@ leveled! {
     }
 }
 
-leveled! {
-    #[schema(as = HistoryFunction)]
-    FunctionName {
-        basic {
-            name: String,
-        }
-        normal {
-            /// As the latest profile with the function has it.
-            key: String,
-            kind: Kind,
-            origin: Origin,
-            binary: Option<String>,
-            file: Option<String>,
-        }
-        verbose {}
-    }
-}
-
 #[derive(Serialize, ToSchema)]
 pub struct FunctionHistory {
     #[serde(flatten)]
@@ -94,40 +76,6 @@ pub struct FunctionHistory {
     /// Its self weight in each point.
     #[serde(rename = "self")]
     self_weights: Vec<Amount>,
-}
-
-/// A function below the cause of a change, with its self weight on both sides of the change.
-#[derive(Serialize, ToSchema)]
-pub struct Callee {
-    #[serde(flatten)]
-    pub function: FunctionName,
-    pub before: Amount,
-    pub after: Amount,
-}
-
-impl Callee {
-    pub(super) fn all(table: &Table, callees: &[(usize, Shift)], detail: Detail) -> Vec<Self> {
-        let describe = |&(index, Shift { before, after }): &(usize, Shift)| Self {
-            function: FunctionName::new(table.function(index), detail),
-            before: Amount(before),
-            after: Amount(after),
-        };
-        callees.iter().map(describe).collect()
-    }
-}
-
-impl FunctionName {
-    pub(super) fn new(function: &Function, detail: Detail) -> Self {
-        let given = |text: &String| (!text.is_empty()).then(|| text.clone());
-        Self {
-            name: function.name.clone(),
-            key: detail.field(|| function.key.clone()),
-            kind: detail.field(|| function.kind),
-            origin: detail.field(|| function.origin),
-            binary: detail.field(|| given(&function.binary)),
-            file: detail.field(|| given(&function.file)),
-        }
-    }
 }
 
 pub fn points(table: &Table, detail: Detail) -> Vec<HistoryPoint> {

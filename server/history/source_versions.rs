@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use similar::{Algorithm, DiffTag};
 
 use crate::profile::build::merged_parts::AlignedNames;
-use crate::view::reports::source::SourceText;
+use crate::view::SourceText;
 
 /// After this time, the rest of a part's changed files counts as replaced.
 const MAX_DIFF_TIME: Duration = Duration::from_millis(500);

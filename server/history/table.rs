@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 
 use super::weights::{Function, FunctionWeight, PointWeights};
 use crate::profile::build::merged_parts::AlignedNames;
-use crate::profile::places::Place;
+use crate::profile::code::places::Place;
 
 /// At most this many functions are judged.
 const MAX_JUDGED: usize = 500;

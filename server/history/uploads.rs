@@ -9,10 +9,10 @@ use crate::import::formats::rollup::messages::Metric;
 use crate::import::formats::rollup::sums::{PartKey, RollUp, Row};
 use crate::import::push::is_gauge;
 use crate::profile::build::merged_parts::AlignedNames;
-use crate::profile::places::Place;
+use crate::profile::code::places::Place;
 use crate::profile::{FrameId, FrameSpec, MetricId, Profile, StackId};
+use crate::view::SourceText;
 use crate::view::engine::samples::Samples;
-use crate::view::reports::source::SourceText;
 use crate::view::reports::utilization::median_step;
 use crate::view::{Request, ViewError};
 
@@ -65,7 +65,7 @@ impl UploadSums {
         self.count += 1;
         let profile = &request.main.profile;
         let stacks = self.copy_stacks(profile, sources, &request.budget)?;
-        let source = Samples::new(request)?.main.source;
+        let source = Samples::new(request)?.main.viewed;
         let RollUp { dictionary, parts } = &mut self.roll_up;
         let tags = dictionary.label_set(tags);
         for (index, metric) in profile.metrics.iter().enumerate() {

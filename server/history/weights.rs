@@ -12,7 +12,7 @@ use crate::profile::{Kind, Origin, StackId};
 use crate::symbol::Level;
 use crate::view::engine::describe::describe;
 use crate::view::engine::display::{DisplayFrames, DisplayId};
-use crate::view::engine::search;
+use crate::view::engine::figures::search;
 use crate::view::query::params::RowKind;
 use crate::view::{Detail, Params, Request, ViewError};
 

@@ -11,7 +11,7 @@ use zip::result::ZipError;
 
 use super::formats::firefox::symbols::SymbolFile;
 use super::read::head::Head;
-use super::read::source::{Raw, Source, Within};
+use super::read::input::{InputStream, Raw, Within};
 use crate::limits::ImportLimits;
 use crate::profile::build::merge::{MAX_PARTS, TimedPart};
 use crate::profile::{Builder, ImportError, Profile, advice};
@@ -42,7 +42,7 @@ pub enum Content {
 /// Imports one file of the archive, which may be an archive again.
 type ImportPart = fn(Raw, ImportLimits, Within) -> Result<Content, ImportError>;
 
-pub fn read(source: &mut Source, builder: &mut Builder, import_part: ImportPart) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder, import_part: ImportPart) -> Result<(), ImportError> {
     let mut parts = Parts::new(within(source)?, import_part);
     let limits = builder.limits;
     let special_files = each_file(source, limits, |name, file| parts.add(name, file.into_file(), builder))?;
@@ -51,7 +51,7 @@ pub fn read(source: &mut Source, builder: &mut Builder, import_part: ImportPart)
 }
 
 /// What the files in an archive share.
-pub fn within(archive: &Source) -> Result<Within, ImportError> {
+pub fn within(archive: &InputStream) -> Result<Within, ImportError> {
     let outer = archive.within.clone();
     if outer.archives >= MAX_NESTING {
         return Err(ImportError::TooLarge(format!(
@@ -65,7 +65,7 @@ pub fn within(archive: &Source) -> Result<Within, ImportError> {
 
 /// Hands `visit` the name and a temporary copy of each regular file. Returns the number of links and special files.
 pub fn each_file(
-    source: &mut Source,
+    source: &mut InputStream,
     limits: ImportLimits,
     mut visit: impl FnMut(&str, NamedTempFile) -> Result<(), ImportError>,
 ) -> Result<u64, ImportError> {

@@ -26,13 +26,13 @@ use formats::{
     pstats, rollup, speedscope, stackprof, trace, v8,
 };
 use read::head::Head;
-use read::source::{Raw, Source, Within};
+use read::input::{InputStream, Raw, Within};
 pub use self_contained::self_contained;
 
 struct Format {
     name: &'static str,
     recognise: fn(&Head) -> bool,
-    read: fn(&mut Source, &mut Builder) -> Result<(), ImportError>,
+    read: fn(&mut InputStream, &mut Builder) -> Result<(), ImportError>,
 }
 
 macro_rules! formats {
@@ -107,7 +107,7 @@ pub fn import_file(file: File, limits: ImportLimits, symbols: Arc<SymbolSearch>)
 
 fn import_within(raw: Raw, limits: ImportLimits, within: Within) -> Result<Content, ImportError> {
     let mut builder = Builder::new(limits);
-    let mut source = Source::open(raw, limits.max_unpacked, within)?;
+    let mut source = InputStream::open(raw, limits.max_unpacked, within)?;
     let head = Head::new(source.fill_buf()?);
     if firefox::symbols::recognise(&head) {
         return SymbolFile::read(&mut source, &mut builder).map(Content::Symbols);

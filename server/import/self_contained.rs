@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::formats::{firefox, otlp, perf_data, perfetto, pprof};
 use super::read::head::Head;
-use super::read::source::{Source, Within};
+use super::read::input::{InputStream, Within};
 use super::{archive, refusals, symbols};
 use crate::binary::SymbolSearch;
 use crate::limits::ImportLimits;
@@ -47,7 +47,7 @@ fn replacement_for(
     if perf_data::is_plain_file(&file)? {
         return compressed(&perf_data::resolve(file, within.written_at, &search)?.to_bytes()).map(Some);
     }
-    let mut source = Source::open(Box::new(file), LIMITS.max_unpacked, within)?;
+    let mut source = InputStream::open(Box::new(file), LIMITS.max_unpacked, within)?;
     let head = Head::new(source.fill_buf()?);
     // The server would refuse such a file too, and it may be `perf.data` in a wrapping that cannot be opened.
     refusals::check(&head)?;
@@ -82,7 +82,10 @@ fn replacement_for(
     Ok(Some(archive.into_inner()?))
 }
 
-fn replace_in_archive(source: &mut Source, warnings: &mut Vec<String>) -> Result<Option<NamedTempFile>, ImportError> {
+fn replace_in_archive(
+    source: &mut InputStream,
+    warnings: &mut Vec<String>,
+) -> Result<Option<NamedTempFile>, ImportError> {
     let within = archive::within(source)?;
     let (mut copy, mut is_changed) = (tar::Builder::new(NamedTempFile::new()?), false);
     archive::each_file(source, LIMITS, |name, file| {

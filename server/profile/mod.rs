@@ -3,33 +3,18 @@
 pub mod advice;
 mod amount;
 pub mod build;
-mod clock;
-mod deltas;
-mod device;
+pub mod code;
 pub mod encoding;
 mod error;
-pub mod events;
-mod functions;
 mod ids;
-mod kind;
-mod legacy;
-mod mapping;
+pub mod legacy;
 mod metric;
 pub mod missing_symbols;
-mod names;
-mod nesting;
 mod origin;
-pub mod places;
-pub mod private;
-mod redact;
-mod search;
-mod section;
-mod series;
-mod stack_tree;
-mod stacks;
-mod step;
+pub mod packing;
+pub mod privacy;
 mod strings;
-mod track;
+pub mod tracks;
 
 use std::collections::BTreeMap;
 
@@ -37,28 +22,28 @@ use serde::{Deserialize, Serialize};
 
 pub use amount::Amount;
 pub use build::builder::{Builder, LabelledSeries};
-pub use clock::{Clock, TimeBase};
-pub use device::{
-    Collective, Device, DeviceActivity, GPU_IDLE, GPU_TIME, HOST_TIME, IdleCause, LAUNCHES, Launch, LaunchConfig,
-    PEAK_MEMORY, Peer, QUEUED, Spread, WorkClass,
-};
+pub use code::functions::{Frame, FrameSpec, Function, Key, base_name};
+pub use code::kind::Kind;
+pub use code::mapping::{Mapping, Offsets};
+pub use code::stack_tree::StackTree;
+pub use code::stacks::Stacks;
 pub use error::ImportError;
-pub use functions::{Frame, FrameSpec, Function, Key, base_name};
 pub use ids::{
     ArgumentsId, CollectiveId, FrameId, FunctionId, Labels, LabelsId, MappingId, MetricId, SeriesId, StackId, StringId,
 };
-pub use kind::Kind;
-pub use mapping::{Mapping, Offsets};
 pub use metric::{Metric, Unit};
 pub use origin::Origin;
-pub use search::NearbySearch;
-pub use section::Section;
-pub use series::{Column, Series, TimeRange};
-pub use stack_tree::StackTree;
-pub use stacks::Stacks;
-pub use step::{Batch, Phase, RecordedStep};
+pub use packing::section::Section;
 pub use strings::Strings;
-pub use track::{CallCount, Track};
+pub use tracks::clock::{Clock, TimeBase, TimeRange};
+pub use tracks::device::{
+    Collective, Device, DeviceActivity, GPU_IDLE, GPU_TIME, HOST_TIME, IdleCause, LAUNCHES, Launch, LaunchConfig,
+    PEAK_MEMORY, Peer, QUEUED, Spread, WorkClass,
+};
+pub use tracks::search::NearbySearch;
+pub use tracks::series::{Column, Series};
+pub use tracks::step::{Batch, Phase, RecordedStep};
+pub use tracks::track::{CallCount, Track};
 
 /// What a recording says about itself, apart from its samples.
 #[derive(Default, Serialize, Deserialize)]
@@ -90,7 +75,7 @@ pub struct Profile {
     pub launch_configs: Vec<LaunchConfig>,
     pub collectives: Vec<Collective>,
     pub steps: Vec<RecordedStep>,
-    pub annotations: Section<events::Annotations>,
+    pub annotations: Section<tracks::events::Annotations>,
     /// The distinct arguments of events, each as a JSON object.
     pub arguments: Section<Strings>,
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::api::progress::WatchedUploads;
 use super::http::runner::Runner;
 use super::monitor::Monitor;
 use super::options::Options;
 use super::point_cache::PointCache;
+use super::watched_uploads::WatchedUploads;
 use crate::store::{Gate, Store};
 use crate::view::Detail;
 

@@ -10,6 +10,7 @@ mod options;
 mod pages;
 mod point_cache;
 mod router;
+mod watched_uploads;
 
 pub use listen::serve;
 pub use options::Options;

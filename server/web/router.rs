@@ -1,4 +1,4 @@
-//! Every route, who may use it, and what wraps it.
+//! Every route, and what wraps it. `auth/need.rs` says who may use each.
 
 use std::any::Any;
 
@@ -35,22 +35,7 @@ fn api() -> OpenApiRouter<SharedApp> {
         .routes(routes!(profiles::read, profiles::edit, profiles::delete))
         .routes(routes!(export::original))
         .routes(routes!(merge::merge))
-        .routes(routes!(views::flamegraph))
-        .routes(routes!(views::tree))
-        .routes(routes!(views::top))
-        .routes(routes!(views::frame))
-        .routes(routes!(views::sandwich))
-        .routes(routes!(source::source))
-        .routes(routes!(views::kernels))
-        .routes(routes!(views::utilization))
-        .routes(routes!(views::labels))
-        .routes(routes!(views::activity))
-        .routes(routes!(views::timeline))
-        .routes(routes!(views::launches))
-        .routes(routes!(views::arguments))
-        .routes(routes!(views::effects))
-        .routes(routes!(views::matches))
-        .routes(routes!(views::rules))
+        .merge(views::routes())
         .routes(routes!(export::export))
         .routes(routes!(source::list, source::attach, source::detach))
         .routes(routes!(symbols::list, symbols::upload))

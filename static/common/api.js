@@ -11,12 +11,6 @@ export const SIGNED_OUT = "you are signed out. Reload the page to sign in again"
  */
 export const authHeaders = {};
 
-/**
- * @param {URLSearchParams} params
- * @returns {string} with `:`, `,`, `/` and `@` unescaped, since a query may hold them and is then easier to read
- */
-export const toQueryString = (params) => String(params).replace(/%(3A|2C|2F|40)/g, decodeURIComponent);
-
 /** A reply with an error status. */
 export class ApiError extends Error {
   /**
@@ -44,16 +38,17 @@ export async function callApi(path, options) {
   return reply;
 }
 
-/** @type {((path: string) => object) | null} */
+/** @type {((path: string) => any) | null} */
 let localAnswer = null;
 
 /** @param {(path: string) => object} answer stands in for the server, in an exported HTML file */
 export const answerLocally = (answer) => void (localAnswer = answer);
 
 /**
- * @param {string} path
+ * @template {string} Path
+ * @param {Path} path
  * @param {AbortSignal} [signal]
- * @returns {Promise<any>}
+ * @returns {Promise<import("./types.js").ReplyTo<Path>>}
  */
 export const get = async (path, signal) => localAnswer?.(path) ?? (await callApi(path, { signal })).json();
 

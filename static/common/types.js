@@ -2,7 +2,7 @@
 // generates from the OpenAPI description. So when a reply changes, the code that reads it fails the type check.
 
 /**
- * @import {components} from "../../target/api.js"
+ * @import {components, paths} from "../../target/api.js"
  * @typedef {components["schemas"]} Api
  */
 
@@ -80,6 +80,40 @@
 /**
  * @template T
  * @typedef {Summary & OwnFields<Api["Table"], "rows"> & Partial<Pick<Api["Kernels"], "clipped_count">> & {rows: T[]}} Table
+ */
+
+/**
+ * The reply of each report. One that is not listed here has the type that the API's description gives it.
+ * @typedef {{flamegraph: Graph, tree: CallTree, top: Table<FunctionRow>, kernels: Table<Kernel>, source: Source,
+ *   sandwich: {callers: Graph, callees: Graph}, utilization: Overview, timeline: Timeline, launches: Connections,
+ *   matches: Matches, labels: Summary & {labels: Label[]}, [route: `frames/${string}`]: FunctionRow}} RefinedReports
+ * @typedef {{[Path in keyof paths as Path extends `/api/v1/profiles/{id}/${infer Route}` ? Route : never]: Json<Path>}} DescribedReports
+ * @typedef {RefinedReports & Omit<DescribedReports, keyof RefinedReports>} Reports
+ */
+
+/**
+ * @template {keyof paths} Path
+ * @typedef {paths[Path] extends {get: {responses: {200: {content: {"application/json": infer Reply}}}}} ? Reply : never} Json
+ */
+
+/**
+ * A path that `apiPath` has made. `reply` is only in the type.
+ * @template Reply
+ * @typedef {string & {reply: Reply}} ReportPath
+ */
+
+/**
+ * What a GET of a path below /api/v1 gives.
+ * @template {string} Path
+ * @typedef {Path extends {reply: infer Reply} ? Reply
+ *   : Path extends "/presets" ? {presets: Preset[]}
+ *   : Path extends `/history?${string}` ? History
+ *   : Path extends `/profiles?${string}` ? {profiles: Profile[]}
+ *   : Path extends `/profiles/${string}/links` ? Reports["links"]
+ *   : Path extends `/profiles/${string}?detail=verbose` ? Required<Profile>
+ *   : Path extends `/profiles/${string}` ? Profile
+ *   : Path extends `/uploads/${string}` ? Api["ImportProgress"]
+ *   : `/api/v1${Path}` extends keyof paths ? Json<`/api/v1${Path}`> : unknown} ReplyTo
  */
 
 export {};

@@ -1,6 +1,7 @@
 // Suggests tags: in the tag box, and as the whole page until a tag is chosen.
 
-import { get, toQueryString } from "../common/api.js";
+import { get } from "../common/api.js";
+import { toQueryString } from "../common/query.js";
 import { el, fill, find, withInlineCode } from "../common/dom.js";
 
 /** @import {HistoryChoices} from "../common/types.js" */

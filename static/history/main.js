@@ -1,6 +1,7 @@
 // The History page: loads the history that the address names, and shows it.
 
-import { ApiError, get, toQueryString } from "../common/api.js";
+import { ApiError, get } from "../common/api.js";
+import { toQueryString } from "../common/query.js";
 import { attempt, messageOf } from "../common/dialog.js";
 import { el, fill, find, withInlineCode } from "../common/dom.js";
 import { showChanges } from "./changes.js";
@@ -50,7 +51,8 @@ async function load() {
   find("#shown").hidden = !hasTags;
   request.abort();
   request = new AbortController();
-  const [path, { signal }] = [`/history?${toQueryString(historyParams())}`, request];
+  const { signal } = request;
+  const path = /** @type {const} */ (`/history?${toQueryString(historyParams())}`);
   let problem = "";
   if (hasTags && path !== loaded?.path) {
     find("#history").ariaBusy = "true";

@@ -1,6 +1,7 @@
 // Opens points of a history as a profile. Anything but a single upload is summed into a temporary profile first.
 
-import { root, send, toQueryString } from "../common/api.js";
+import { root, send } from "../common/api.js";
+import { toQueryString } from "../common/query.js";
 import { formatRange, shortLabel, zoneAt } from "./points.js";
 import { profileParams, view } from "./view.js";
 

@@ -1,6 +1,7 @@
 // The dialog that removes the pushes of the service that the page shows.
 
-import { send, toQueryString } from "../common/api.js";
+import { send } from "../common/api.js";
+import { toQueryString } from "../common/query.js";
 import { onSubmit, openDialog, toast } from "../common/dialog.js";
 import { field, find } from "../common/dom.js";
 import { historyParams, onChange, view } from "./view.js";

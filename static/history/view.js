@@ -1,6 +1,6 @@
 // The History page's state, which is the query string of its address.
 
-import { toQueryString } from "../common/api.js";
+import { toQueryString } from "../common/query.js";
 
 /** The parameters that a profile opened from this page takes along. */
 const PROFILE_PARAMS = ["metric", "preset", "filter", "names", "steps"];

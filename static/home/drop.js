@@ -31,11 +31,13 @@ async function receive(files) {
   if (first && isAlone && !isUploading()) location.assign(pageOf(first));
   if (first && second && profiles.length === 2)
     list.append(el("li", {}, el("p", "row", comparisonLink(second, first), "·", comparisonLink(first, second))));
+  list.ariaBusy = "true";
   await attempt(async () => {
     if (symbolFiles.length) await listSymbols();
     const offer = await jobOffer(profiles.filter((profile) => profile !== null));
     if (offer) list.prepend(offer);
   });
+  list.ariaBusy = "false";
 }
 
 export function startDrop() {

@@ -46,7 +46,6 @@ function item(file, all) {
 
 export async function listSymbols() {
   if (!document.querySelector("#symbols")) return;
-  /** @type {{symbols: SymbolFile[], next: string | null}} */
   const { symbols, next } = await get("/symbols");
   find("#symbols").hidden = !symbols.length;
   const more =

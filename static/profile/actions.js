@@ -4,16 +4,8 @@ import { attempt } from "../common/dialog.js";
 import { copyName } from "./name.js";
 import { withoutSourceLineFilters } from "./source_lines.js";
 import { setStepName, stepNameOf } from "./state/steps.js";
-import {
-  boot,
-  changeView,
-  isFlagOn,
-  nameLevel,
-  isLineKey,
-  effectiveView,
-  tabKey,
-  toggledValues,
-} from "./state/view.js";
+import { changeView, isFlagOn, nameLevel, isLineKey, effectiveView, tabKey, toggledValues } from "./state/view.js";
+import { boot } from "./state/boot.js";
 
 /**
  * @import {Frame} from "../common/types.js"

@@ -1,7 +1,7 @@
 // Takes the profile off the screen when the link that it was opened by has ended.
 
 import { root } from "../common/api.js";
-import { boot } from "./state/view.js";
+import { boot } from "./state/boot.js";
 
 const CHECK_MILLISECONDS = 5000;
 

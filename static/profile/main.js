@@ -1,3 +1,5 @@
+// This comes first, since other modules read the view as they load.
+import { boot } from "./state/boot.js";
 import { startActivity } from "./controls/activity.js";
 import { startKeys } from "./controls/keys.js";
 import { startMenu } from "./controls/menu.js";
@@ -11,40 +13,25 @@ import { startDropped } from "./dialogs/dropped.js";
 import { startExport } from "./dialogs/export.js";
 import { startLinkToWholePage, startShare } from "./dialogs/share.js";
 import { startLinkWatch } from "./link_watch.js";
-import { overviewTab, startBusyShare } from "./overview/index.js";
+import { OVERVIEW_TAB, startBusyShare } from "./overview/index.js";
 import { startFilters } from "./side/filters.js";
 import { startLabels } from "./side/labels.js";
 import { startPanes } from "./side/panes.js";
 import { startPicker } from "./side/picker.js";
 import { startPresets } from "./side/presets.js";
 import { startSwitches } from "./side/switches.js";
-import { sourceTab } from "./source/index.js";
-import { announceChange, boot } from "./state/view.js";
-import { callersTab } from "./tabs/callers.js";
-import { flamegraphTab } from "./tabs/flamegraph.js";
-import { functionsTab } from "./tabs/functions.js";
+import { SOURCE_TAB } from "./source/index.js";
+import { announceChange } from "./state/view.js";
+import { CALLERS_TAB } from "./tabs/callers.js";
+import { FLAMEGRAPH_TAB } from "./tabs/flamegraph.js";
+import { FUNCTIONS_TAB } from "./tabs/functions.js";
 import { startTabs } from "./tabs/index.js";
-import { kernelsTab } from "./tabs/kernels.js";
-import { timelineTab } from "./tabs/timeline.js";
-import { treeTab } from "./tabs/tree.js";
-
-const TABS = [
-  ...(boot.has_devices ? [{ key: "overview", name: "Overview", create: overviewTab }] : []),
-  { key: "flamegraph", name: "Flame graph", create: flamegraphTab },
-  { key: "tree", name: "Call tree", create: treeTab },
-  { key: "functions", name: "Functions", create: functionsTab },
-  {
-    key: "callers",
-    name: innerWidth < (boot.has_kernels ? 1400 : 700) ? "Callers" : "Callers and callees",
-    create: callersTab,
-  },
-  ...(boot.has_lines ? [{ key: "source", name: "Source", create: sourceTab }] : []),
-  ...(boot.duration ? [{ key: "timeline", name: "Timeline", create: timelineTab }] : []),
-  ...(boot.has_kernels ? [{ key: "kernels", name: "Kernels", create: kernelsTab }] : []),
-];
+import { KERNELS_TAB } from "./tabs/kernels.js";
+import { TIMELINE_TAB } from "./tabs/timeline.js";
+import { TREE_TAB } from "./tabs/tree.js";
 
 // Listeners run in the order in which they are added. The tabs start first, so the open tab's request is sent first.
-startTabs(TABS);
+startTabs([OVERVIEW_TAB, FLAMEGRAPH_TAB, TREE_TAB, FUNCTIONS_TAB, CALLERS_TAB, SOURCE_TAB, TIMELINE_TAB, KERNELS_TAB]);
 startToolbar();
 startNames();
 startPanes();

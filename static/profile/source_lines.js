@@ -6,7 +6,8 @@ import { button, el, fill } from "../common/dom.js";
 import { formatPercent } from "../common/format.js";
 import { Loader } from "./state/loader.js";
 import { onSummary, summary, formatWeight } from "./state/summary.js";
-import { boot, changeView, onChange, apiPath, view } from "./state/view.js";
+import { changeView, onChange, apiPath, view } from "./state/view.js";
+import { boot } from "./state/boot.js";
 
 /** @import {Summary} from "../common/types.js" */
 

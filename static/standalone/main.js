@@ -1,5 +1,7 @@
 // Starts the parts of the profile page that an exported HTML file has.
 
+// This comes first, since other modules read the view as they load.
+import { boot } from "../profile/state/boot.js";
 import { answerLocally } from "../common/api.js";
 import { el } from "../common/dom.js";
 import { startComparisonBar } from "../profile/controls/comparison.js";
@@ -11,19 +13,16 @@ import { startToolbar } from "../profile/controls/toolbar.js";
 import { startDetails } from "../profile/details/index.js";
 import { startPresets } from "../profile/side/presets.js";
 import { startSwitches } from "../profile/side/switches.js";
-import { announceChange, boot, isFlagOn } from "../profile/state/view.js";
-import { flamegraphTab } from "../profile/tabs/flamegraph.js";
-import { functionsTab } from "../profile/tabs/functions.js";
+import { announceChange, isFlagOn } from "../profile/state/view.js";
+import { FLAMEGRAPH_TAB } from "../profile/tabs/flamegraph.js";
+import { FUNCTIONS_TAB } from "../profile/tabs/functions.js";
 import { startTabs } from "../profile/tabs/index.js";
 import { nameExample } from "./display.js";
 import { reply } from "./replies.js";
 
 boot.name_example = nameExample();
 answerLocally((path) => reply(path, boot.profile.default_metric));
-startTabs([
-  { key: "flamegraph", name: "Flame graph", create: flamegraphTab },
-  { key: "functions", name: "Functions", create: functionsTab },
-]);
+startTabs([FLAMEGRAPH_TAB, FUNCTIONS_TAB]);
 startToolbar();
 startNames();
 startPresets();

@@ -79,7 +79,7 @@ test("dropped traces of different ranks are offered as one job, and two runs of 
   const ofRank = (rank) => JSON.stringify({ distributedInfo: { rank }, traceEvents: [kernel] });
   await dropFiles(page, { "a.json": ofRank(0), "b.json": ofRank(0) });
   await page.getByText("Compare, with a.json").waitFor();
-  await page.waitForTimeout(500);
+  await page.locator("#uploads[aria-busy=false]").waitFor();
   assert.equal(await page.getByText("Open as one job").count(), 0);
   await dropFiles(page, { "a.json": ofRank(0), "b.json": ofRank(1) });
   await page.getByText("Open as one job").click();

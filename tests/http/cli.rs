@@ -34,6 +34,16 @@ fn export_top_and_demangle_work_without_a_server() {
 }
 
 #[test]
+fn a_commands_help_has_only_flags_that_change_its_output_and_others_are_still_accepted() {
+    let flags = |command: &str| stdout(run(&format!("{command} --help"), "")).matches("\n      --").count();
+    assert!(flags("top") <= 24 && flags("open") <= 16 && flags("summary") <= 12);
+    let table = stdout(run("top -", STACKS));
+    assert_eq!(stdout(run("top - --invert --collapse --tab tree --max-depth 9", STACKS)), table);
+    assert!(table.contains("work") && !stdout(run("top - --search free", STACKS)).contains("work"));
+    assert!(stdout(run("top - --csv", STACKS)).contains("\nfree,libc.so.6,,7,7"));
+}
+
+#[test]
 fn errors_exit_with_2_and_name_the_file_and_the_fix() {
     for (line, words) in [
         ("top missing.txt", "missing.txt: No such file"),
@@ -207,7 +217,7 @@ fn summary_and_kernels_print_a_gpu_trace_from_a_file_or_a_link() {
             "waits 4.50 ms (60% of its time) for the data loader, most of all in load_batch (@team_[x].py:3)"
         )
     );
-    assert!(stdout(run("kernels - --label step=1", &trace)).contains("1.00 ms  100.0%      1  1.00 ms"));
+    assert!(stdout(run("kernels - --label step=1", &trace)).contains("1  1.00 ms  100.0%  1.00 ms"));
     assert_eq!(run("summary -", STACKS).status.code(), Some(2));
 
     let server = Server::start(&[]);
@@ -227,7 +237,10 @@ fn diff_gates_on_step_time_and_idle_time_although_the_kernels_are_the_same() {
     let (before, after, stacks) = (link(trace_with_pauses(1000)), link(trace_with_pauses(3000)), link(STACKS.into()));
     let diff = |flags: &str| run(&format!("diff {before} {after} {flags}"), "");
     let text = stdout(diff("--fail-above 0"));
-    assert!(text.contains("step time: 2.00 ms → 4.00 ms (+100.0%)\nidle time: 3.00 ms → 9.00 ms (+200.0%)"), "{text}");
+    assert!(
+        text.contains("step time: 2.00 ms → 4.00 ms (+100.0%)\n- idle time: 3.00 ms → 9.00 ms (+200.0%)"),
+        "{text}"
+    );
     let codes = ["--fail-step-above 99", "--fail-step-above 100", "--fail-idle-above 199", "--fail-idle-above 200"];
     assert_eq!(codes.map(|flags| diff(flags).status.code()), [1, 0, 1, 0].map(Some));
     let reply: Value = stdout(diff("--json")).parse().unwrap();

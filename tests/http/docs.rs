@@ -29,9 +29,6 @@ fn the_description_of_the_api_changes_only_on_purpose() {
 
 #[test]
 fn the_examples_on_the_api_page_run() {
-    if ["curl", "python3"].iter().any(|program| Command::new(program).arg("--version").output().is_err()) {
-        return eprintln!("skipped: this test needs curl and python3");
-    }
     let (server, api) = (Server::start(&[]), page("docs/api.md"));
     let token = server.store.run(&["token", "create", "ci"]);
     let run = |language: &str, program: &str| {
@@ -58,9 +55,6 @@ fn the_examples_on_the_api_page_run() {
 
 #[test]
 fn the_gate_learns_the_noise_and_then_fails_with_a_link_that_anyone_can_open() {
-    if Command::new("bash").arg("--version").output().is_err() {
-        return eprintln!("skipped: this test needs bash");
-    }
     let (server, history) = (Server::start(&[]), page("docs/history.md"));
     let token = server.store.run(&["token", "create", "ci"]);
     let folder = Path::new(env!("CARGO_BIN_EXE_emberview")).parent().unwrap();

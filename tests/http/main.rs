@@ -2,22 +2,15 @@
 
 mod access;
 mod cli;
-mod cluster;
-mod damage;
 mod detail;
 mod docs;
-mod durability;
 mod events;
 mod harness;
-mod history;
 mod limits;
 mod links;
+mod over_time;
 mod profiles;
-mod push_limits;
-mod push_meaning;
-mod push_removal;
-mod pushes;
-mod ranges;
 mod sharing;
+mod store;
 mod symbols;
 mod views;

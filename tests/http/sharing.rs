@@ -54,17 +54,33 @@ fn assert_no_secret(text: &str) {
     assert_eq!(words.find(|word| SECRETS.contains(word)), None, "{text}");
 }
 
+/// The path of each report, with an example of each argument that it needs.
+fn reports() -> Vec<String> {
+    let snapshot = include_str!("snapshots/http__docs__openapi.snap");
+    let description: Value = snapshot[snapshot.find("\n{").unwrap()..].parse().unwrap();
+    let paths = description["paths"].as_object().unwrap().iter();
+    let with_examples = |(path, item): (&String, &Value)| {
+        let parameters = item["get"]["parameters"].as_array().unwrap().iter();
+        let examples =
+            parameters.filter_map(|needed| Some(format!("{}={}&", needed["name"].as_str()?, needed.get("example")?)));
+        format!("{path}?{}", examples.collect::<String>())
+    };
+    paths
+        .filter(|(path, item)| item["get"]["tags"][0] == "Views" && !path.ends_with("export"))
+        .map(with_examples)
+        .collect()
+}
+
 /// All that the reader can ask for.
 fn everything(reader: &Client, id: &str, code: &str) -> String {
-    let views =
-        ["flamegraph", "tree", "top", "labels", "source", "timeline", "presets", "arguments?track=0&start=0&end=5000&"];
-    let view = |route: &str| {
-        format!("profiles/{id}/{route}{}detail=verbose&names=raw", if route.contains('?') { "" } else { "?" })
+    let key = reader.get(&format!("profiles/{id}/top")).json()["rows"][0]["key"].as_str().unwrap().to_owned();
+    let view = |path: String| {
+        path.replace("{id}", id).replace("{key}", &key) + &format!("frame={key}&detail=verbose&names=raw")
     };
     let exports = ["folded", "svg", "speedscope"].map(|format| format!("profiles/{id}/export?format={format}"));
     let pages = ["", "/embed", "/graph.svg"].map(|page| format!("/s/{code}{page}"));
     let paths =
-        views.map(view).into_iter().chain(exports).chain(pages).chain([format!("profiles/{id}"), "presets".into()]);
+        reports().into_iter().map(view).chain(exports).chain(pages).chain([format!("profiles/{id}"), "presets".into()]);
     let read = |path: String| {
         let reply = reader.get(&path);
         assert_eq!(reply.status, 200, "{path} {}", reply.text());

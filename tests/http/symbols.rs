@@ -286,7 +286,7 @@ fn unnamed_pprof() -> Vec<u8> {
 #[test]
 fn symbol_files_name_the_functions_in_a_chart_of_pushes() {
     let server = Server::start(&[]);
-    crate::pushes::push(&server, "shop", 0, unnamed_pprof());
+    crate::over_time::pushes::push(&server, "shop", 0, unnamed_pprof());
     let heaviest = || server.get("history?tag=service_name=shop").json()["functions"][0]["name"].take();
     assert_ne!(heaviest(), "hot");
     add_symbols(&server, "spin.debug");
@@ -299,7 +299,7 @@ fn retention_keeps_the_symbol_files_of_pushes() {
     let profile = unnamed_pprof();
     for is_from_earlier_release in [false, true] {
         let server = Server::start(&[]);
-        assert_eq!(crate::pushes::push(&server, "shop", 0, &profile).status, 200);
+        assert_eq!(crate::over_time::pushes::push(&server, "shop", 0, &profile).status, 200);
         ["spin", "spin-fp"].iter().for_each(|name| drop(add_symbols(&server, name)));
         sql(&server.store.url, "UPDATE symbol_files SET created_at = created_at - 2 * 86400");
         if is_from_earlier_release {

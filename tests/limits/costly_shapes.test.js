@@ -26,7 +26,11 @@ for (const [name, make] of Object.entries(SHAPES)) {
       "metric=gpu_idle": metrics.some(({ name }) => name === "gpu_idle"),
     };
     const usable = options(id).filter((option) => applies[option] ?? true);
-    for (const route of [...routes(key).map((route) => `profiles/${id}/${route}`), `/p/${id}?`]) {
+    const description = JSON.parse((await server.ask("openapi.json")).text);
+    for (const route of [
+      ...[...routes(description, key), "source?"].map((route) => `profiles/${id}/${route}`),
+      `/p/${id}?`,
+    ]) {
       // Two views that have no option in common try each option on each route.
       const first = usable.filter(flip);
       for (const view of [first, usable.filter((option) => !first.includes(option))]) {

@@ -142,32 +142,20 @@ export const SHAPES = {
     ),
 };
 
-/** Every view route, each with what it needs besides the view. */
-export const routes = (key) => [
-  ...[
-    "flamegraph?",
-    "tree?depth=500&limit=10000",
-    "top?limit=0",
-    "top?format=csv",
-    "kernels?",
-    "utilization?",
-    "labels?limit=0",
-    "activity?",
-    "timeline?",
-  ],
-  ...[
-    "presets?",
-    "rules?",
-    "source?",
-    `source?frame=${key}`,
-    "matches?search=a",
-    "arguments?track=0&start=0&end=9",
-    "launches?track=0&start=0&end=9",
-    `frames/${key}?`,
-    `sandwich?frame=${key}`,
-  ],
-  ...["svg", "folded", "pprof", "speedscope", "html"].map((format) => `export?format=${format}`),
-];
+/** Every view route that the API's description lists, with the largest value of each of its own arguments. */
+export function routes(description, key) {
+  const views = Object.entries(description.paths).filter(([, { get }]) => get?.tags[0] === "Views");
+  return views.flatMap(([path, { get }]) => {
+    const costliest = ({ name, schema, example }) =>
+      example ?? (["depth", "limit"].includes(name) ? (schema.maximum ?? 0) : undefined);
+    const own = get.parameters.filter((parameter) => costliest(parameter) !== undefined);
+    const query = [`frame=${key}`, ...own.map((parameter) => `${parameter.name}=${costliest(parameter)}`)].join("&");
+    const formats = get.parameters.find(({ name }) => name === "format")?.schema.enum ?? [""];
+    return formats.map(
+      (format) => `${path.split("{id}/")[1].replace("{key}", key)}?${query}${format && `&format=${format}`}`,
+    );
+  });
+}
 
 /** What makes a view costly. `id` is the profile's own. */
 export const options = (id) => [
@@ -181,6 +169,6 @@ export const options = (id) => [
   "metric=gpu_idle",
   "detail=verbose",
   "sort=name",
-  "search=x y",
+  "search=a x",
   `base=${id}`,
 ];

@@ -5,25 +5,22 @@ use std::time::Duration;
 
 use clap::builder::styling::AnsiColor;
 use clap::{Args, value_parser};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::upload::upload_profile;
 use crate::cli::client::{Client, ProfileLink, query_string};
-use crate::cli::history_gate::Regressions;
 use crate::cli::local::file_name;
-use crate::cli::markdown::{self, code_span};
+use crate::cli::location::{OpenedView, ProfileLocation, ViewArguments, unreadable_reply};
 use crate::cli::outcome::{Outcome, fail, print_notice, warn};
-use crate::cli::overview::{Change, IDLE_TIME, Overview, STEP_TIME};
-use crate::cli::report::{
-    FunctionRow, FunctionTable, TableLine, describe_change, percent_change, print_json, print_table,
-};
-use crate::cli::source::{Source, ViewArguments};
+use crate::cli::print::{Layout, print_json};
 use crate::cli::terminal::printable;
-use crate::cli::view_flags::ViewFlags;
+use crate::history::gate::Regressions;
 use crate::history::uploads;
 use crate::limits::parse_duration;
-use crate::profile::GPU_IDLE;
+use crate::profile::{Amount, GPU_IDLE};
+use crate::view::reports::utilization::{self, Change, IDLE_TIME, STEP_TIME};
+use crate::view::reports::{Printable, top};
+use crate::view::text::{Part, TextOptions, percent_change};
 
 const EXAMPLES: &str = "Examples:
   emberview diff old.pb.gz new.pb.gz --preset hide_go_runtime
@@ -31,7 +28,7 @@ const EXAMPLES: &str = "Examples:
   emberview diff --base-tag branch=main --last 20 new.folded --markdown --share 30d";
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES, mut_arg("base", |flag| flag.hide(true)))]
+#[command(after_help = EXAMPLES)]
 pub struct Diff {
     /// The earlier profile: a file, or the link that `upload` printed. With --base-tag, give NEW alone
     #[arg(value_name = "BASE")]
@@ -91,13 +88,8 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a percentage such as 5 or 2.5")
 }
 
-struct Comparison {
-    /// The reply of the API's `/top`.
-    reply: Value,
-    /// Step time and the like, if both profiles are GPU traces.
-    device_changes: Vec<Change>,
-    /// Where a browser shows the comparison, if the profiles are on a server.
-    link: Option<String>,
+fn change_as_json(Change { before, after, .. }: Change) -> Value {
+    json!({"before": Amount(before), "after": Amount(after), "change_percent": percent_change(before, after)})
 }
 
 /// A figure, and by how many percent it may grow.
@@ -132,24 +124,36 @@ impl Diff {
             return Err(fail("--normalize makes the totals equal, so --fail-above could never fail; leave one out"));
         }
         let Some(after) = self.after.take() else { return self.judge_against_history() };
-        let Comparison { mut reply, device_changes, link } = self.compare(&after)?;
-        let table = FunctionTable::read(&reply)?;
-        let total = Change { name: "total", before: table.base_matched.unwrap_or(0.0), after: table.matched };
+        let has_default_sort = self.arguments.view.get("sort").is_none();
+        let opened = self.open_comparison(&after)?;
+        let table = opened.ask(&top::REPORT, &[("limit", self.limit.to_string())])?;
+        opened.warn(table.summary.warnings());
+        let device_changes = self.device_changes(&opened, table.summary.warnings())?;
+        let total = Change {
+            name: "total",
+            before: table.summary.base_matched.unwrap_or_default().0,
+            after: table.summary.matched.0,
+        };
         let gates = self.gates(total, &device_changes)?;
         let regressions: Vec<String> = gates.iter().filter_map(Gate::regression).collect();
-        let device_lines: Vec<String> = device_changes.iter().map(Change::describe).collect();
-        let (view, link) = (&self.arguments.view, link.as_deref());
-        let printed = if self.json {
+        let link = self.link_to(&opened, has_default_sort)?;
+        if self.json {
+            let mut reply = opened.with_import_warnings(json!(table));
             reply["change_percent"] = json!(percent_change(total.before, total.after));
-            device_changes.iter().for_each(|change| reply[change.name.replace(' ', "_")] = change.to_json());
+            device_changes.iter().for_each(|&change| reply[change.name.replace(' ', "_")] = change_as_json(change));
             reply["url"] = json!(link);
-            print_json(&reply)
-        } else if self.markdown {
-            print_markdown(&table, view, &device_lines, verdict(&gates, &regressions).as_deref(), link)
-        } else {
-            print_with_link(&table, view, &device_lines, link)
+            return conclude(regressions, print_json(&reply));
+        }
+        let mut parts = table.text(&TextOptions { params: &opened.params()?, limit: self.limit })?;
+        parts.extend(Part::list("The devices", device_changes.iter().map(Change::describe)));
+        let verdict = verdict(&gates, &regressions).filter(|_| self.markdown);
+        let link = link.map(|link| if self.markdown { format!("[Open the comparison](<{link}>)") } else { link });
+        let print = || {
+            verdict.iter().try_for_each(|verdict| writeln!(io::stdout(), "{verdict}\n"))?;
+            Layout { is_markdown: self.markdown, page: None }.print(&parts)?;
+            link.iter().try_for_each(|link| writeln!(io::stdout(), "\n{link}"))
         };
-        conclude(regressions, printed)
+        conclude(regressions, print())
     }
 
     /// The only profile on the command line is the new one.
@@ -177,12 +181,11 @@ impl Diff {
         let judge = |view: &[(String, String)]| -> Outcome<(Value, Regressions)> {
             let reply =
                 client.get(&format!("/profiles/{id}/regressions?{}", query_string(&[&query[..], view].concat())))?;
-            let judged = Regressions::deserialize(&reply)
-                .map_err(|error| fail(format_args!("the reply cannot be read: {error}")))?;
+            let judged = serde_json::from_value(reply.clone()).map_err(unreadable_reply)?;
             Ok((reply, judged))
         };
         let (mut reply, judged) = judge(view)?;
-        if judged.total.as_ref().is_some_and(|total| total.before == 0.0 && total.after == 0.0) {
+        if judged.judgement.total.is_some_and(|total| total.before.0 == 0.0 && total.after.0 == 0.0) {
             return Err(fail("no sample of any profile matches, so the gate could never fail; check the filters"));
         }
         if judged.base.is_empty() {
@@ -190,9 +193,9 @@ impl Diff {
         }
         let gate = |name, judged: &Regressions, limit| {
             judged
+                .judgement
                 .total
-                .as_ref()
-                .map(|total| Gate { change: Change { name, before: total.before, after: total.after }, limit })
+                .map(|total| Gate { change: Change { name, before: total.before.0, after: total.after.0 }, limit })
         };
         let mut gates = Vec::from_iter(self.fail_above.and_then(|limit| gate("total", &judged, limit)));
         for (name, metric, limit) in
@@ -206,7 +209,7 @@ impl Diff {
                 return Err(fail(format_args!("no profile of the base has a {name}, so that gate could never fail")));
             }
             if let Some(gate) = gate(name, &figures, limit) {
-                reply[name.replace(' ', "_")] = gate.change.to_json();
+                reply[name.replace(' ', "_")] = change_as_json(gate.change);
                 gates.push(gate);
             }
         }
@@ -258,7 +261,7 @@ impl Diff {
         candidates.into_iter().filter_map(gate).collect()
     }
 
-    fn compare(&mut self, after: &str) -> Outcome<Comparison> {
+    fn open_comparison(&mut self, after: &str) -> Outcome<OpenedView> {
         let link = ProfileLink::parse(after)?;
         if link.is_none() && self.share.is_some() {
             return Err(fail("--share needs two links; `emberview upload FILE` prints a file's link"));
@@ -267,42 +270,40 @@ impl Diff {
         let after = link.map_or(after.into(), |link| format!("{}/p/{}", link.server, link.id));
         let view = &mut self.arguments.view;
         view.set("base", &self.before);
-        let has_default_sort = view.get("sort").is_none();
-        if has_default_sort {
+        if view.get("sort").is_none() {
             view.set("sort", "self_change");
         }
-        let opened = self.arguments.open(Path::new(&after))?;
-        let reply = opened.function_table(self.limit)?;
-        let mut device_changes = Vec::new();
-        if opened.has_devices()? {
-            let overview = Overview::read(&opened.overview()?)?;
-            device_changes = overview.changes();
-            if let Some(base) = overview.base.as_ref().filter(|base| base.steps.len() != overview.run.steps.len()) {
-                let (before, after) = (base.steps.len(), overview.run.steps.len());
-                warn(format!(
-                    "The traces have {before} and {after} steps, so their totals and idle times differ for that reason too."
-                ));
-            }
-            if self.fail_step_above.is_some() || self.fail_idle_above.is_some() {
-                let is_new = |warning: &&String| {
-                    !reply["warnings"].as_array().is_some_and(|known| known.contains(&json!(warning)))
-                };
-                overview.warnings.iter().filter(is_new).for_each(warn);
-            }
+        self.arguments.open(Path::new(&after))
+    }
+
+    /// Step time and the like, if both profiles are GPU traces. The `known` warnings are not printed again.
+    fn device_changes(&self, opened: &OpenedView, known: &[String]) -> Outcome<Vec<Change>> {
+        if !opened.has_devices()? {
+            return Ok(Vec::new());
         }
-        let Source::Server(mut remote) = opened.source else {
-            return Ok(Comparison { reply, device_changes, link: None });
-        };
+        let overview = opened.ask(&utilization::REPORT, &[])?;
+        let (before, after) = (overview.base.as_ref().map_or(0, |base| base.steps.len()), overview.figures.steps.len());
+        if before != after {
+            warn(format!(
+                "The traces have {before} and {after} steps, so their totals and idle times differ for that reason too."
+            ));
+        }
+        if self.fail_step_above.is_some() || self.fail_idle_above.is_some() {
+            overview.summary.warnings().iter().filter(|warning| !known.contains(warning)).for_each(warn);
+        }
+        Ok(overview.changes())
+    }
+
+    /// Where a browser shows the comparison, if the profiles are on a server.
+    fn link_to(&self, opened: &OpenedView, has_default_sort: bool) -> Outcome<Option<String>> {
+        let ProfileLocation::Server(remote) = &opened.location else { return Ok(None) };
         // On the page, `sort` also changes the graph's colours, so the link has it only if the user asked for it.
-        if has_default_sort {
-            remote.view.pairs.retain(|(name, _)| name != "sort");
-        }
-        let view = query_string(&remote.view.pairs);
-        let link = match self.share {
+        let pairs = remote.view.pairs.iter().filter(|(name, _)| name != "sort" || !has_default_sort);
+        let view = query_string(&Vec::from_iter(pairs.cloned()));
+        Ok(Some(match self.share {
             Some(time) => remote.client.share(&remote.id, &view, time)?,
-            None => format!("{after}?{view}"),
-        };
-        Ok(Comparison { reply, device_changes, link: Some(link) })
+            None => format!("{}?{view}", remote.page),
+        }))
     }
 }
 
@@ -314,101 +315,4 @@ fn conclude(regressions: Vec<String>, printed: io::Result<()>) -> Outcome {
     }
     printed?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn heading(table: &FunctionTable, view: &ViewFlags) -> String {
-    let before = table.base_matched.unwrap_or(0.0);
-    let scale = if view.get("normalize") == Some("true") { "the base is scaled to the same total" } else { "absolute" };
-    format!(
-        "{}: {} → {} ({}, {scale})",
-        table.metric.name,
-        table.amount(before),
-        table.amount(table.matched),
-        describe_change(before, table.matched)
-    )
-}
-
-const FIGURE_TITLES: [&str; 5] = ["self before", "self after", "self change", "total change", "total %"];
-
-/// A line for each function whose weight changed.
-fn changed_lines(table: &FunctionTable) -> Vec<TableLine> {
-    let has_changed = |row: &&FunctionRow| row.self_weight != row.base_self || row.total != row.base_total;
-    table.rows.iter().filter(has_changed).map(|row| table_line(table, row)).collect()
-}
-
-fn table_line(table: &FunctionTable, row: &FunctionRow) -> TableLine {
-    let signed = |value: f64| format!("{}{}", if value > 0.0 { "+" } else { "" }, table.amount(value));
-    let relative_change = match row.total / row.base_total {
-        0.0 => "removed".into(),
-        1.0 => "same".into(),
-        times @ 10.0..f64::INFINITY => format!("{times:.0}×"),
-        _ => describe_change(row.base_total, row.total),
-    };
-    let has_grown =
-        if row.self_weight == row.base_self { row.total > row.base_total } else { row.self_weight > row.base_self };
-    let color = if has_grown { AnsiColor::Red } else { AnsiColor::Blue };
-    let figures = vec![
-        table.amount(row.base_self),
-        table.amount(row.self_weight),
-        signed(row.self_weight - row.base_self),
-        signed(row.total - row.base_total),
-        relative_change,
-    ];
-    TableLine { figures, name: row.label(), style: color.on_default() }
-}
-
-pub fn print(table: &FunctionTable, view: &ViewFlags) -> io::Result<()> {
-    let heading = heading(table, view);
-    let mut lines = changed_lines(table);
-    if lines.is_empty() {
-        return writeln!(io::stdout(), "{}\n\nNo function changed.", printable(&heading));
-    }
-    lines.insert(0, TableLine::header(&FIGURE_TITLES));
-    print_table(&heading, &lines)
-}
-
-fn print_with_link(
-    table: &FunctionTable,
-    view: &ViewFlags,
-    device_lines: &[String],
-    link: Option<&str>,
-) -> io::Result<()> {
-    print(table, view)?;
-    if !device_lines.is_empty() {
-        writeln!(io::stdout(), "\n{}", device_lines.join("\n"))?;
-    }
-    if let Some(link) = link {
-        writeln!(io::stdout(), "\n{link}")?;
-    }
-    Ok(())
-}
-
-fn print_markdown(
-    table: &FunctionTable,
-    view: &ViewFlags,
-    device_lines: &[String],
-    verdict: Option<&str>,
-    link: Option<&str>,
-) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    // The heading starts with the metric's name, which comes from the profile and so needs a code span.
-    let heading = heading(table, view);
-    writeln!(out, "{}{}\n", code_span(&table.metric.name), &heading[table.metric.name.len()..])?;
-    if !device_lines.is_empty() {
-        writeln!(out, "- {}\n", device_lines.join("\n- "))?;
-    }
-    if let Some(verdict) = verdict {
-        writeln!(out, "{verdict}\n")?;
-    }
-    let mut lines = changed_lines(table);
-    if lines.is_empty() {
-        writeln!(out, "No function changed.")?;
-    } else {
-        lines.insert(0, TableLine::header(&FIGURE_TITLES));
-        markdown::write_table(&mut out, &lines)?;
-    }
-    if let Some(link) = link {
-        writeln!(out, "\n[Open the comparison](<{link}>)")?;
-    }
-    Ok(())
 }

@@ -8,8 +8,8 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 
 use crate::cli::local::{failure_in_file, file_failure, file_name, is_standard_stream};
+use crate::cli::location::{OpenedView, ProfileLocation, ViewArguments};
 use crate::cli::outcome::{Outcome, warn};
-use crate::cli::source::{OpenedView, Source, ViewArguments};
 use crate::cli::terminal;
 use crate::export::{self, Format, Titles};
 use crate::view::engine::redacted::redact;
@@ -47,11 +47,11 @@ impl Export {
         let export = export::Export { omit_hidden: self.omit_hidden, ..export::Export::take(&mut view.pairs)? };
         let titles =
             Titles { main: file_name(&self.file), base: view.get("base").map(|base| file_name(base.as_ref())) };
-        let OpenedView { source, import_warnings } = self.arguments.open(&self.file)?;
+        let OpenedView { location, import_warnings } = self.arguments.open(&self.file)?;
         import_warnings.iter().for_each(warn);
         // The view is checked before the output file is created, so that a refusal does not empty an existing file.
-        match source {
-            Source::Files(request) => {
+        match location {
+            ProfileLocation::Files(request) => {
                 request.validate()?;
                 let (request, titles) = match export.format {
                     Format::Html => (self.shared(*request)?, titles.public()),
@@ -62,10 +62,10 @@ impl Export {
                     Ok(())
                 })
             }
-            Source::Server(remote) => {
-                let path = remote.path("export", "format", export.format.name());
-                let mut file =
-                    remote.client.download(&(path + if self.omit_hidden { "&omit_hidden=true" } else { "" }))?;
+            ProfileLocation::Server(remote) => {
+                let arguments =
+                    [("format", export.format.name().into()), ("omit_hidden", self.omit_hidden.to_string())];
+                let mut file = remote.client.download(&remote.path("export", &arguments))?;
                 self.write_output(|out| Ok(io::copy(&mut file, out).map(drop)?))
             }
         }

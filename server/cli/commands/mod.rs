@@ -1,4 +1,4 @@
-//! A file for each command.
+//! A file for each command, and `report` for all that print a report.
 
 pub mod backup;
 pub mod check;
@@ -6,14 +6,12 @@ pub mod completions;
 pub mod demangle;
 pub mod diff;
 pub mod export;
-pub mod kernels;
 pub mod open;
 pub mod push_worker;
+pub mod report;
 pub mod serve;
-pub mod summary;
 pub mod symbols;
 pub mod token;
-pub mod top;
 pub mod transfer;
 pub mod upload;
 pub mod worker;

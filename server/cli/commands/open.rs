@@ -12,7 +12,8 @@ const EXAMPLES: &str = "Examples:
   emberview open trace.json.gz
   perf record --call-graph dwarf ./app && emberview open perf.data --preset hide_libc
 
-If no server is running at --listen, this starts one, which runs until Ctrl-C. BROWSER chooses the browser.";
+If no server is running at --listen, this starts one, which runs until Ctrl-C. BROWSER chooses the browser.
+Every view parameter is a flag here, and so is every flag of `emberview serve`.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -24,6 +25,13 @@ pub struct Open {
     no_source: bool,
     #[command(flatten)]
     serve: Serve,
+}
+
+/// Of the flags of `serve`, the help shows only where the server listens and keeps its data.
+pub fn hide_server_flags(open: clap::Command) -> clap::Command {
+    let serve = Serve::augment_args(clap::Command::new("serve"));
+    let hidden = serve.get_arguments().map(|flag| flag.get_id().as_str()).filter(|id| !["listen", "data"].contains(id));
+    hidden.fold(open, |open, id| open.mut_arg(id, |flag| flag.hide(true)))
 }
 
 fn open_in_browser(link: &str) {

@@ -19,7 +19,7 @@ const EXAMPLES: &str = "Examples:
   emberview upload cpu.pb.gz --server https://profiles.example.com --tag branch=main
   emberview upload perf.data --source . --name nightly --preset hide_libc
 
-EMBERVIEW_TOKEN holds the token, for a server that needs one.";
+EMBERVIEW_TOKEN holds the token, for a server that needs one. Every view parameter is a flag here.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]

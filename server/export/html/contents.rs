@@ -12,9 +12,9 @@ use crate::profile::{Amount, Key, StackId, Unit};
 use crate::symbol::Level;
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
-use crate::view::engine::graph::Direction;
+use crate::view::engine::figures::graph::Direction;
 use crate::view::engine::samples::Side;
-use crate::view::engine::sides::BySide;
+use crate::view::engine::tables::sides::BySide;
 use crate::view::{Detail, Params, Request, ViewError};
 
 const MAX_METRICS: usize = 12;
@@ -92,7 +92,7 @@ impl Contents {
         let levels = requests_by_level.iter().map(DisplayFrames::for_graph).collect::<Result<Vec<_>, _>>()?;
         let (rules, mut masks) = (rules_of(view, omit_hidden), BySide::<Vec<_>>::default());
         for side in view.samples.sides() {
-            masks[side.id()] = rules.iter().map(|rule| side.source.mask(&rule.preset)).collect::<Result<_, _>>()?;
+            masks[side.id()] = rules.iter().map(|rule| side.viewed.mask(&rule.preset)).collect::<Result<_, _>>()?;
         }
         let mut tree = TreeBuilder::new(FrameList::new(&levels, masks));
         add_opening_view(&mut tree, exported)?;

@@ -16,7 +16,7 @@ use crate::symbol::Level;
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::{DisplayFrames, DisplayId, Original};
 use crate::view::engine::samples::Side;
-use crate::view::engine::sides::BySide;
+use crate::view::engine::tables::sides::BySide;
 
 /// Frames of the profiles that are equal in all of this are one frame in the file.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,7 +32,7 @@ enum Signature {
 }
 
 /// What a frame of the file is described from.
-enum Source {
+enum FrameSubject {
     Code(Original),
     /// A group is described at once, since its display frame belongs to one metric.
     Group(FrameInfo),
@@ -80,7 +80,7 @@ pub struct FrameList<'a> {
     /// The mask of each of those rules.
     pub masks: BySide<Vec<Arc<FrameMask>>>,
     pub rule_sets: RuleSets,
-    frames: IndexMap<Signature, Source, RandomState>,
+    frames: IndexMap<Signature, FrameSubject, RandomState>,
     of_code: BySide<HashMap<FrameId, FrameId>>,
 }
 
@@ -89,7 +89,7 @@ impl<'a> FrameList<'a> {
 
     pub fn new(levels: &'a [DisplayFrames<'a>], masks: BySide<Vec<Arc<FrameMask>>>) -> Self {
         let (rule_sets, frames) =
-            ([Vec::new()].into_iter().collect(), [(Signature::Narrow, Source::Narrow)].into_iter().collect());
+            ([Vec::new()].into_iter().collect(), [(Signature::Narrow, FrameSubject::Narrow)].into_iter().collect());
         Self { levels, masks, rule_sets, frames, of_code: BySide::default() }
     }
 
@@ -99,7 +99,7 @@ impl<'a> FrameList<'a> {
         if side.is_group(frame) {
             let id = view.display_of(side, frame);
             let (index, _) =
-                self.frames.insert_full(Signature::Group(view.key(id)), Source::Group(describe(view, id)?));
+                self.frames.insert_full(Signature::Group(view.key(id)), FrameSubject::Group(describe(view, id)?));
             return Ok(Some(FrameId::at(index)));
         }
         if self.levels[Level::Raw as usize].samples.side(side.id()).hidden.contains(frame.index()) {
@@ -115,7 +115,7 @@ impl<'a> FrameList<'a> {
                 symbol: side.profile().function(frame).name_hash(Level::Raw),
                 hidden_by: self.rule_sets.insert_full(hiding.collect()).0,
             };
-            FrameId::at(self.frames.insert_full(signature, Source::Code(Original { side: side.id(), frame })).0)
+            FrameId::at(self.frames.insert_full(signature, FrameSubject::Code(Original { side: side.id(), frame })).0)
         });
         Ok(Some(*found))
     }
@@ -123,10 +123,10 @@ impl<'a> FrameList<'a> {
     pub fn describe(&self, frame: FrameId) -> Result<FileFrame, Overrun> {
         let raw = &self.levels[Level::Raw as usize];
         let (shown_as, hidden_by, original) = match self.frames.get_index(frame.index()) {
-            Some((&Signature::Code { shown_as, hidden_by, .. }, &Source::Code(original))) => {
+            Some((&Signature::Code { shown_as, hidden_by, .. }, &FrameSubject::Code(original))) => {
                 (shown_as, hidden_by, original)
             }
-            Some((_, Source::Group(info))) => return Ok(FileFrame::without_code(info.clone())),
+            Some((_, FrameSubject::Group(info))) => return Ok(FileFrame::without_code(info.clone())),
             _ => {
                 let mut info = FrameInfo { name: NARROW_FRAMES.into(), ..describe(raw, DisplayId::ALL_HIDDEN)? };
                 info.key.0 = Some(Key { function: Key::hash(NARROW_FRAMES, "", "", 0), position: 0 }.to_string());

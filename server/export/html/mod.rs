@@ -1,4 +1,7 @@
 //! One HTML file with the flame graph and the function table, which needs no server. It runs the page's own scripts.
+//!
+//! The file holds each frame's names and presets, and not the code that works them out, so the browser needs no Rust.
+//! `tests/browser/html_file.test.js` holds its figures against the server's.
 
 mod bundle;
 mod contents;
@@ -17,7 +20,7 @@ use self::contents::Contents;
 use super::stacks::{ExportError, ExportedView, Titles};
 use crate::profile::{Amount, Key, Unit};
 use crate::view::Params;
-use crate::view::query::params::{RowKind, Sort, Tab};
+use crate::view::query::params::{RowKind, Sort, Tab, stages};
 use crate::view::reports::summary::warnings;
 
 const ENTRY: &str = "standalone/main.js";
@@ -63,6 +66,7 @@ pub fn write(
         "profile": {"id": "file", "name": titles.main, "metrics": metrics, "default_metric": samples.main.metric().name, "warnings": []},
         "presets": contents.rules,
         "view": opening_view(samples.params, &contents, omit_hidden),
+        "stages": stages(),
         "notices": notices,
     });
     let mut packed = GzEncoder::new(Vec::new(), Compression::default());

@@ -14,7 +14,7 @@ use crate::budget::Overrun;
 use crate::profile::{Amount, FrameId, StackId};
 use crate::view::engine::display::DisplayFrames;
 use crate::view::engine::samples::Side;
-use crate::view::engine::selection::dropped_stacks;
+use crate::view::engine::tables::selection::dropped_stacks;
 
 /// How many nodes each metric of each side may add to the tree.
 const MAX_NODES: usize = 30_000;

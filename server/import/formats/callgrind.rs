@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use crate::import::read::call_graph::CallGraph;
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::lines::{each_line, excerpt};
-use crate::import::read::source::Source;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Unit};
 
 const MAX_EVENTS: usize = 256;
@@ -99,7 +99,7 @@ impl DerivedEvent {
     }
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut reader = Reader::default();
     each_line(source, builder.limits.max_line, |line, number| {
         reader.line(line.trim(), builder).map_err(|error| error.within(format_args!("line {number}")))

@@ -1,11 +1,13 @@
 //! The stacks that DTrace and bpftrace print: a frame a line, leaf first, and then a count.
+//!
+//! inferno has a reader for these, but it drops the library of each frame.
 
 use foldhash::HashSet;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::lines::each_line;
-use crate::import::read::source::Source;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, StackId, Unit};
 
 const KERNEL_MODULES: [&str; 5] = ["unix", "genunix", "kernel", "mach_kernel", "vmlinux"];
@@ -82,7 +84,7 @@ struct EmptyStack {
     count: f64,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let max_line = builder.limits.max_line;
     let mut reader =
         Reader { builder, record: Record::default(), maps_with_stacks: HashSet::default(), empty_stacks: Vec::new() };

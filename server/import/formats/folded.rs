@@ -4,12 +4,12 @@ use foldhash::HashMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::lines::excerpt;
 use crate::import::read::pieces::{Piece, PieceReader, read_pieces};
-use crate::import::read::source::Source;
+use crate::import::read::split::Layout;
 use crate::import::read::text_hash::TextHash;
-use crate::import::read::trunk_batch::TrunkBatch;
-use crate::import::read::trunks::{Layout, Trunk};
+use crate::profile::build::batch::StackBatch;
 use crate::profile::{Builder, FrameId, ImportError, Kind, LabelledSeries, Labels, StackId, Unit};
 
 /// How many lines that may be a program's output get a warning each. The rest share one.
@@ -21,7 +21,7 @@ pub fn recognise(head: &Head) -> bool {
     head.is_text() && (head.json_keys.is_empty() || !start.starts_with(['{', '[']))
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let limits = builder.limits;
     let mut reader = Reader::new(builder);
     read_pieces(source, limits, &mut reader)?;
@@ -67,20 +67,6 @@ impl PieceReader for Reader<'_> {
             self.frames.extend_from_slice(frames);
         }
     }
-
-    fn add_trunk(&mut self, trunk: StackId) {
-        self.frames.push(self.batch.use_trunk(trunk, &self.builder.tree));
-    }
-
-    fn mark_trunk(&mut self, trunk: TextHash) {
-        if self.labels.is_empty() && !self.frames.is_empty() {
-            self.batch.mark(trunk, self.frames.len());
-        }
-    }
-
-    fn take_learned_trunks(&mut self) -> Vec<Trunk> {
-        self.batch.take_learned()
-    }
 }
 
 /// A line that ends in a number. A second number before that one stays in `leaf` for now: it may be a count from before a
@@ -99,7 +85,7 @@ struct Reader<'a> {
     /// The line's frames so far.
     frames: Vec<FrameId>,
     /// Usual lines, with their series and counts.
-    batch: TrunkBatch<(LabelledSeries, f64)>,
+    batch: StackBatch<(LabelledSeries, f64)>,
     is_comment: bool,
     /// A leaf is not a piece of its own, so it is looked up here. It has often been a caller before.
     known_frames: HashMap<TextHash, KnownFrame>,
@@ -170,7 +156,7 @@ impl<'a> Reader<'a> {
             builder,
             labels: Labels::new(),
             frames: Vec::new(),
-            batch: TrunkBatch::new(Self::LAYOUT),
+            batch: StackBatch::default(),
             is_comment: false,
             known_frames: HashMap::default(),
             leading: Vec::new(),
@@ -237,7 +223,7 @@ impl<'a> Reader<'a> {
     ) -> Result<(), ImportError> {
         self.add_batch();
         let labels = std::mem::take(&mut self.labels);
-        let callers = self.builder.tree.extend(self.batch.abandon(), self.frames.drain(..));
+        let callers = self.builder.tree.extend(StackId::ROOT, self.frames.drain(..));
         let is_alone = callers == StackId::ROOT && labels.is_empty();
         if std::mem::take(&mut self.is_comment) || is_alone && (text.trim().is_empty() || is_comment(text)) {
             return Ok(());

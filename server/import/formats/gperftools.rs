@@ -9,8 +9,8 @@ use foldhash::HashMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::lines::each_line;
-use crate::import::read::source::Source;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, Offsets, Unit};
 
 const HEADER_WORDS: usize = 5;
@@ -30,7 +30,7 @@ impl WordFormat {
     }
 
     /// `None` at the end of the file.
-    fn read(self, source: &mut Source) -> Result<Option<u64>, ImportError> {
+    fn read(self, source: &mut InputStream) -> Result<Option<u64>, ImportError> {
         let mut word = [0; 8];
         match source.read_exact(&mut word[..self.bytes]) {
             Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Ok(None),
@@ -61,7 +61,7 @@ struct Record {
     addresses: Vec<u64>,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let Some((format, period)) = parse_header(source.fill_buf()?) else { return Ok(()) };
     source.consume(HEADER_WORDS * format.bytes);
     let mut records = read_records(source, format, builder)?;
@@ -85,7 +85,11 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
     Ok(())
 }
 
-fn read_records(source: &mut Source, format: WordFormat, builder: &mut Builder) -> Result<Vec<Record>, ImportError> {
+fn read_records(
+    source: &mut InputStream,
+    format: WordFormat,
+    builder: &mut Builder,
+) -> Result<Vec<Record>, ImportError> {
     let mut records = Vec::new();
     while let (Some(count), Some(depth)) = (format.read(source)?, format.read(source)?) {
         if depth > builder.limits.max_depth {

@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::json::{Number, Reader};
-use crate::import::read::source::Source;
 use crate::profile::build::edges::Edges;
 use crate::profile::build::spans::Span;
 use crate::profile::{
@@ -50,7 +50,7 @@ fn damaged(what: &str) -> ImportError {
     ImportError::unreadable(format_args!("this speedscope file is damaged: {what}; record it again"))
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     // The frames may come last, so the samples first go into a tree of their indexes.
     let (mut json, mut frames, mut profiles, mut tree) =
         (Reader::new(source, builder)?, Vec::new(), Vec::new(), StackTree::default());

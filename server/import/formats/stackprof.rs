@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use crate::import::read::call_graph::CallGraph;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::json::Reader;
-use crate::import::read::source::Source;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, MetricId, Unit};
 
 pub fn recognise(head: &Head) -> bool {
@@ -46,7 +46,7 @@ fn damaged(what: &str) -> ImportError {
     ImportError::unreadable(format_args!("this stackprof file is damaged: {what}; record it again"))
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let (mut json, mut recording) =
         (Reader::new(source, builder)?, Recording { interval: 1.0, ..Recording::default() });
     json.object(|json, key| match key {

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::json::Reader;
-use crate::import::read::source::Source;
 use crate::profile::{Builder, FrameSpec, ImportError, Kind, Labels, TimeBase, Unit};
 
 pub fn recognise(head: &Head) -> bool {
@@ -56,7 +56,7 @@ struct TimedSample {
     node: i64,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     builder.time_base = TimeBase::System(0);
     let (mut json, mut profile, mut timestamps) =
         (Reader::new(source, builder)?, Profile::default(), Vec::<f64>::new());

@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 
 use super::DeviceWork;
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::build::spans::Span;
 use crate::profile::{FrameId, ImportError};
 
@@ -81,7 +81,7 @@ fn damaged(error: sqlx::Error) -> ImportError {
 }
 
 impl Database {
-    pub fn open(source: &mut Source) -> Result<Self, ImportError> {
+    pub fn open(source: &mut InputStream) -> Result<Self, ImportError> {
         let (file, runtime) = (source.spool()?, tokio::runtime::Builder::new_current_thread().enable_time().build()?);
         let size = file.as_file().metadata()?.len() as i64;
         let steps_left = Arc::new(AtomicI64::new(size * STEPS_PER_BYTE + 1_000_000));

@@ -12,9 +12,9 @@ use super::{
 };
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::build::spans::Span;
-use crate::profile::events::{Counter, Reading};
+use crate::profile::tracks::events::{Counter, Reading};
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, LaunchConfig, StackId, Unit};
 
 /// By CUPTI's `copyKind`.
@@ -58,7 +58,7 @@ struct Export<'a> {
     join: Join,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut database = Database::open(source)?;
     let (strings, mut thread_names) = (database.texts("StringIds", "id value")?, HashMap::default());
     database.each("ThreadNames", "globalTid nameId", |row| {

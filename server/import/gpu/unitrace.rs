@@ -6,8 +6,8 @@ use regex::Regex;
 
 use super::{DeviceWork, Join, device_frame, dimensions};
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::lines::each_line;
-use crate::import::read::source::Source;
 use crate::profile::{Builder, ImportError, LaunchConfig};
 
 pub const NOT_WORK: &str = "barriers and event resets, which are not device work";
@@ -32,7 +32,7 @@ pub fn recognise(head: &Head) -> bool {
     head.lines().any(|line| line.contains("(submit)") && LINE.is_match(line))
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut join = Join::default();
     each_line(source, builder.limits.max_line, |line, _| {
         let fields = LINE.captures(line).map(|found| found.extract().1);

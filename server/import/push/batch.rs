@@ -8,7 +8,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::copier::{Copier, Destination, TagNumbers};
 use super::label_sets::{DroppedKeys, LabelSets, SERVICE, is_dropped};
-use crate::import::formats::rollup::block::{Block, Resolution};
+use super::pushed::{MAX_TAG_CHARACTERS, Pushed};
+use crate::import::formats::rollup::block::{PushBlock, Resolution};
 use crate::import::formats::rollup::dictionary::Tags;
 use crate::import::formats::rollup::messages::DROPPED_TAGS;
 use crate::import::formats::rollup::sums::{RollUp, round_down};
@@ -19,7 +20,6 @@ const UNKNOWN_SERVICE: &str = "unknown_service";
 /// Some clients give each process a random one.
 const SESSION: &str = "__session_id__";
 const MAX_TAGS: usize = 64;
-pub const MAX_TAG_CHARACTERS: usize = 256;
 /// Each of these has another value for nearly every request or allocation, so it is no tag.
 const FLEETING_LABELS: [&str; 4] = ["span_id", "trace_id", "profile_id", "bytes"];
 /// The kinds of Go profile whose metrics are `contentions` and `delay`.
@@ -32,40 +32,9 @@ const YEAR_2000: i64 = 946_684_800;
 /// No sum of such values overflows.
 const MAX_VALUE: f64 = 1e30;
 
-/// Whether a metric says how much there is at a moment, and not how much happened in a while.
-pub fn is_gauge(metric: &str) -> bool {
-    metric.starts_with("inuse_") || ["goroutine", "goroutines", "objects", "space", "peak_memory"].contains(&metric)
-}
-
-/// What a request says about one of its profiles.
-#[derive(Default)]
-pub struct Pushed {
-    pub tags: Tags,
-    /// In seconds since 1970. Without it, the profile's own times are used.
-    pub time: Option<Range<i64>>,
-    /// `mutex` or `block`. Go's two profiles of waiting have the same metrics, so this goes before their names.
-    pub kind_of_waiting: Option<&'static str>,
-    /// The metrics that the client says are gauges.
-    pub gauges: Vec<String>,
-    /// The profile has counts since the process began, which are to be taken from those of the next.
-    pub is_subtracted: bool,
-    /// The profile's allocations count from the start of its process, and the previous profile came in an earlier request.
-    pub is_cumulative: bool,
-    /// The reader has given every sample the attributes of its process as labels.
-    pub labels_are_tags: bool,
-    /// Node's client names a function `file:function:line`.
-    pub has_node_names: bool,
-}
-
-impl Pushed {
-    pub fn is_gauge(&self, metric: &String) -> bool {
-        is_gauge(metric) || self.gauges.contains(metric)
-    }
-}
-
 #[derive(Default, Serialize, Deserialize)]
 pub struct ReadPush {
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<PushBlock>,
     /// By service: each distinct set of a push's tags together with a sample's labels.
     pub label_sets: BTreeMap<String, LabelSets>,
 }
@@ -206,9 +175,9 @@ impl<'a> Batch<'a> {
         let roll_ups = self.roll_ups.into_iter().filter(|(_, roll_up)| !roll_up.parts.is_empty());
         let blocks = roll_ups.map(|(key, roll_up)| {
             let cumulative_of = key.cumulative.map(|cumulative| cumulative.process);
-            Ok(Block { cumulative_of, ..roll_up.into_block(key.service, Resolution::MINUTES)? })
+            Ok(PushBlock { cumulative_of, ..roll_up.into_block(key.service, Resolution::MINUTES)? })
         });
-        let blocks: Vec<Block> = blocks.collect::<Result<_, ImportError>>()?;
+        let blocks: Vec<PushBlock> = blocks.collect::<Result<_, ImportError>>()?;
         check_stored_size(&blocks, 0, self.max_bytes)?;
         Ok(ReadPush { blocks, label_sets: self.label_sets })
     }
@@ -224,10 +193,10 @@ impl KeptTags {
 }
 
 /// Fails if a push's blocks, uncompressed, and the rows of its new label sets are larger than a push may be.
-pub fn check_stored_size(blocks: &[Block], label_set_bytes: usize, limit: u64) -> Result<(), ImportError> {
+pub fn check_stored_size(blocks: &[PushBlock], label_set_bytes: usize, limit: u64) -> Result<(), ImportError> {
     const BYTES_PER_ROW: usize = 128;
     let bytes_of =
-        |block: &Block| BYTES_PER_ROW * (1 + block.build_ids.len()) + block.size as usize + block.totals.len();
+        |block: &PushBlock| BYTES_PER_ROW * (1 + block.build_ids.len()) + block.size as usize + block.totals.len();
     if (blocks.iter().map(bytes_of).sum::<usize>() + label_set_bytes) as u64 > limit {
         return Err(ImportError::past_size("the push, as it would be stored,", limit, "--max-push"));
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use super::batch::{MAX_TAG_CHARACTERS, Pushed};
+use super::pushed::{MAX_TAG_CHARACTERS, Pushed};
 use crate::import::formats::rollup::dictionary::{DictionaryBuilder, Unnamed};
 use crate::import::formats::rollup::messages::Metric;
 use crate::import::formats::rollup::sums::{PartKey, RollUp, Row};

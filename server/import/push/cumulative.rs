@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::import::formats::rollup::block::{Block, Resolution, decode_dictionary, decode_parts};
+use crate::import::formats::rollup::block::{PushBlock, Resolution, decode_dictionary, decode_parts};
 use crate::import::formats::rollup::dictionary::Tags;
 use crate::import::formats::rollup::sums::{PartKey, RollUp};
 use crate::profile::{Builder, ImportError};
@@ -25,7 +25,7 @@ pub struct Baseline {
 
 pub struct Growth {
     /// What is to be stored of the push, if anything.
-    pub block: Option<Block>,
+    pub block: Option<PushBlock>,
     /// False for a push that a later one has overtaken.
     pub is_latest: bool,
 }

@@ -8,12 +8,13 @@ use futures_util::{FutureExt, stream};
 use multer::Multipart;
 use serde::Deserialize;
 
-use super::batch::{Batch, KINDS_OF_WAITING, Pushed};
+use super::batch::{Batch, KINDS_OF_WAITING};
 use super::label_sets::SERVICE;
 use super::metrics::{add_sampled_times, name_metric};
 use super::profile::{Hints, read_jfr_labels, read_profile};
+use super::pushed::Pushed;
 use crate::import::formats::rollup::dictionary::Tags;
-use crate::import::read::source::Within;
+use crate::import::read::input::Within;
 use crate::limits::ImportLimits;
 use crate::profile::{Builder, ImportError};
 

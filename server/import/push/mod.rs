@@ -7,6 +7,7 @@ mod ingest;
 pub mod label_sets;
 mod metrics;
 mod profile;
+pub mod pushed;
 mod series;
 
 use std::collections::BTreeMap;
@@ -14,13 +15,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::formats::otlp;
-use super::read::source::Source;
+use super::read::input::InputStream;
 use crate::limits::ImportLimits;
 use crate::profile::{Builder, ImportError};
-use batch::{Batch, Pushed};
-pub use batch::{ReadPush, check_stored_size, is_gauge};
+use batch::Batch;
+pub use batch::{ReadPush, check_stored_size};
 use label_sets::DroppedKeys;
 pub use label_sets::SERVICE;
+use pushed::Pushed;
+pub use pushed::is_gauge;
 
 /// Which of the push routes a request came to.
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,7 +56,7 @@ pub fn read_push(head: &PushHead, body: Vec<u8>, limits: ImportLimits, now: i64)
         PushRoute::Otlp if body.is_empty() => {}
         PushRoute::Otlp => {
             let mut builder = Builder::new(limits);
-            otlp::read(&mut Source::of_bytes(body, limits.max_unpacked)?, &mut builder)?;
+            otlp::read(&mut InputStream::of_bytes(body, limits.max_unpacked)?, &mut builder)?;
             batch.add(&builder, &Pushed { labels_are_tags: true, ..Pushed::default() })?;
         }
     }

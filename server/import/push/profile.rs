@@ -5,12 +5,13 @@ use std::io::{BufRead, Cursor, Read};
 
 use prost::Message;
 
-use super::batch::{MAX_TAG_CHARACTERS, clean};
+use super::batch::clean;
+use super::pushed::MAX_TAG_CHARACTERS;
 use crate::import::formats::{folded, jfr, pprof, speedscope};
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::{InputStream, Within};
 use crate::import::read::lines::each_line;
-use crate::import::read::source::{Source, Within};
 use crate::limits::ImportLimits;
 use crate::profile::{Builder, FrameId, ImportError, Labels, Unit};
 
@@ -29,7 +30,7 @@ pub fn read_profile(
     limits: ImportLimits,
     request: &Within,
 ) -> Result<Builder, ImportError> {
-    let mut source = Source::open(Box::new(Cursor::new(bytes)), limits.max_unpacked, request.clone())?;
+    let mut source = InputStream::open(Box::new(Cursor::new(bytes)), limits.max_unpacked, request.clone())?;
     let mut builder = Builder::new(limits);
     let start = source.fill_buf()?;
     match &Head::new(&start[..start.len().min(4096)]) {
@@ -47,7 +48,7 @@ pub fn read_profile(
     Ok(builder)
 }
 
-fn read_lines(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+fn read_lines(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let samples = builder.metric("samples", Unit::Count);
     each_line(source, builder.limits.max_line, |line, _| {
         let texts = line.split(';').map(str::trim).filter(|text| !text.is_empty());
@@ -77,7 +78,7 @@ struct Context {
 }
 
 pub fn read_jfr_labels(part: Vec<u8>, limits: ImportLimits) -> Result<jfr::Contexts, ImportError> {
-    let (mut source, mut bytes) = (Source::of_bytes(part, limits.max_unpacked)?, Vec::new());
+    let (mut source, mut bytes) = (InputStream::of_bytes(part, limits.max_unpacked)?, Vec::new());
     source.read_to_end(&mut bytes)?;
     let snapshot = LabelsSnapshot::decode(&bytes[..]).ok().filter(|_| !source.was_cut_short());
     let LabelsSnapshot { contexts, strings } = snapshot

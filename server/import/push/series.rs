@@ -8,11 +8,12 @@ use prost::Message;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::batch::{Batch, KINDS_OF_WAITING, Pushed};
+use super::batch::{Batch, KINDS_OF_WAITING};
 use super::cumulative::is_cumulative;
 use super::profile::{Hints, read_profile};
+use super::pushed::Pushed;
 use crate::import::formats::rollup::dictionary::Tags;
-use crate::import::read::source::{Source, Within};
+use crate::import::read::input::{InputStream, Within};
 use crate::limits::ImportLimits;
 use crate::profile::ImportError;
 
@@ -57,7 +58,7 @@ fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D:
 }
 
 pub fn read_series(body: Vec<u8>, is_json: bool, limits: ImportLimits, batch: &mut Batch) -> Result<(), ImportError> {
-    let (mut source, mut bytes) = (Source::of_bytes(body, limits.max_unpacked)?, Vec::new());
+    let (mut source, mut bytes) = (InputStream::of_bytes(body, limits.max_unpacked)?, Vec::new());
     source.read_to_end(&mut bytes)?;
     let (request, encoding) = match is_json {
         true => (serde_json::from_slice(&bytes).ok(), "JSON"),

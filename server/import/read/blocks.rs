@@ -2,19 +2,19 @@
 
 use std::io::{self, Read};
 
-use super::source::Source;
+use super::input::InputStream;
 
 /// A block and what is parsed from it fit in a core's own cache. In tests, every fixture has many blocks.
 pub const BLOCK_BYTES: usize = if cfg!(test) { 1 << 10 } else { 1 << 18 };
 
 /// A buffer that is used again and again.
 #[derive(Default)]
-pub struct Block {
+pub struct InputBlock {
     buffer: Vec<u8>,
     length: usize,
 }
 
-impl Block {
+impl InputBlock {
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[..self.length]
     }
@@ -31,7 +31,7 @@ impl Block {
     }
 
     /// Appends `count` bytes. Returns false if the file ends sooner.
-    fn read(&mut self, source: &mut Source, count: usize) -> io::Result<bool> {
+    fn read(&mut self, source: &mut InputStream, count: usize) -> io::Result<bool> {
         let end = self.length + count;
         while self.length < end {
             match source.read(self.room_for(end - self.length)) {
@@ -46,14 +46,14 @@ impl Block {
 }
 
 pub struct Blocks<'a> {
-    source: &'a mut Source,
+    source: &'a mut InputStream,
     /// What has been read beyond the latest block.
     ahead: Vec<u8>,
     max_record: u64,
 }
 
 impl<'a> Blocks<'a> {
-    pub fn new(source: &'a mut Source, max_record: u64) -> Self {
+    pub fn new(source: &'a mut InputStream, max_record: u64) -> Self {
         Self { source, ahead: Vec::new(), max_record }
     }
 
@@ -66,7 +66,11 @@ impl<'a> Blocks<'a> {
     ///
     /// `whole_records` gives the length of the whole records at the start of some bytes, or `None` if there is none yet.
     /// It is also told how many of those bytes it has searched before.
-    pub fn read(&mut self, block: &mut Block, whole_records: impl Fn(&[u8], usize) -> Option<usize>) -> io::Result<()> {
+    pub fn read(
+        &mut self,
+        block: &mut InputBlock,
+        whole_records: impl Fn(&[u8], usize) -> Option<usize>,
+    ) -> io::Result<()> {
         block.length = 0;
         block.append(&self.ahead);
         self.ahead.clear();

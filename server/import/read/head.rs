@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use memchr::memchr2_iter;
 
+use super::input::to_text;
 use super::json;
-use super::source::to_text;
 
 const MAX_LINES: usize = 5000;
 

@@ -2,8 +2,8 @@
 
 use memchr::{memchr2_iter, memrchr};
 
-use super::blocks::{Block, Blocks};
-use super::source::{Source, to_text};
+use super::blocks::{Blocks, InputBlock};
+use super::input::{InputStream, to_text};
 use crate::profile::ImportError;
 
 /// The longest ending is CR CR LF, so the two bytes after a CR must be seen before cutting there.
@@ -11,11 +11,11 @@ const LOOKAHEAD: usize = 2;
 
 /// Calls `each` with every line, without its ending, and with the line's number.
 pub fn each_line(
-    source: &mut Source,
+    source: &mut InputStream,
     max_line: u64,
     mut each: impl FnMut(&str, u64) -> Result<(), ImportError>,
 ) -> Result<(), ImportError> {
-    let (mut blocks, mut block, mut line) = (line_blocks(source, max_line), Block::default(), 1);
+    let (mut blocks, mut block, mut line) = (line_blocks(source, max_line), InputBlock::default(), 1);
     while read_lines(&mut blocks, &mut block)? {
         let (text, mut start) = (block.bytes(), 0);
         for end in memchr2_iter(b'\n', b'\r', text) {
@@ -32,13 +32,13 @@ pub fn each_line(
     Ok(())
 }
 
-pub fn line_blocks(source: &mut Source, max_line: u64) -> Blocks<'_> {
+pub fn line_blocks(source: &mut InputStream, max_line: u64) -> Blocks<'_> {
     Blocks::new(source, max_line.saturating_add(LOOKAHEAD as u64))
 }
 
 /// Fills `block` with whole lines, each with an ending. Returns false at the end of the file. A line past the limit is
 /// returned cut, but still longer than the limit, so the caller reports it.
-pub fn read_lines(blocks: &mut Blocks, block: &mut Block) -> Result<bool, ImportError> {
+pub fn read_lines(blocks: &mut Blocks, block: &mut InputBlock) -> Result<bool, ImportError> {
     blocks.read(block, whole_lines)?;
     if block.bytes().last().is_some_and(|byte| !matches!(byte, b'\n' | b'\r')) {
         block.append(b"\n");

@@ -5,15 +5,14 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
-use super::blocks::Block;
+use super::blocks::InputBlock;
+use super::input::{InputStream, to_text};
 use super::lines::{line_blocks, read_lines, too_long};
-use super::source::{Source, to_text};
-use super::split::{LineLimit, Part, PieceSpan, SplitBlock, Splitting};
+use super::split::{Layout, LineLimit, PieceSpan, SplitBlock};
 use super::text_hash::TextHash;
-use super::trunks::{KnownTrunks, Layout, Trunk};
 use super::turns::{Next, Turn, in_turns};
 use crate::limits::ImportLimits;
-use crate::profile::{ImportError, StackId};
+use crate::profile::ImportError;
 
 pub struct Piece<'a> {
     pub text: &'a str,
@@ -36,18 +35,10 @@ pub trait PieceReader: Send {
     fn add(&mut self, piece: Piece, parsed: Self::Parsed<'_>) -> Result<Option<Self::Known>, ImportError>;
 
     fn add_known(&mut self, run: &[Self::Known]);
-
-    /// Takes the place of all pieces of a trunk that [`Self::take_learned_trunks`] has given.
-    fn add_trunk(&mut self, trunk: StackId);
-
-    /// Comes at the cut of a new trunk. The importer learns the trunk only if its text adds frames and does nothing else.
-    fn mark_trunk(&mut self, trunk: TextHash);
-
-    fn take_learned_trunks(&mut self) -> Vec<Trunk>;
 }
 
 pub fn read_pieces<R: PieceReader>(
-    source: &mut Source,
+    source: &mut InputStream,
     limits: ImportLimits,
     reader: &mut R,
 ) -> Result<(), ImportError> {
@@ -68,10 +59,9 @@ struct Shared<'a, R: PieceReader> {
 }
 
 struct Worker<R: PieceReader> {
-    block: Block,
+    block: InputBlock,
     /// The part of [`Shared::known`] that this thread has come across. Reading it needs no lock.
     known: HashMap<TextHash, R::Known>,
-    trunks: KnownTrunks,
     split: SplitBlock,
     /// The values of the block's known pieces.
     values: Vec<R::Known>,
@@ -79,15 +69,14 @@ struct Worker<R: PieceReader> {
 
 impl<R: PieceReader> Default for Worker<R> {
     fn default() -> Self {
-        let (block, known, trunks, split, values) = Default::default();
-        Self { block, known, trunks, split, values }
+        let (block, known, split, values) = Default::default();
+        Self { block, known, split, values }
     }
 }
 
-/// A part of a block that is no known piece.
-struct Step<'a> {
-    part: &'a Part,
-    /// Empty unless the part is a piece.
+/// A piece that its worker does not know.
+struct NewPiece<'a> {
+    span: &'a PieceSpan,
     text: Cow<'a, str>,
     /// How many known pieces come before it in the block.
     values_before: usize,
@@ -95,47 +84,36 @@ struct Step<'a> {
 
 impl<R: PieceReader> Worker<R> {
     fn work(&mut self, limits: ImportLimits, turn: Turn<Shared<R>>) -> Next {
-        let Self { block, known, trunks, split, values } = self;
+        let Self { block, known, split, values } = self;
         let text = block.bytes();
-        let within_limits = split.split(&Splitting { text, layout: R::LAYOUT, trunks, limits });
+        let within_limits = split.split(text, R::LAYOUT, limits);
         let is_looked_up = |span: &PieceSpan| !span.ends_line || R::LAYOUT == Layout::Perf && !span.bytes.is_empty();
         // With the hashing done first, the processor can wait for the memory of several lookups at once.
         values.clear();
-        let mut steps = Vec::new();
-        for part in &split.parts {
-            let text = match part {
-                Part::Piece(span) => match is_looked_up(span).then(|| known.get(&span.hash)).flatten() {
-                    Some(&value) => {
-                        values.push(value);
-                        continue;
-                    }
-                    None => to_text(&text[span.bytes.clone()]),
-                },
-                Part::KnownTrunk(_) | Part::NewTrunk(_) => Cow::default(),
-            };
-            steps.push(Step { part, text, values_before: values.len() });
+        let mut new_pieces = Vec::new();
+        for span in &split.pieces {
+            match is_looked_up(span).then(|| known.get(&span.hash)).flatten() {
+                Some(&value) => values.push(value),
+                None => new_pieces.push(NewPiece {
+                    span,
+                    text: to_text(&text[span.bytes.clone()]),
+                    values_before: values.len(),
+                }),
+            }
         }
-        let parsed: Vec<_> = steps.iter().filter_map(Self::parse).collect();
+        let parsed: Vec<_> = new_pieces.iter().map(|piece| R::parse(&piece.text, piece.span.ends_line)).collect();
 
-        let (mut new_values, mut new_trunks) = (Vec::new(), Vec::new());
+        let mut new_values = Vec::new();
         let next = turn.take(|shared| {
-            let (mut added_values, mut parsed) = (0, parsed.into_iter());
-            for &Step { part, ref text, values_before } in &steps {
+            let mut added_values = 0;
+            for (&NewPiece { span, ref text, values_before }, parsed) in new_pieces.iter().zip(parsed) {
                 shared.reader.add_known(&values[added_values..values_before]);
                 added_values = values_before;
-                match *part {
-                    Part::KnownTrunk(trunk) => shared.reader.add_trunk(trunk),
-                    Part::NewTrunk(trunk) => shared.reader.mark_trunk(trunk),
-                    Part::Piece(ref span) => {
-                        let piece = Piece { text, line: shared.lines_before + u64::from(span.line) + 1 };
-                        let parsed = parsed.next().expect("each new piece was parsed");
-                        let value = shared.add(piece, parsed, is_looked_up(span).then_some(span.hash))?;
-                        new_values.extend(value.map(|value| (span.hash, value)));
-                    }
-                }
+                let piece = Piece { text, line: shared.lines_before + u64::from(span.line) + 1 };
+                let value = shared.add(piece, parsed, is_looked_up(span).then_some(span.hash))?;
+                new_values.extend(value.map(|value| (span.hash, value)));
             }
             shared.reader.add_known(&values[added_values..]);
-            new_trunks = shared.reader.take_learned_trunks();
             shared.lines_before += u64::from(split.line_count);
             let next_line = shared.lines_before + 1;
             within_limits.map_err(|limit| match limit {
@@ -144,13 +122,7 @@ impl<R: PieceReader> Worker<R> {
             })
         });
         known.extend(new_values);
-        trunks.learn(new_trunks);
         next
-    }
-
-    fn parse<'a>(step: &'a Step) -> Option<R::Parsed<'a>> {
-        let Part::Piece(span) = step.part else { return None };
-        Some(R::parse(&step.text, span.ends_line))
     }
 }
 

@@ -3,8 +3,8 @@
 use prost::Message;
 use prost::encoding::decode_varint;
 
-use super::blocks::{Block, Blocks};
-use super::source::Source;
+use super::blocks::{Blocks, InputBlock};
+use super::input::InputStream;
 use crate::profile::ImportError;
 
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ pub fn damaged_record() -> ImportError {
 /// Calls `each` with the number and value of every field. `max_length` is `None` for a format whose
 /// top-level fields hold whole recordings.
 pub fn each_field(
-    source: &mut Source,
+    source: &mut InputStream,
     max_length: Option<u64>,
     mut each: impl FnMut(u64, Value) -> Result<(), ImportError>,
 ) -> Result<(), ImportError> {
@@ -69,14 +69,14 @@ pub struct FieldBlocks<'a> {
 
 #[derive(Default)]
 pub struct FieldBlock {
-    block: Block,
+    block: InputBlock,
     max_length: u64,
     /// Where it starts in the file.
     offset: u64,
 }
 
 impl<'a> FieldBlocks<'a> {
-    pub fn new(source: &'a mut Source, max_length: Option<u64>) -> Self {
+    pub fn new(source: &'a mut InputStream, max_length: Option<u64>) -> Self {
         // A field says how long it is, so one that is too long is refused before it is read.
         Self { blocks: Blocks::new(source, u64::MAX), max_length: max_length.unwrap_or(u64::MAX), offset: 0 }
     }

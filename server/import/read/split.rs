@@ -1,27 +1,24 @@
-//! Splits a block of lines into known trunks and pieces, and hashes each piece.
+//! Splits a block of lines into pieces, and hashes each piece.
 
 use std::ops::Range;
-
-use memchr::memchr_iter;
 
 use super::blocks::BLOCK_BYTES;
 use super::byte_search::offsets_of;
 use super::lines::after_ending;
 use super::text_hash::TextHash;
-use super::trunks::{Cut, KnownTrunks, Layout};
 use crate::limits::ImportLimits;
-use crate::profile::StackId;
 
 /// A piece takes far more memory than its text, so a stack that is much too deep is refused before it is all split. This
 /// is more than the other lines of its block can have.
 const SPARE_PIECES: u64 = 4 * BLOCK_BYTES as u64;
 
-pub enum Part {
-    Piece(PieceSpan),
-    /// It stands for all pieces of a trunk.
-    KnownTrunk(StackId),
-    /// The cut that makes a trunk which is not known yet.
-    NewTrunk(TextHash),
+/// How a file writes a stack.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// One line, from the root on, with a semicolon after each caller.
+    Folded,
+    /// A line for each frame, with the root last, and then an empty line.
+    Perf,
 }
 
 /// Where a piece is in its block.
@@ -41,79 +38,29 @@ pub enum LineLimit {
 
 #[derive(Default)]
 pub struct SplitBlock {
-    pub parts: Vec<Part>,
+    pub pieces: Vec<PieceSpan>,
     pub line_count: u32,
-    piece_count: u64,
     /// Where the line after those that are counted starts.
     line_start: usize,
 }
 
-/// What splitting a block reads.
-pub struct Splitting<'a> {
-    /// Each line has an ending.
-    pub text: &'a [u8],
-    pub layout: Layout,
-    pub trunks: &'a KnownTrunks,
-    pub limits: ImportLimits,
-}
-
 impl SplitBlock {
     /// The error is the limit that the line after those that are counted has passed. Nothing further is split then.
-    pub fn split(&mut self, input: &Splitting) -> Result<(), LineLimit> {
-        self.parts.clear();
-        (self.line_count, self.piece_count, self.line_start) = (0, 0, 0);
-        let (mut start, mut cuts) = (0, Vec::new());
-        while start < input.text.len() {
-            let end = input.layout.cut_stack(input.text, start, &mut cuts);
-            self.split_stack(input, start..end, &cuts)?;
-            start = end;
-        }
-        Ok(())
-    }
-
-    fn split_stack(&mut self, input: &Splitting, stack: Range<usize>, cuts: &[Cut]) -> Result<(), LineLimit> {
-        let Some((index, trunk)) = input.trunks.longest(cuts) else { return self.split_at_cuts(input, stack, cuts) };
-        let (offset, new_cuts) = (cuts[index].offset, &cuts[index + 1..]);
-        match input.layout {
-            Layout::Folded => {
-                self.parts.push(Part::KnownTrunk(trunk));
-                self.split_at_cuts(input, offset..stack.end, new_cuts)
-            }
-            Layout::Perf => {
-                self.split_at_cuts(input, stack.start..offset, new_cuts)?;
-                self.parts.push(Part::KnownTrunk(trunk));
-                self.line_count += memchr_iter(b'\n', &input.text[offset..stack.end]).count() as u32;
-                self.line_start = stack.end;
-                Ok(())
-            }
-        }
-    }
-
-    /// `cuts` are in `bytes`, from the root on.
-    fn split_at_cuts(&mut self, input: &Splitting, bytes: Range<usize>, cuts: &[Cut]) -> Result<(), LineLimit> {
-        let mut start = bytes.start;
-        if !cuts.is_empty() && input.layout.suits_trunks(&input.text[bytes.clone()]) {
-            for index in 0..cuts.len() {
-                let cut = &cuts[if input.layout == Layout::Folded { index } else { cuts.len() - 1 - index }];
-                self.split_pieces(input, start..cut.offset)?;
-                self.parts.push(Part::NewTrunk(cut.trunk));
-                start = cut.offset;
-            }
-        }
-        self.split_pieces(input, start..bytes.end)
-    }
-
-    fn split_pieces(&mut self, input: &Splitting, bytes: Range<usize>) -> Result<(), LineLimit> {
-        let &Splitting { text, layout, limits: ImportLimits { max_line, max_depth, .. }, .. } = input;
-        let (mut start, mut brackets) = (bytes.start, OpenBrackets::default());
-        let mut ends = offsets_of([b'\n', b'\r', layout.separator()], text, start);
-        while start < bytes.end
+    /// Each line of `text` has an ending.
+    pub fn split(&mut self, text: &[u8], layout: Layout, limits: ImportLimits) -> Result<(), LineLimit> {
+        let ImportLimits { max_line, max_depth, .. } = limits;
+        self.pieces.clear();
+        (self.line_count, self.line_start) = (0, 0);
+        let (mut start, mut brackets) = (0, OpenBrackets::default());
+        let separator = if layout == Layout::Folded { b';' } else { b'\n' };
+        let mut ends = offsets_of([b'\n', b'\r', separator], text, start);
+        while start < text.len()
             && let Some(end) = ends.next()
         {
             if (end - self.line_start) as u64 > max_line {
                 return Err(LineLimit::Length);
             }
-            if self.piece_count > max_depth.saturating_add(SPARE_PIECES) {
+            if self.pieces.len() as u64 > max_depth.saturating_add(SPARE_PIECES) {
                 return Err(LineLimit::Depth);
             }
             let ends_line = matches!(text[end], b'\n' | b'\r');
@@ -121,8 +68,7 @@ impl SplitBlock {
                 continue;
             }
             let hash = TextHash::of(&text[start..end]);
-            self.parts.push(Part::Piece(PieceSpan { bytes: start..end, hash, line: self.line_count, ends_line }));
-            self.piece_count += 1;
+            self.pieces.push(PieceSpan { bytes: start..end, hash, line: self.line_count, ends_line });
             start = after_ending(text, end);
             if start > end + 1 {
                 ends.skip_to(start);

@@ -15,13 +15,6 @@ impl TextHash {
         let hash = xxh3_128(text);
         Self([0, 32, 64, 96].map(|shift| (hash >> shift) as u32))
     }
-
-    /// Stands for this hash's text together with `more`.
-    #[inline]
-    pub fn extended(self, more: &[u8]) -> Self {
-        let words = [self.0, Self::of(more).0].map(|hash| hash.map(u32::to_le_bytes));
-        Self::of(words.as_flattened().as_flattened())
-    }
 }
 
 impl Hash for TextHash {

@@ -88,9 +88,8 @@ proptest! {
         prop_assert_eq!(stacks(&open(text), ""), summed(&samples));
     }
 
-    /// Text with CRLF has no trunks.
     #[test]
-    fn perf_text_reads_the_same_with_and_without_trunks(samples in samples(PERF_LINES)) {
+    fn perf_text_reads_the_same_with_crlf(samples in samples(PERF_LINES)) {
         let mut text = String::new();
         for (time, (stack, weight)) in samples.iter().enumerate() {
             text += &format!("app 7 {time}.000001: {weight} cycles: \n");
@@ -100,9 +99,9 @@ proptest! {
         prop_assert_eq!(imported(text.replace('\n', "\r\n")), imported(text));
     }
 
-    /// A line with a space after a semicolon has no trunks. Blank pieces are no frames.
+    /// Blank pieces are no frames.
     #[test]
-    fn folded_stacks_read_the_same_with_and_without_trunks(samples in samples(FOLDED_PIECES)) {
+    fn folded_stacks_read_the_same_with_a_space_after_a_semicolon(samples in samples(FOLDED_PIECES)) {
         let text = |start: &str| {
             let lines = samples.iter().map(|(stack, weight)| format!("{start}{};leaf {weight}\n", stack.join(";")));
             lines.chain(["tid:7;main;leaf 1\n".to_owned()]).collect()

@@ -14,8 +14,6 @@ pub struct StackBatch<Sample> {
 
 struct Entry<Sample> {
     sample: Sample,
-    /// The node that the frames go below.
-    base: StackId,
     /// In [`StackBatch::frames`].
     frames: Range<usize>,
 }
@@ -27,26 +25,21 @@ impl<Sample> Default for StackBatch<Sample> {
 }
 
 impl<Sample> StackBatch<Sample> {
-    /// `frames` are outermost first. Returns how many they are.
-    pub fn push_below(&mut self, base: StackId, sample: Sample, frames: impl IntoIterator<Item = FrameId>) -> usize {
+    /// `frames` are outermost first.
+    pub fn push(&mut self, sample: Sample, frames: impl IntoIterator<Item = FrameId>) {
         let start = self.frames.len();
         self.frames.extend(frames);
-        self.entries.push(Entry { sample, base, frames: start..self.frames.len() });
-        self.frames.len() - start
-    }
-
-    pub fn len(&self) -> usize {
-        self.entries.len()
+        self.entries.push(Entry { sample, frames: start..self.frames.len() });
     }
 
     pub fn is_full(&self) -> bool {
-        self.len() >= STACKS_IN_A_BATCH
+        self.entries.len() >= STACKS_IN_A_BATCH
     }
 
     /// Empties the batch, and gives its samples in order, with their stacks.
     pub fn insert_into(&mut self, tree: &mut StackTree) -> impl Iterator<Item = (Sample, StackId)> + use<'_, Sample> {
         let stacks =
-            tree.extend_each(self.entries.iter().map(|entry| (entry.base, &self.frames[entry.frames.clone()])));
+            tree.extend_each(self.entries.iter().map(|entry| (StackId::ROOT, &self.frames[entry.frames.clone()])));
         self.frames.clear();
         self.entries.drain(..).map(|entry| entry.sample).zip(stacks)
     }

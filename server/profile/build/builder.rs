@@ -7,9 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 use super::merged_parts::MergedParts;
 use super::rows::RowIndex;
 use crate::limits::ImportLimits;
-use crate::profile::events::{Annotations, Marker, MarkerKind, MarkerTrack};
-use crate::profile::functions::RawFunction;
+use crate::profile::code::functions::RawFunction;
 use crate::profile::strings::Interner;
+use crate::profile::tracks::events::{Annotations, Marker, MarkerKind, MarkerTrack};
 use crate::profile::{
     About, ArgumentsId, Collective, CollectiveId, Column, Frame, FrameId, FrameSpec, FunctionId, Kind, Labels,
     LabelsId, LaunchConfig, Mapping, MappingId, Metric, MetricId, Offsets, RecordedStep, Series, SeriesId, StackId,

@@ -5,8 +5,8 @@ use foldhash::HashMap;
 
 use super::builder::Builder;
 use super::shift::Extent;
-use crate::profile::functions::RawFunction;
-use crate::profile::names::{Names, named_functions};
+use crate::profile::code::functions::RawFunction;
+use crate::profile::code::names::{Names, named_functions};
 use crate::profile::strings::Interner;
 use crate::profile::{
     Frame, Function, ImportError, Metric, MetricId, Profile, Series, SeriesId, Stacks, StringId, TimeRange,

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::builder::Builder;
-use crate::profile::events::Marker;
+use crate::profile::tracks::events::Marker;
 
 struct Edge {
     key: u64,

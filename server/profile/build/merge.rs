@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::builder::Builder;
 use super::shift::Extent;
-use crate::profile::clock::Clock;
-use crate::profile::places::Place;
+use crate::profile::code::places::Place;
+use crate::profile::tracks::clock::Clock;
 use crate::profile::{
     ArgumentsId, Collective, CollectiveId, FrameId, FrameSpec, Labels, LabelsId, MappingId, MetricId, Profile,
     RecordedStep, SeriesId, StackId, StringId, TimeBase, WorkClass,

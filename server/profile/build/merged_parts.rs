@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::profile::functions::RawFunction;
-use crate::profile::places::Place;
+use crate::profile::code::functions::RawFunction;
+use crate::profile::code::places::Place;
 use crate::profile::strings::Interner;
 use crate::profile::{Function, Origin, Profile, StringId};
 

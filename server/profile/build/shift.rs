@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::builder::Builder;
-use crate::profile::events::shifted;
+use crate::profile::tracks::events::shifted;
 
 /// How many of each thing with times a builder holds. A range of two extents is what was added between them.
 #[derive(Clone, Copy, Default)]

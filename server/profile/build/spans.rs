@@ -1,7 +1,7 @@
 //! Builds a profile from spans in any order: nests them, and keeps each one as a call.
 
-use crate::profile::events::{Call, Calls};
-use crate::profile::nesting::{CallStack, Follower, SelfTime};
+use crate::profile::tracks::events::{Call, Calls};
+use crate::profile::tracks::nesting::{CallStack, Follower, SelfTime};
 use crate::profile::{
     ArgumentsId, Builder, Column, FrameId, Labels, MetricId, Series, SeriesId, StackId, StackTree, TimeRange, Track,
 };

@@ -3,7 +3,7 @@
 use super::by_file::{is_in_installed_package, is_in_known_python_package};
 use super::evidence::Origin;
 use super::known::KNOWN;
-use crate::profile::places::without_version;
+use crate::profile::code::places::without_version;
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 const OPERATING_SYSTEM_FOLDERS: [&str; 5] = ["/system/", "/apex/", "/usr/lib/system/", "c:/windows/", "/usr/lib/jvm/"];

@@ -3,7 +3,7 @@
 use sqlx::AnyConnection;
 use tokio::task::spawn_blocking;
 
-use crate::import::formats::rollup::block::Block;
+use crate::import::formats::rollup::block::PushBlock;
 use crate::import::push::cumulative::{Baseline, growth};
 use crate::store::{StoreError, now};
 
@@ -14,8 +14,8 @@ pub(super) const KEEP_BASELINES_SECONDS: i64 = 24 * 3600;
 pub(super) async fn advance_baseline(
     transaction: &mut AnyConnection,
     process: &str,
-    block: &Block,
-) -> Result<Option<Block>, StoreError> {
+    block: &PushBlock,
+) -> Result<Option<PushBlock>, StoreError> {
     let select = sqlx::query_as("SELECT dictionary, parts FROM push_baselines WHERE process = $1").bind(process);
     let baseline =
         select.fetch_optional(&mut *transaction).await?.map(|(dictionary, parts)| Baseline { dictionary, parts });

@@ -7,10 +7,9 @@ use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, AssertSqlSafe};
 use tokio::task::spawn_blocking;
 
-use super::services::lacks_rate;
 use crate::budget::Overrun;
 use crate::history::pushes::EncodedBlock;
-use crate::import::formats::rollup::block::{Block, MetricTotals, Resolution, decode_dictionary};
+use crate::import::formats::rollup::block::{MetricTotals, PushBlock, Resolution, decode_dictionary};
 use crate::profile::ImportError;
 use crate::store::{Store, StoreError};
 
@@ -29,7 +28,7 @@ pub struct PushExtent {
 
 pub(super) async fn insert_block(
     connection: &mut AnyConnection,
-    block: &Block,
+    block: &PushBlock,
     received_at: i64,
 ) -> Result<(), StoreError> {
     let insert = sqlx::query_scalar(
@@ -130,4 +129,10 @@ impl Store {
         }
         Ok(blocks)
     }
+}
+
+/// Whether a block has counts of samples, and not the time that they stand for.
+pub(super) fn lacks_rate(metrics: &[MetricTotals]) -> bool {
+    let has = |name: &str| metrics.iter().any(|metric| metric.name == name);
+    has("samples") && !has("cpu") && !has("wall")
 }

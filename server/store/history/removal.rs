@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use super::blocks::insert_block;
 use crate::history::pushes::TagCondition;
 use crate::history::removal::{remove_samples, without_unused_texts};
-use crate::import::formats::rollup::block::{Block, Resolution};
+use crate::import::formats::rollup::block::{PushBlock, Resolution};
 use crate::import::formats::rollup::dictionary::Tags;
 use crate::import::formats::rollup::sums::RollUp;
 use crate::import::push::SERVICE;
@@ -48,7 +48,7 @@ enum BlockChange {
     /// The block has the samples of `removed` taken out. Without a `rest`, nothing is left of it.
     Changed {
         removed: Range<i64>,
-        rest: Option<Box<Block>>,
+        rest: Option<Box<PushBlock>>,
     },
     /// A roll-up has joined the block with others meanwhile.
     Gone,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::blocks::parse_totals;
+use super::blocks::{lacks_rate, parse_totals};
 use crate::import::formats::rollup::block::{MetricTotals, Resolution};
 use crate::store::{Store, StoreError};
 
@@ -22,12 +22,6 @@ pub struct Service {
 pub fn default_metric<'a>(names: impl Iterator<Item = &'a str> + Clone, lacks_rates: bool) -> usize {
     let mut preferred = lacks_rates.then_some("samples").into_iter().chain(PREFERRED_METRICS);
     preferred.find_map(|wanted| names.clone().position(|name| name == wanted)).unwrap_or(0)
-}
-
-/// Whether a block has counts of samples, and not the time that they stand for.
-pub(super) fn lacks_rate(metrics: &[MetricTotals]) -> bool {
-    let has = |name: &str| metrics.iter().any(|metric| metric.name == name);
-    has("samples") && !has("cpu") && !has("wall")
 }
 
 impl Store {

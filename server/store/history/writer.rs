@@ -1,16 +1,19 @@
 //! Writes the pushes that arrive together in one commit, since each commit waits for the disk.
+//!
+//! A cumulative push is turned into its growth in that commit, which also replaces its process's baseline. So two
+//! servers never count the same growth twice.
 
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
 
 use super::baselines::advance_baseline;
 use super::blocks::insert_block;
-use crate::import::formats::rollup::block::Block;
+use crate::import::formats::rollup::block::PushBlock;
 use crate::store::{Database, StoreError, now};
 
 const MAX_PUSHES_IN_A_COMMIT: usize = 256;
 
 struct Pending {
-    blocks: Vec<Block>,
+    blocks: Vec<PushBlock>,
     done: oneshot::Sender<Result<(), StoreError>>,
 }
 
@@ -42,14 +45,14 @@ impl PushWriter {
         Self { queue: sender, room: Semaphore::new(max_kib as usize), max_kib }
     }
 
-    pub async fn wait_for_room(&self, blocks: &[Block]) -> Result<SemaphorePermit<'_>, StoreError> {
-        let bytes_of = |block: &Block| block.dictionary.len() + block.fine_parts.len() + block.coarse_parts.len();
+    pub async fn wait_for_room(&self, blocks: &[PushBlock]) -> Result<SemaphorePermit<'_>, StoreError> {
+        let bytes_of = |block: &PushBlock| block.dictionary.len() + block.fine_parts.len() + block.coarse_parts.len();
         let kib = (blocks.iter().map(bytes_of).sum::<usize>() >> 10).min(self.max_kib as usize);
         self.room.acquire_many(kib as u32).await.map_err(|_| stopped())
     }
 
     /// Returns once all of the blocks are on disk, or none of them is.
-    pub async fn write(&self, blocks: Vec<Block>, _room: SemaphorePermit<'_>) -> Result<(), StoreError> {
+    pub async fn write(&self, blocks: Vec<PushBlock>, _room: SemaphorePermit<'_>) -> Result<(), StoreError> {
         let (done, outcome) = oneshot::channel();
         self.queue.send(Pending { blocks, done }).await.map_err(|_| stopped())?;
         outcome.await.map_err(|_| stopped())?

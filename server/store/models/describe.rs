@@ -11,7 +11,8 @@ use crate::budget::Budget;
 use crate::profile::Phase;
 use crate::profile::missing_symbols::{self, MissingSymbols, missing_symbols};
 use crate::profile::{Amount, FrameId, Metric, Origin, Profile, StringId};
-use crate::view::query::params::{PHASE, STEP, Window};
+use crate::view::query::arguments::PageRequest;
+use crate::view::query::params::{PHASE, STEP};
 use crate::view::reports::top::top;
 use crate::view::{Detail, LoadedProfile, Params, Request, ViewError};
 
@@ -86,7 +87,7 @@ pub fn describe(loaded: &Arc<LoadedProfile>) -> Result<(Outline, Details), ViewE
             .collect(),
     };
     let request = Request::plain(loaded.clone(), Params { detail: Detail::Basic, ..Params::default() });
-    let rows = top(&request, &Window { limit: TOP_FUNCTIONS, ..Window::default() })?.rows.into_iter();
+    let rows = top(&request, &PageRequest { limit: TOP_FUNCTIONS, ..PageRequest::default() })?.rows.into_iter();
     let details = Details {
         labels: labels(loaded),
         binaries: binaries(&loaded.profile),

@@ -1,5 +1,7 @@
 //! Runs each import in a child process, so that no file can take the server down and the memory
 //! goes back afterwards.
+//!
+//! Ending the process also ends demangler threads that stall, which nothing else can stop.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

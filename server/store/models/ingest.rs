@@ -1,4 +1,6 @@
 //! From an upload to a stored profile.
+//!
+//! Blobs are written first, and one small commit then publishes the profile. A sweep removes blobs without a profile.
 
 use std::collections::BTreeMap;
 use std::pin::pin;

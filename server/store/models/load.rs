@@ -12,8 +12,8 @@ use tokio::task::spawn_blocking;
 use super::cache::Beside;
 use super::importer::Task;
 use super::ingest::ImportedModel;
-use crate::profile::encoding;
 use crate::profile::encoding::Footprint;
+use crate::profile::{encoding, legacy};
 use crate::store::rows::profiles::ProfileBlobs;
 use crate::store::{Store, StoreError};
 use crate::view::engine::redacted::redact;
@@ -160,7 +160,7 @@ impl Store {
         let warning = format!("{EARLIER_READING} It cannot be imported again: {cause}.");
         tracing::warn!(id = stored.id, %cause, "a profile cannot be imported again, and keeps its earlier model");
         let load = move || {
-            let mut profile = encoding::decode_earlier(version, &bytes)?;
+            let mut profile = legacy::decode(version, &bytes)?;
             profile.about.warnings.push(warning);
             let mut loaded = LoadedProfile::new(profile);
             loaded.reservation = Some(reservation);

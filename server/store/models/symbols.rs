@@ -1,4 +1,7 @@
 //! Uploaded binaries and debug files, which are a further input to an import.
+//!
+//! A profile's row says which symbol files its model was made with, and each load compares that with the files there
+//! are. So adding a file changes no profile's row, and no race between servers can leave a model outdated.
 
 use std::sync::Arc;
 

@@ -6,7 +6,7 @@ use super::profiles::not_found;
 use crate::profile::ImportError;
 use crate::store::upkeep::retention::Addition;
 use crate::store::{Store, StoreError};
-use crate::view::reports::source::SourceText;
+use crate::view::SourceText;
 
 #[derive(FromRow)]
 pub struct AttachedFile {

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::display::{DisplayFrames, DisplayId, Subject};
 use crate::budget::Overrun;
-use crate::profile::places::Place;
+use crate::profile::code::places::Place;
 use crate::profile::{Kind, Origin, Profile, StringId};
 use crate::view::query::detail::leveled;
+use crate::view::text::label_with_place;
 
 leveled! {
     /// A frame as the view shows it.
+    #[derive(Deserialize)]
     #[derive(Clone)]
     #[schema(as = Frame)]
     FrameInfo {
@@ -37,8 +39,15 @@ leveled! {
     }
 }
 
+impl FrameInfo {
+    /// Such as `malloc (libc.so.6)`.
+    pub fn label(&self) -> String {
+        label_with_place(&self.name, self.file.text().or(self.binary.text()))
+    }
+}
+
 /// What a frame is that is no function.
-#[derive(Clone, Serialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum StandsFor {
     File,
@@ -46,7 +55,7 @@ pub enum StandsFor {
     Group,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[schema(as = Original)]
 pub struct Symbol {
     /// As the file has it; empty for a frame without a name.

@@ -8,20 +8,22 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::caches::cached;
-pub use super::frame_table::{DisplayId, Original, Subject};
-use super::frame_table::{FrameTable, TableShape, TableSide};
-use super::identity::{Identity, PlaceId, group_key, place_key};
-use super::numbered::{self, without_number};
+use super::loaded::TableKey;
 use super::request::Request;
 use super::samples::{Group, Samples, Side};
-use super::sides::{BySide, SideId};
+use super::tables::caches::cached;
+pub use super::tables::frame_table::{DisplayId, Original, Subject};
+use super::tables::frame_table::{FrameTable, TableShape, TableSide};
+use super::tables::identity::{Identity, PlaceId, group_key, place_key};
+use super::tables::numbered;
+use super::tables::numbered::without_number;
+use super::tables::sides::{BySide, SideId};
 use crate::budget::Overrun;
-use crate::profile::places::Place;
+use crate::profile::code::places::Place;
 use crate::profile::{Frame, FrameId, Function, Key, Profile, StackId, StringId};
 use crate::symbol::Level;
 use crate::view::error::ViewError;
-use crate::view::query::params::{Params, RowKind};
+use crate::view::query::params::{ParameterSet, Params, RowKind, Stage};
 
 /// Display frames are of one family if their functions show as one frame at name level 1. So `sort<int>` and
 /// `sort<long>` are of one family, and so are the lines of one function.
@@ -53,9 +55,9 @@ impl<'a> DisplayFrames<'a> {
     pub fn around(request: &'a Request, rows: RowKind, key: Key) -> Result<Self, ViewError> {
         let samples = Samples::new(request)?;
         let whole_place = samples.sides().find_map(|side| {
-            let (place, frame) = side.source.loaded.place_of(key)?;
+            let (place, frame) = side.viewed.loaded.place_of(key)?;
             let name = side.profile().function(frame).aligned_place(place);
-            Some((place, side.source.alignment.place_id(side.id(), place, name)))
+            Some((place, side.viewed.alignment.place_id(side.id(), place, name)))
         });
         Self::of_samples(samples, rows, whole_place)
     }
@@ -68,7 +70,7 @@ impl<'a> DisplayFrames<'a> {
         let request = samples.request;
         let Params { names: level, shapes, merge_numbered, .. } = request.params;
         let shape = TableShape { level, rows, shapes, merge_numbered, whole_place };
-        let table = cached(&request.main.tables, (shape, request.base.as_ref().map(|base| base.id)), || {
+        let table = cached(&request.main.tables, table_key(request, shape), || {
             let shows_one_profiles_functions = samples.base.is_none()
                 && rows == RowKind::Function
                 && !shapes
@@ -76,11 +78,11 @@ impl<'a> DisplayFrames<'a> {
                 && whole_place.is_none();
             let sides = samples.sides().map(|side| TableSide {
                 unique_functions: shows_one_profiles_functions
-                    .then_some(&side.source.loaded.indexes().unique_functions),
+                    .then_some(&side.viewed.loaded.indexes().unique_functions),
                 id: side.id(),
                 profile: side.profile(),
                 identity_of: move |frame| identity(side, frame, shape),
-                magnitudes: move || side.source.loaded.frame_magnitudes(),
+                magnitudes: move || side.viewed.loaded.frame_magnitudes(),
             });
             FrameTable::new(&sides.collect::<Vec<_>>(), samples.budget)
         })?;
@@ -200,7 +202,7 @@ impl<'a> DisplayFrames<'a> {
                 (name, _) => profile.text(name).into(),
             });
         }
-        self.samples.budget.read(profile.text(function.demangled))?;
+        self.samples.budget.spend_on_text(profile.text(function.demangled))?;
         let mut name = function.name_at(&profile.strings, self.shape.level);
         let has_other_name = |&other: &Original| {
             self.function_of(other).name_hash(self.shape.level) != function.name_hash(self.shape.level)
@@ -262,7 +264,7 @@ impl<'a> DisplayFrames<'a> {
     /// Hidden frames are included.
     fn originals_named(&self, key: Key) -> impl Iterator<Item = Original> {
         self.samples.sides().flat_map(move |side| {
-            let loaded = side.source.loaded;
+            let loaded = side.viewed.loaded;
             let frames = loaded.frames_of(key).chain(loaded.place_of(key).map(|(_, frame)| frame));
             frames.map(|frame| Original { side: side.id(), frame })
         })
@@ -280,7 +282,7 @@ impl<'a> DisplayFrames<'a> {
             let groups = (self.table.subjects.len()..self.count()).map(|index| DisplayId(index as u32));
             return [DisplayId::ROOT, DisplayId::ALL_HIDDEN].into_iter().chain(groups).find(|&id| self.key(id) == key);
         }
-        let place = self.samples.sides().find_map(|side| Some(side.source.loaded.place_of(key)?.0));
+        let place = self.samples.sides().find_map(|side| Some(side.viewed.loaded.place_of(key)?.0));
         let id_of = |original: Original| self.table.display_of[original.side][original.frame.index()];
         let mut candidates: Vec<Original> = self.originals_named(key).collect();
         if self.shape.splits_functions() {
@@ -288,7 +290,7 @@ impl<'a> DisplayFrames<'a> {
             // frame.
             candidates.sort_by_cached_key(|&original| {
                 let magnitude =
-                    self.samples.side(original.side).source.loaded.frame_magnitudes()[original.frame.index()];
+                    self.samples.side(original.side).viewed.loaded.frame_magnitudes()[original.frame.index()];
                 (self.position_of(original) != key.position, original.side, std::cmp::Reverse(magnitude.to_bits()))
             });
         }
@@ -311,13 +313,19 @@ impl<'a> DisplayFrames<'a> {
 
     pub fn family(&self, id: DisplayId) -> Option<Family> {
         let original = self.originals(id).next()?;
-        let alignment = &self.samples.main.source.alignment;
+        let alignment = &self.samples.main.viewed.alignment;
         Some(Family(alignment.function_identity(original.side, self.function_of(original), Level::One, 0)))
     }
 }
 
+pub(super) fn table_key(request: &Request, shape: TableShape) -> TableKey {
+    // `lines` is in the shape's rows, and `collapse` merges no frames.
+    let parameters = request.params.fingerprint(ParameterSet::of(&[Stage::Frames], &[]).except(&["lines", "collapse"]));
+    TableKey { shape, parameters, base: request.base.as_ref().map(|base| base.id) }
+}
+
 fn identity(side: &Side, frame: FrameId, shape: TableShape) -> Identity {
-    let (profile, alignment) = (side.profile(), &side.source.alignment);
+    let (profile, alignment) = (side.profile(), &side.viewed.alignment);
     let function = profile.function(frame);
     let of_place = |place| alignment.place_identity(side.id(), function, place);
     if let Some((place, id)) = shape.whole_place

@@ -1,4 +1,7 @@
 //! A profile in memory, with caches of what its latest views have worked out.
+//!
+//! Weights, masks and display frames each take a pass over the profile. Each has its own cache, so that changing a
+//! preset does not work out the weights again.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -6,22 +9,22 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use quick_cache::sync::Cache;
 
-use super::caches::SizedCache;
-use super::event_index::EventIndex;
-use super::former_keys::FormerKeys;
-use super::frame_sum::FrameSum;
-use super::frame_table::{FrameTable, TableShape};
-use super::identity::{Alignment, PlaceIndex};
-use super::indexes::{Indexes, StoredMask};
-use super::labels::LabelIndex;
-use super::step_labels::with_steps;
+use super::tables::caches::SizedCache;
+use super::tables::event_index::EventIndex;
+use super::tables::former_keys::FormerKeys;
+use super::tables::frame_sum::FrameSum;
+use super::tables::frame_table::{FrameTable, TableShape};
+use super::tables::identity::{Alignment, PlaceIndex};
+use super::tables::indexes::{Indexes, StoredMask};
+use super::tables::labels::LabelIndex;
+use super::tables::step_labels::with_steps;
+use super::tables::weights::{Weights, frame_magnitudes};
 use super::time::device_sets::DeviceSets;
 use super::time::steps::Steps;
-use super::weights::{Weights, frame_magnitudes};
 use crate::budget::{Budget, Overrun, Reservation};
 use crate::filter::FrameMask;
+use crate::profile::code::places::Place;
 use crate::profile::encoding::Footprint;
-use crate::profile::places::Place;
 use crate::profile::{FrameId, GPU_IDLE, Key, Profile, Series, SeriesId};
 use crate::view::query::sharing::Sharing;
 
@@ -45,11 +48,19 @@ pub(super) struct MaskKey {
     pub counterpart: Option<LoadId>,
 }
 
+/// All that a table of display frames depends on.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct TableKey {
+    pub shape: TableShape,
+    /// The fingerprint of the parameters that merge frames.
+    pub parameters: String,
+    pub base: Option<LoadId>,
+}
+
 /// All that the sums of a view's frames depend on.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct SumsKey {
-    pub shape: TableShape,
-    pub base: Option<LoadId>,
+    pub table: TableKey,
     pub base_scale_bits: u64,
     /// Each side's fingerprint.
     pub sides: Vec<String>,
@@ -69,7 +80,7 @@ pub struct LoadedProfile {
     pub(super) stored_masks: Vec<StoredMask>,
     pub(super) weights: Cache<String, Arc<Weights>>,
     pub(super) masks: Cache<MaskKey, Arc<FrameMask>>,
-    pub(super) tables: Cache<(TableShape, Option<LoadId>), Arc<FrameTable>>,
+    pub(super) tables: Cache<TableKey, Arc<FrameTable>>,
     pub(super) alignments: SizedCache<LoadId, Alignment>,
     pub(super) sums: Cache<SumsKey, Arc<Vec<FrameSum>>>,
     steps: SizedCache<Option<String>, Steps>,

@@ -1,17 +1,19 @@
 //! Turns a loaded profile into the form that a link's reader or an HTML file gets.
+//!
+//! That form is another copy of the profile, so no view can leak a private text, or find one with a filter.
 
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::identity::{group_key, place_key};
-use super::indexes::StoredMask;
 use super::loaded::LoadedProfile;
 use super::request::Request;
-use super::samples::Source;
+use super::samples::ViewedProfile;
+use super::tables::identity::{group_key, place_key};
+use super::tables::indexes::StoredMask;
 use crate::filter::{FrameMask, Preset};
-use crate::profile::places::Place;
-use crate::profile::private::public_text;
+use crate::profile::code::places::Place;
+use crate::profile::privacy::private::public_text;
 use crate::profile::{Key, StringId};
 use crate::view::error::ViewError;
 use crate::view::query::params::Params;
@@ -36,7 +38,7 @@ fn masks_of_rules(whole: &Arc<LoadedProfile>, sharing: &Sharing) -> Result<Vec<S
         return Ok(Vec::new());
     }
     let request = Request::plain(whole.clone(), Params::default());
-    let masks = FrameMask::of_each(sharing.rules.iter().map(Arc::as_ref), &Source::all(&request)?[0].matcher())?;
+    let masks = FrameMask::of_each(sharing.rules.iter().map(Arc::as_ref), &ViewedProfile::all(&request)?[0].matcher())?;
     let stored = |(rule, mask): (&Arc<Preset>, FrameMask)| StoredMask {
         fingerprint: public_preset(rule).fingerprint(),
         mask: Arc::new(mask).into(),

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::loaded::LoadedProfile;
-use super::sides::BySide;
+use super::tables::sides::BySide;
 use super::time::step_ranges::match_name;
 use crate::budget::Budget;
 use crate::filter::Preset;
 use crate::limits::ViewLimits;
 use crate::profile::{Kind, Metric, MetricId, Profile};
 use crate::view::error::{ViewError, list_choices};
+use crate::view::query::detail::Detail;
 use crate::view::query::params::{PHASE, Params, STEP};
 
 #[derive(Clone)]
@@ -20,8 +21,20 @@ pub struct Request {
     pub params: Params,
     /// The presets that `params` may name.
     pub catalog: Vec<Arc<Preset>>,
+    /// The source file that a report has asked for, if it is attached.
+    pub sources: Arc<BySide<Option<SourceText>>>,
     pub limits: ViewLimits,
     pub budget: Arc<Budget>,
+}
+
+/// A file that is attached to a profile.
+#[derive(Clone)]
+pub struct SourceText {
+    /// The path under which it is attached.
+    pub path: String,
+    pub text: String,
+    /// Whether it was last changed after the recording.
+    pub is_newer: bool,
 }
 
 /// The parameters, with their names looked up.
@@ -35,12 +48,24 @@ impl Request {
     /// A view of one profile, without presets and without a budget.
     pub fn plain(main: Arc<LoadedProfile>, params: Params) -> Self {
         let budget = Arc::new(Budget::unlimited());
-        Self { main, base: None, params, catalog: Vec::new(), limits: ViewLimits::default(), budget }
+        Self {
+            main,
+            base: None,
+            params,
+            catalog: Vec::new(),
+            sources: Arc::default(),
+            limits: ViewLimits::default(),
+            budget,
+        }
     }
 
     /// The same profiles, looked at another way.
     pub fn with_params(&self, params: Params) -> Self {
         Self { params, ..self.clone() }
+    }
+
+    pub fn at_detail(&self, detail: Detail) -> Self {
+        self.with_params(Params { detail, ..self.params.clone() })
     }
 
     pub fn profiles(&self) -> impl Iterator<Item = &LoadedProfile> {

@@ -6,28 +6,28 @@ use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 use foldhash::HashSet;
 
-use super::caches::cached;
-use super::fanout::Fanouts;
-use super::identity::{Alignment, Identity};
-use super::labels::{Label, LabelChoice, LabelIndex, align_labels};
 use super::loaded::{LoadId, LoadedProfile, MaskKey};
 use super::request::Request;
-use super::selection::{Selection, dropped_stacks, is_timed};
-use super::sides::SideId;
+use super::tables::caches::cached;
+use super::tables::fanout::Fanouts;
+use super::tables::identity::{Alignment, Identity};
+use super::tables::labels::{Label, LabelChoice, LabelIndex, align_labels};
+use super::tables::selection::{Selection, dropped_stacks, is_timed};
+use super::tables::sides::SideId;
+pub use super::tables::weights::Group;
+use super::tables::weights::{Grouping, Weights, group_sets};
 use super::time::steps::Steps;
-pub use super::weights::Group;
-use super::weights::{Grouping, Weights, group_sets};
 use crate::budget::{Budget, Overrun};
 use crate::filter::{Counterparts, Filter, FrameMask, Matcher, Preset, StackTest};
-use crate::profile::places::Place;
+use crate::profile::code::places::Place;
 use crate::profile::{FrameId, GPU_IDLE, Key, Metric, MetricId, Profile, Stacks, StringId};
 use crate::symbol::Level;
 use crate::view::error::ViewError;
-use crate::view::query::params::{Params, STEP};
+use crate::view::query::params::{ParameterSet, Params, STEP, Stage};
 
 /// One profile of a view, with the means to name its files and labels as the view shows them.
 #[derive(Clone)]
-pub struct Source<'a> {
+pub struct ViewedProfile<'a> {
     pub id: SideId,
     pub loaded: &'a LoadedProfile,
     pub profile: &'a Profile,
@@ -39,7 +39,7 @@ pub struct Source<'a> {
     paired_steps: Arc<HashMap<String, String>>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> ViewedProfile<'a> {
     pub(super) fn all(request: &'a Request) -> Result<Vec<Self>, Overrun> {
         const STEPS_TO_ALIGN_A_FUNCTION: usize = 16;
         let main = &request.main;
@@ -53,7 +53,7 @@ impl<'a> Source<'a> {
         };
         let alignment = request.base.as_ref().map(align_with).transpose()?.unwrap_or_default();
         let sides = [SideId::Main, SideId::Base].into_iter().zip(request.profiles());
-        let sources = sides.map(|(id, loaded)| Self {
+        let viewed_profiles = sides.map(|(id, loaded)| Self {
             id,
             loaded,
             profile: &loaded.profile,
@@ -62,7 +62,7 @@ impl<'a> Source<'a> {
             labels: loaded.labels().clone(),
             paired_steps: Arc::default(),
         });
-        Ok(sources.collect())
+        Ok(viewed_profiles.collect())
     }
 
     pub fn steps(&self) -> Result<Arc<Steps>, Overrun> {
@@ -193,7 +193,7 @@ impl<'a> Source<'a> {
     }
 }
 
-impl Counterparts for Source<'_> {
+impl Counterparts for ViewedProfile<'_> {
     /// A function's key matches all of the function's frames, and a line's key matches only that line.
     fn frames_like(&self, level: Level, keys: &[Key]) -> FixedBitSet {
         let wanted: HashSet<Identity> = keys.iter().filter_map(|&key| self.identity_of(key, level)).collect();
@@ -223,7 +223,7 @@ impl Counterparts for Source<'_> {
 
 /// One profile under the view's metric and filters.
 pub struct Side<'a> {
-    pub source: Source<'a>,
+    pub viewed: ViewedProfile<'a>,
     pub metric: MetricId,
     /// The metric's total in the whole profile.
     pub total: f64,
@@ -239,50 +239,46 @@ pub struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn new(source: Source<'a>, metric: MetricId, presets: &[Arc<Preset>]) -> Result<Self, ViewError> {
-        let (loaded, params, budget) = (source.loaded, &source.request.params, &source.request.budget);
-        let source = if params.reads_steps() { source.with_steps()? } else { source };
-        let masks = presets.iter().map(|preset| source.mask(preset)).collect::<Result<Vec<_>, _>>()?;
-        let mut hidden = FixedBitSet::with_capacity(source.profile.frames.len());
+    fn new(viewed: ViewedProfile<'a>, metric: MetricId, presets: &[Arc<Preset>]) -> Result<Self, ViewError> {
+        let (loaded, params, budget) = (viewed.loaded, &viewed.request.params, &viewed.request.budget);
+        let viewed = if params.reads_steps() { viewed.with_steps()? } else { viewed };
+        let masks = presets.iter().map(|preset| viewed.mask(preset)).collect::<Result<Vec<_>, _>>()?;
+        let mut hidden = FixedBitSet::with_capacity(viewed.profile.frames.len());
         masks.iter().for_each(|mask| hidden.union_with(&mask.hidden));
 
         let with_stack_tests = presets.iter().zip(&masks).filter(|(_, mask)| !mask.stack_tests.is_empty());
-        let stack_filters: Vec<_> = with_stack_tests.map(|(preset, _)| source.mask_key(preset)).collect();
+        let stack_filters: Vec<_> = with_stack_tests.map(|(preset, _)| viewed.mask_key(preset)).collect();
         let reads_labels = !params.labels.is_empty() || !params.groups.is_empty();
-        let aligned_with = if reads_labels { source.counterpart() } else { None };
-        let idle_steps = source.steps_for(metric)?;
-        let steps = params.steps.as_ref().filter(|_| params.reads_steps() || idle_steps.is_some());
-        let total = match idle_steps.filter(|_| steps.is_some()) {
-            Some(named_steps) => named_steps.idle_time(source.profile),
-            None => source.profile.metrics[metric.index()].total,
+        let aligned_with = if reads_labels { viewed.counterpart() } else { None };
+        let total = match viewed.steps_for(metric)?.filter(|_| params.steps.is_some()) {
+            Some(named_steps) => named_steps.idle_time(viewed.profile),
+            None => viewed.profile.metrics[metric.index()].total,
         };
-        let key = format!(
-            "{:?}",
-            (metric, &params.labels, &params.groups, steps, aligned_with, params.range(), stack_filters)
-        );
+        let chosen = params.fingerprint(ParameterSet::of(&[Stage::Selection, Stage::Groups], &[]));
+        let key = format!("{:?}", (metric, chosen, aligned_with, stack_filters));
         let weights = cached(&loaded.weights, key.clone(), || {
-            let selection = source.select(metric, masks.iter().flat_map(|mask| &mask.stack_tests))?;
+            let selection = viewed.select(metric, masks.iter().flat_map(|mask| &mask.stack_tests))?;
             if params.groups.is_empty() {
                 return Weights::new(&selection, budget);
             }
-            let grouping = group_sets(&selection, &params.groups, |label| source.shown_value(label), budget)?;
+            let grouping = group_sets(&selection, &params.groups, |label| viewed.shown_value(label), budget)?;
             Weights::grouped(&selection, grouping, budget)
         })?;
         // The cache has room for trees of about the profile's size, and a grouped one can be far larger.
-        if weights.total.len() > 2 * source.profile.stacks.len() + 10_000 {
+        if weights.total.len() > 2 * viewed.profile.stacks.len() + 10_000 {
             loaded.weights.remove(&key);
         }
         let fingerprint =
-            format!("{key} {:?}", presets.iter().map(|preset| source.mask_key(preset)).collect::<Vec<_>>());
-        Ok(Self { source, metric, total, masks, hidden, weights, scale: 1.0, fingerprint })
+            format!("{key} {:?}", presets.iter().map(|preset| viewed.mask_key(preset)).collect::<Vec<_>>());
+        Ok(Self { viewed, metric, total, masks, hidden, weights, scale: 1.0, fingerprint })
     }
 
     pub fn id(&self) -> SideId {
-        self.source.id
+        self.viewed.id
     }
 
     pub fn profile(&self) -> &'a Profile {
-        self.source.profile
+        self.viewed.profile
     }
 
     pub fn metric(&self) -> &'a Metric {
@@ -292,13 +288,13 @@ impl<'a> Side<'a> {
     /// The tree whose nodes index `weights`. With `group`, this is a copy of the profile's tree with the groups on top.
     #[inline]
     pub fn stacks(&self) -> &Stacks {
-        self.weights.grouped_tree.as_ref().unwrap_or(&self.source.profile.stacks)
+        self.weights.grouped_tree.as_ref().unwrap_or(&self.viewed.profile.stacks)
     }
 
     pub(super) fn fanouts(&self) -> Result<&Fanouts, Overrun> {
-        let (weights, unique_functions) = (&self.weights, &self.source.loaded.indexes().unique_functions);
+        let (weights, unique_functions) = (&self.weights, &self.viewed.loaded.indexes().unique_functions);
         if weights.fanouts.get().is_none() {
-            self.source.request.budget.announce(2 * self.stacks().len() + self.profile().frames.len())?;
+            self.viewed.request.budget.announce(2 * self.stacks().len() + self.profile().frames.len())?;
         }
         let find =
             || Fanouts::new(self.profile(), unique_functions, self.stacks(), &weights.total, weights.magnitude());
@@ -308,7 +304,7 @@ impl<'a> Side<'a> {
     /// Whether a frame of [`Self::stacks`] stands for a group.
     #[inline]
     pub fn is_group(&self, frame: FrameId) -> bool {
-        frame.index() >= self.source.profile.frames.len()
+        frame.index() >= self.viewed.profile.frames.len()
     }
 
     pub fn stack_tests(&self) -> impl Iterator<Item = &StackTest> + Clone {
@@ -324,13 +320,13 @@ impl<'a> Side<'a> {
         &self,
         tests: impl IntoIterator<Item = &'t StackTest>,
     ) -> Result<Selection<'_>, Overrun> {
-        self.source.select(self.metric, tests)
+        self.viewed.select(self.metric, tests)
     }
 
     /// The label sets of `selection`, by the view's groups. Without groups they all come under one empty combination.
     pub fn grouping<'s>(&self, selection: &Selection<'s>) -> Result<Grouping<'s>, Overrun> {
-        let Request { params, budget, .. } = self.source.request;
-        group_sets(selection, &params.groups, |label| self.source.shown_value(label), budget)
+        let Request { params, budget, .. } = self.viewed.request;
+        group_sets(selection, &params.groups, |label| self.viewed.shown_value(label), budget)
     }
 }
 
@@ -347,9 +343,9 @@ pub struct Samples<'a> {
 impl<'a> Samples<'a> {
     pub fn new(request: &'a Request) -> Result<Self, ViewError> {
         let validated = request.validate()?;
-        let mut sides = Source::all(request)?.into_iter().map(|source| {
-            let metric = validated.metric[source.id];
-            Side::new(source, metric, &validated.presets)
+        let mut sides = ViewedProfile::all(request)?.into_iter().map(|viewed| {
+            let metric = validated.metric[viewed.id];
+            Side::new(viewed, metric, &validated.presets)
         });
         let main = sides.next().expect("every view has a main profile")?;
         let mut base = sides.next().transpose()?;

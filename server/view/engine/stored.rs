@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::indexes::{Indexes, StoredMask};
 use super::loaded::LoadedProfile;
 use super::request::Request;
-use super::samples::Source;
+use super::samples::ViewedProfile;
+use super::tables::indexes::{Indexes, StoredMask};
 use crate::budget::Reservation;
 use crate::filter::{FrameMask, Preset, built_in};
 use crate::profile::Series;
@@ -49,7 +49,7 @@ fn masks_to_store(loaded: &Arc<LoadedProfile>) -> Result<Vec<StoredMask>, ViewEr
     let masks_of = |presets: &[Arc<Preset>]| {
         // Each thread has a request of its own, since threads that share a budget slow each other down.
         let request = Request::plain(loaded.clone(), Params::default());
-        FrameMask::of_each(presets.iter().map(Arc::as_ref), &Source::all(&request)?[0].matcher())
+        FrameMask::of_each(presets.iter().map(Arc::as_ref), &ViewedProfile::all(&request)?[0].matcher())
     };
     let groups = built_in().par_chunks(built_in().len().div_ceil(rayon::current_num_threads()));
     let masks = groups.map(masks_of).collect::<Result<Vec<_>, _>>()?.into_iter().flatten();

@@ -1,6 +1,6 @@
 //! Detail levels. The declaration of an object is the one place that says where a field belongs.
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::choices::choices;
 
@@ -11,9 +11,26 @@ choices!(#[derive(Default, PartialOrd)] Detail { Basic = "basic", #[default] Nor
 #[serde(transparent)]
 pub struct Field<const LEVEL: u8, T>(pub Option<T>);
 
+/// A field that is `null` is not absent.
+impl<'de, const LEVEL: u8, T: Deserialize<'de>> Deserialize<'de> for Field<LEVEL, T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        T::deserialize(input).map(|value| Self(Some(value)))
+    }
+}
+
 impl<const LEVEL: u8, T> Field<LEVEL, T> {
+    pub fn absent() -> Self {
+        Self(None)
+    }
+
     pub fn is_absent(&self) -> bool {
         self.0.is_none()
+    }
+}
+
+impl<const LEVEL: u8> Field<LEVEL, Option<String>> {
+    pub fn text(&self) -> Option<&str> {
+        self.0.as_ref()?.as_deref()
     }
 }
 
@@ -51,6 +68,7 @@ macro_rules! leveled {
             $(
                 /// From the level `normal`.
                 $(#[$normal_meta])*
+                #[serde(default = "crate::view::query::detail::Field::absent")]
                 #[serde(skip_serializing_if = "crate::view::query::detail::Field::is_absent")]
                 #[schema(value_type = $normal_type, required = false)]
                 pub $normal: crate::view::query::detail::Field<1, $normal_type>,
@@ -58,6 +76,7 @@ macro_rules! leveled {
             $(
                 /// At the level `verbose`.
                 $(#[$verbose_meta])*
+                #[serde(default = "crate::view::query::detail::Field::absent")]
                 #[serde(skip_serializing_if = "crate::view::query::detail::Field::is_absent")]
                 #[schema(value_type = $verbose_type, required = false)]
                 pub $verbose: crate::view::query::detail::Field<2, $verbose_type>,

@@ -1,8 +1,11 @@
 //! The parameters that make up a view, the same for pages, the API and the command line.
 
+use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::ops::Range;
 
 use super::detail::Detail;
+use super::parsers::*;
 use crate::choices::choices;
 use crate::filter::Filter;
 use crate::profile::{Key, TimeRange};
@@ -33,103 +36,133 @@ choices!(Sort {
     P95 = "p95",
 });
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
-    Text,
-    Repeated,
-    Flag,
-    Integer,
-    Share,
-    Choice(&'static [&'static str]),
-}
+choices!(
+    /// The part of a view that reads a parameter. Cache keys, a command's help and the page's requests follow from it.
+    Stage {
+        /// Which profiles are weighed, and by what.
+        Input = "input",
+        Filters = "filters",
+        /// Which samples count.
+        Selection = "selection",
+        Groups = "groups",
+        /// Which frames read the same.
+        Frames = "frames",
+        /// Which call paths a graph has.
+        Paths = "paths",
+        /// Only the reports that name it.
+        Report = "report",
+        /// Only the page.
+        Page = "page",
+    }
+);
 
 pub struct Parameter {
     pub name: &'static str,
     pub shape: Shape,
+    pub stage: Stage,
     pub about: &'static str,
+    assign: fn(&mut Params, &str) -> Result<(), String>,
+    value: fn(&Params) -> &dyn Debug,
 }
 
-const fn parameter(name: &'static str, shape: Shape, about: &'static str) -> Parameter {
-    Parameter { name, shape, about }
+/// Declares [`Params`] and [`PARAMETERS`]. A row is `"name" => field: Type = parser, stage, help`.
+macro_rules! parameters {
+    ($($name:literal => $field:ident: $type:ty = $parser:expr, $stage:ident, $about:literal;)*) => {
+        #[derive(Clone, Default)]
+        pub struct Params {
+            $(#[doc = $about] pub $field: $type,)*
+        }
+
+        pub const PARAMETERS: &[Parameter] = &[$(
+            Parameter {
+                name: $name,
+                shape: { const PARSER: Parser<$type> = $parser; PARSER.shape },
+                stage: Stage::$stage,
+                about: $about,
+                assign: |params, text| ($parser.assign)(&mut params.$field, text),
+                value: |params| &params.$field,
+            },
+        )*];
+    };
 }
 
-/// The flags of the command line and the API's description are made from this list.
-pub const PARAMETERS: &[Parameter] = &[
-    parameter("metric", Shape::Text, "One of the profile's metrics"),
-    parameter("preset", Shape::Repeated, "A preset's key"),
-    parameter("filter", Shape::Repeated, "TYPE:FIELD:MATCH:VALUE, such as frame:binary:not_contains:libc.so"),
-    parameter("names", Shape::Choice(&["1", "2", "3", "4", "5", "raw"]), "How much of each name to show; 2 by default"),
-    parameter("invert", Shape::Flag, "Reverse each stack"),
-    parameter("search", Shape::Text, "Text to highlight"),
-    parameter("focus", Shape::Text, "The zoomed call path: frame keys joined by dots"),
-    parameter("label", Shape::Repeated, "KEY=VALUE: only samples with this label"),
-    parameter("group", Shape::Repeated, "A label key whose values become the first row of frames"),
-    parameter(
-        "steps",
-        Shape::Text,
-        "The name of a repeated range whose calls are the steps, in place of the recorder's",
-    ),
-    parameter("from", Shape::Integer, "Start of the time range, in nanoseconds from the profile's start"),
-    parameter("to", Shape::Integer, "End of the time range, not included"),
-    parameter("lines", Shape::Flag, "One frame for each source line or address"),
-    parameter("shapes", Shape::Flag, "One frame for each operator's input shapes and types"),
-    parameter("collapse", Shape::Flag, "Show a run of equal frames once"),
-    parameter("merge_numbered", Shape::Flag, "Show names that differ only in a final number as one, such as worker-*"),
-    parameter("base", Shape::Text, "A second profile to compare against"),
-    parameter("normalize", Shape::Flag, "Scale the base to the same total"),
-    parameter("min_width", Shape::Share, "Leave out nodes below this share of the focused total; 0 gives all"),
-    parameter(
-        "window",
-        Shape::Text,
-        "The part of the zoomed frame's width that is in sight, as two shares such as 0.25:0.5",
-    ),
-    parameter("unfold", Shape::Flag, "Show each frame of the page's flame graph above its first branch"),
-    parameter("tab", Shape::Choice(Tab::NAMES), "The page's open tab"),
-    parameter("frame", Shape::Text, "The selected frame's key"),
-    parameter("row", Shape::Text, "The call tree's selected row, as a call path below `focus`"),
-    parameter("block", Shape::Text, "The timeline's selected block, as TRACK:START:END:DEPTH"),
-    parameter("sort", Shape::Choice(Sort::NAMES), "A table's order: largest first, or names from A"),
-    parameter("reverse", Shape::Flag, "Reverse a table's order"),
-    parameter("by", Shape::Choice(RowKind::NAMES), "What the function table has a row for"),
-    parameter("detail", Shape::Choice(Detail::NAMES), "How many fields a reply has; normal by default"),
-];
+parameters! {
+    "metric" => metric: Option<String> = TEXT, Input, "One of the profile's metrics";
+    "preset" => presets: Vec<String> = DISTINCT_TEXTS, Filters, "A preset's key";
+    "filter" => filters: Vec<Filter> = FILTERS, Filters, "TYPE:FIELD:MATCH:VALUE, such as frame:binary:not_contains:libc.so";
+    "names" => names: Level = choice(&["1", "2", "3", "4", "5", "raw"]), Frames, "How much of each name to show; 2 by default";
+    "invert" => invert: bool = FLAG, Paths, "Reverse each stack";
+    "search" => search: String = TRIMMED_TEXT, Report, "Text to highlight";
+    "focus" => focus: Vec<Key> = CALL_PATH, Paths, "The zoomed call path: frame keys joined by dots";
+    "label" => labels: Vec<(String, String)> = LABELS, Selection, "KEY=VALUE: only samples with this label";
+    "group" => groups: Vec<String> = DISTINCT_TEXTS, Groups, "A label key whose values become the first row of frames";
+    "steps" => steps: Option<String> = TEXT, Selection, "The name of a repeated range whose calls are the steps, in place of the recorder's";
+    "from" => from: Option<i64> = TIME, Selection, "Start of the time range, in nanoseconds from the profile's start";
+    "to" => to: Option<i64> = TIME, Selection, "End of the time range, not included";
+    "lines" => lines: bool = FLAG, Frames, "One frame for each source line or address";
+    "shapes" => shapes: bool = FLAG, Frames, "One frame for each operator's input shapes and types";
+    "collapse" => collapse: bool = FLAG, Frames, "Show a run of equal frames once";
+    "merge_numbered" => merge_numbered: bool = FLAG, Frames, "Show names that differ only in a final number as one, such as worker-*";
+    "base" => base: Option<String> = TEXT, Input, "A second profile to compare against";
+    "normalize" => normalize: bool = FLAG, Input, "Scale the base to the same total";
+    "min_width" => min_width: Option<f64> = SHARE, Report, "Leave out nodes below this share of the focused total; 0 gives all";
+    "window" => window: Option<Range<f64>> = SHARES, Report, "The part of the zoomed frame's width that is in sight, as two shares such as 0.25:0.5";
+    "unfold" => unfold: bool = FLAG, Page, "Show each frame of the page's flame graph above its first branch";
+    "tab" => tab: Option<Tab> = optional(Shape::Choice(Tab::NAMES)), Page, "The page's open tab";
+    "frame" => frame: Option<Key> = optional(Shape::Text), Report, "The selected frame's key";
+    "row" => row: Vec<Key> = CALL_PATH, Page, "The call tree's selected row, as a call path below `focus`";
+    "block" => block: Option<[i64; 4]> = BLOCK, Page, "The timeline's selected block, as TRACK:START:END:DEPTH";
+    "sort" => sort: Option<Sort> = optional(Shape::Choice(Sort::NAMES)), Report, "A table's order: largest first, or names from A";
+    "reverse" => reverse: bool = FLAG, Report, "Reverse a table's order";
+    "by" => by: RowKind = choice(RowKind::NAMES), Report, "What the function table has a row for";
+    "detail" => detail: Detail = choice(Detail::NAMES), Report, "How many fields a reply has; normal by default";
+}
 
-/// Those that apply to a history of many profiles.
-pub const HISTORY_VIEW_PARAMETERS: [&str; 7] = ["metric", "preset", "filter", "names", "search", "steps", "detail"];
+/// Some of the parameters: those of `stages`, with `also`, and without `except`.
+#[derive(Clone, Copy)]
+pub struct ParameterSet {
+    pub stages: &'static [Stage],
+    pub also: &'static [&'static str],
+    pub except: &'static [&'static str],
+}
+
+impl ParameterSet {
+    pub const fn of(stages: &'static [Stage], also: &'static [&'static str]) -> Self {
+        Self { stages, also, except: &[] }
+    }
+
+    pub const fn except(self, except: &'static [&'static str]) -> Self {
+        Self { except, ..self }
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = &'static Parameter> {
+        debug_assert!(self.also.iter().chain(self.except).all(|name| is_parameter(name)));
+        PARAMETERS.iter().filter(move |Parameter { name, stage, .. }| {
+            (self.stages.contains(stage) || self.also.contains(name)) && !self.except.contains(name)
+        })
+    }
+
+    pub fn contains(self, name: &str) -> bool {
+        self.iter().any(|parameter| parameter.name == name)
+    }
+}
+
+/// The stages that decide which samples count, and how frames are named and merged.
+pub const FRAMES: &[Stage] = &[Stage::Input, Stage::Filters, Stage::Selection, Stage::Frames];
+/// All stages of a graph.
+pub const GRAPH: &[Stage] =
+    &[Stage::Input, Stage::Filters, Stage::Selection, Stage::Groups, Stage::Frames, Stage::Paths];
+/// The parameters that apply to a history of many profiles.
+pub const OF_HISTORY: ParameterSet =
+    ParameterSet::of(&[Stage::Filters], &["metric", "names", "search", "steps", "detail"]);
+
+/// The name of each parameter's stage, for the page.
+pub fn stages() -> BTreeMap<&'static str, &'static str> {
+    PARAMETERS.iter().map(|parameter| (parameter.name, Stage::NAMES[parameter.stage as usize])).collect()
+}
 
 pub fn is_parameter(name: &str) -> bool {
     PARAMETERS.iter().any(|parameter| parameter.name == name)
-}
-
-#[derive(Clone, Default)]
-pub struct Params {
-    pub metric: Option<String>,
-    pub presets: Vec<String>,
-    pub filters: Vec<Filter>,
-    pub names: Level,
-    pub invert: bool,
-    pub search: String,
-    pub focus: Vec<Key>,
-    pub labels: Vec<(String, String)>,
-    pub groups: Vec<String>,
-    pub steps: Option<String>,
-    pub from: Option<i64>,
-    pub to: Option<i64>,
-    pub lines: bool,
-    pub shapes: bool,
-    pub collapse: bool,
-    pub merge_numbered: bool,
-    pub base: Option<String>,
-    pub normalize: bool,
-    pub min_width: Option<f64>,
-    pub window: Option<Range<f64>>,
-    pub unfold: bool,
-    pub tab: Option<Tab>,
-    pub frame: Option<Key>,
-    pub sort: Option<Sort>,
-    pub reverse: bool,
-    pub by: RowKind,
-    pub detail: Detail,
 }
 
 impl Params {
@@ -139,66 +172,26 @@ impl Params {
         Ok(params)
     }
 
+    /// An empty value changes nothing, since a form sends its empty fields too.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), ViewError> {
-        if !is_parameter(name) {
+        let Some(parameter) = PARAMETERS.iter().find(|parameter| parameter.name == name) else {
             let valid = PARAMETERS.iter().map(|parameter| parameter.name);
             return Err(ViewError::unknown("unknown_parameter", format_args!("{name:?} is not a parameter"), valid));
-        }
-        let code = if name == "filter" { "invalid_filter" } else { "invalid_value" };
-        self.assign(name, value).map_err(|problem| ViewError::new(code, format_args!("{name}: {problem}")))
-    }
-
-    fn assign(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let flag = || value.parse::<bool>().map_err(|_| format!("{value:?} is not valid; use true or false"));
-        let call_path = || value.split('.').map(str::parse).collect::<Result<Vec<Key>, _>>();
-        let time = || {
-            let time = value.parse::<i64>().ok().filter(|&time| time >= 0);
-            time.map(Some).ok_or_else(|| format!("{value:?} is not a whole number of nanoseconds, from 0"))
         };
-        match name {
-            // A form sends its empty fields too.
-            _ if value.is_empty() => {}
-            "metric" => self.metric = Some(value.into()),
-            "preset" if !self.presets.iter().any(|key| key == value) => self.presets.push(value.into()),
-            "filter" => self.filters.push(value.parse()?),
-            "names" => self.names = value.parse()?,
-            "invert" => self.invert = flag()?,
-            "search" => self.search = value.trim().into(),
-            "focus" => self.focus = call_path()?,
-            "label" => {
-                let (key, value) = value.split_once('=').ok_or_else(|| format!("{value:?} is not KEY=VALUE"))?;
-                self.labels.push((key.into(), value.into()));
-            }
-            "group" if !self.groups.iter().any(|key| key == value) => self.groups.push(value.into()),
-            "steps" => self.steps = Some(value.into()),
-            "from" => self.from = time()?,
-            "to" => self.to = time()?,
-            "lines" => self.lines = flag()?,
-            "shapes" => self.shapes = flag()?,
-            "collapse" => self.collapse = flag()?,
-            "merge_numbered" => self.merge_numbered = flag()?,
-            "base" => self.base = Some(value.into()),
-            "normalize" => self.normalize = flag()?,
-            "min_width" => {
-                let share = value.parse().ok().filter(|share| (0.0..=1.0).contains(share));
-                self.min_width = Some(share.ok_or_else(|| format!("{value:?} is not a share from 0 to 1"))?);
-            }
-            "window" => self.window = Some(parse_window(value)?),
-            "unfold" => self.unfold = flag()?,
-            "row" => drop(call_path()?),
-            "tab" => self.tab = Some(value.parse()?),
-            "frame" => self.frame = Some(value.parse()?),
-            "block" => check_block(value)?,
-            "sort" => self.sort = Some(value.parse()?),
-            "reverse" => self.reverse = flag()?,
-            "by" => self.by = value.parse()?,
-            "detail" => self.detail = value.parse()?,
-            _ => {}
+        let code = if name == "filter" { "invalid_filter" } else { "invalid_value" };
+        let refusal = |problem: String| ViewError::new(code, format_args!("{name}: {problem}"));
+        if !value.is_empty() {
+            (parameter.assign)(self, value).map_err(refusal)?;
         }
         match self.range() {
-            Some(range) if range.start > range.end => Err("the range ends before it starts".into()),
+            Some(range) if range.start > range.end => Err(refusal("the range ends before it starts".into())),
             _ => Ok(()),
         }
+    }
+
+    /// The values of some parameters, as the key of a cache.
+    pub fn fingerprint(&self, parameters: ParameterSet) -> String {
+        format!("{:?}", Vec::from_iter(parameters.iter().map(|parameter| (parameter.value)(self))))
     }
 
     /// The `min_width` of a graph that is to be drawn.
@@ -233,30 +226,4 @@ impl Params {
     pub fn range(&self) -> Option<TimeRange> {
         self.from.or(self.to).map(|_| self.from.unwrap_or(0)..self.to.unwrap_or(i64::MAX))
     }
-}
-
-fn parse_window(value: &str) -> Result<Range<f64>, String> {
-    let shares = value.split_once(':').and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
-    shares
-        .filter(|shares: &Range<f64>| 0.0 <= shares.start && shares.start < shares.end && shares.end <= 1.0)
-        .ok_or_else(|| format!("{value:?} is not START:END, two rising shares from 0 to 1"))
-}
-
-/// Only the page uses the `block` parameter, so the server merely checks its form.
-fn check_block(value: &str) -> Result<(), String> {
-    let numbers: Result<Vec<i64>, _> = value.split(':').map(str::parse).collect();
-    match numbers.as_deref() {
-        Ok([_, _, _, _]) => Ok(()),
-        _ => Err(format!("{value:?} is not TRACK:START:END:DEPTH")),
-    }
-}
-
-/// Which rows of a table to give.
-#[derive(Clone, Default)]
-pub struct Window {
-    /// Only the rows that a search for this finds.
-    pub text: String,
-    pub offset: usize,
-    /// 0 gives all.
-    pub limit: usize,
 }

@@ -1,4 +1,4 @@
-//! How a view is shared: its reader gets the same picture, and none of the profile's [private](crate::profile::private) parts.
+//! How a view is shared: its reader gets the same picture, and none of the profile's [private](crate::profile::privacy::private) parts.
 //!
 //! A view may itself choose or group by a private label, such as a host. That label then stays, with stand-ins for its values.
 
@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::params::Params;
 use crate::filter::{Entry, Filter, Preset, built_in};
-use crate::profile::private::{is_private_key, public_label, public_text};
+use crate::profile::privacy::private::{is_private_key, public_label, public_text};
 
 pub struct Sharing {
     /// The view that was shared.

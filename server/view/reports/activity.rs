@@ -3,11 +3,19 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use super::summary::Summary;
 use crate::profile::{Amount, Column};
 use crate::view::engine::samples::Samples;
-use crate::view::engine::selection::{Selection, is_timed};
+use crate::view::engine::tables::selection::{Selection, is_timed};
+use crate::view::query::arguments::Argument;
 use crate::view::{Request, ViewError};
+
+pub static REPORT: Report<WeightOverTime> =
+    Report::new("activity", "Get the weight over time", "A weight for each slice", |request, arguments| {
+        activity(request, arguments.count("width"))
+    })
+    .with_arguments(&[Argument::number("width", "How many slices; 1000 by default", [1, 10_000], 1000)]);
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Activity)]

@@ -4,10 +4,10 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::budget::Overrun;
-use crate::profile::events::{Counter, MarkerKind, MarkerTrack, Reading};
+use crate::profile::tracks::events::{Counter, MarkerKind, MarkerTrack, Reading};
 use crate::profile::{Labels, Profile, StringId, TimeRange, Unit};
 use crate::view::Request;
-use crate::view::engine::blocks::{Blocks, ChartShape, Lanes, Packer};
+use crate::view::engine::figures::blocks::{Blocks, ChartShape, Lanes, Packer};
 
 /// Asynchronous spans that run at once, beyond this many, share the last row.
 const MAX_ROWS: usize = 64;

@@ -4,9 +4,19 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
+use super::Report;
 use crate::profile::{ArgumentsId, StackId, TimeRange};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
+use crate::view::query::arguments::of_block;
 use crate::view::{Request, ViewError};
+
+pub static REPORT: Report<BlockEvents> = Report::new(
+    "arguments",
+    "Get the arguments of a block of the timeline",
+    "The events that have just these times",
+    |request, block| arguments(request, block.count("track"), &(block.number("start")..block.number("end"))),
+)
+.with_arguments(&of_block(i64::MIN));
 
 const MAX_EVENTS: usize = 100;
 

@@ -5,17 +5,21 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use super::summary::Summary;
 use crate::budget::Overrun;
 use crate::profile::Amount;
 use crate::view::engine::describe::{FrameInfo, describe_all};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
-use crate::view::engine::graph::{Graph, Grower, Node};
-use crate::view::engine::search;
+use crate::view::engine::figures::graph::{Graph, Grower, Node};
+use crate::view::engine::figures::search;
+use crate::view::engine::figures::sums::{FrameSum, frame_sums};
+use crate::view::engine::figures::zoom::zoom;
 use crate::view::engine::side_by_side::side_by_side;
-use crate::view::engine::sums::{FrameSum, frame_sums};
-use crate::view::engine::zoom::zoom;
 use crate::view::{Detail, Request, ViewError};
+
+pub static REPORT: Report<Flamegraph> =
+    Report::new("flamegraph", "Get the flame graph", "The graph, in columns", |request, _| flamegraph(request));
 
 /// What a node takes in the columns of [`Nodes`].
 const BYTES_PER_NODE: usize = 56;

@@ -2,22 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Report;
 use super::paging::{Rank, page};
 use super::summary::Summary;
+use super::{Command, Printable, Tabular};
 use crate::budget::Overrun;
 use crate::profile::{Amount, GPU_TIME, LAUNCHES, LaunchConfig, Series, Spread};
 use crate::view::engine::describe::{Symbol, describe};
 use crate::view::engine::display::{DisplayFrames, DisplayId, Original};
-use crate::view::engine::rates::{Rates, Throughput, operator_of};
+use crate::view::engine::figures::rates::{Rates, Throughput, operator_of};
 use crate::view::engine::samples::{Group, Side};
-use crate::view::engine::sides::{BySide, SideId};
-use crate::view::query::params::{Sort, Window};
+use crate::view::engine::tables::sides::{BySide, SideId};
+use crate::view::query::arguments::PageRequest;
+use crate::view::query::arguments::of_table;
+use crate::view::query::params::Sort;
+use crate::view::query::params::{FRAMES, ParameterSet};
+use crate::view::text::{Columns, Medium, Part, Table, TextOptions, describe_change, row_count, time};
 use crate::view::{Detail, Field, Params, Request, ViewError, leveled};
 
-#[derive(Serialize, ToSchema)]
+pub static REPORT: Report<KernelTable> = Report::new(
+    "kernels",
+    "Get the table of kernels, copies and memsets",
+    "The rows, in device time",
+    |request, arguments| kernels(request, &arguments.page()),
+)
+.with_arguments(&of_table(0))
+.with_csv("kernels")
+.with_command(Command {
+    name: "kernels",
+    about: "Print the table of kernels, copies and memsets",
+    examples: "emberview kernels trace.json.gz --names 1 --sort mean\nemberview kernels trace.json.gz --shapes --label step=15",
+    parameters: ParameterSet::of(FRAMES, &["group", "search", "sort", "reverse"]).except(&["metric", "lines", "collapse"]),
+    rows: 30,
+});
+
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Kernels)]
 pub struct KernelTable {
     #[serde(flatten)]
@@ -36,13 +58,14 @@ pub struct KernelTable {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frame_row: Option<usize>,
     /// Whether any row has `flops_per_second` or `bytes_per_second`.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_rates: bool,
     pub rows: Vec<KernelRow>,
 }
 
 leveled! {
     /// Statistics are null where a file that sums its activities does not give them.
+    #[derive(Deserialize)]
     KernelRow {
         basic {
             name: String,
@@ -79,7 +102,7 @@ leveled! {
 }
 
 /// The activities of a row that were launched alike.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Launches)]
 pub struct ConfigurationRow {
     #[serde(flatten)]
@@ -118,7 +141,7 @@ struct Kernel<'a> {
 }
 
 /// Always in device time, whatever the view's metric.
-pub fn kernels(request: &Request, window: &Window) -> Result<KernelTable, ViewError> {
+pub fn kernels(request: &Request, wanted: &PageRequest) -> Result<KernelTable, ViewError> {
     request.validate()?;
     let has_kernels = request.main.profile.has_activities();
     let metric = if has_kernels { Some(GPU_TIME.into()) } else { request.params.metric.clone() };
@@ -126,7 +149,7 @@ pub fn kernels(request: &Request, window: &Window) -> Result<KernelTable, ViewEr
     let frames = DisplayFrames::for_graph(&request)?;
     let (kernels, scale) = (collect_kernels(&frames)?, frames.samples.base_scale());
     let rank = |kernel: &Kernel| kernel.rank(request.params.sort, scale);
-    let page = page(&frames, kernels.iter().collect(), window, |kernel| kernel.frame, rank)?;
+    let page = page(&frames, kernels.iter().collect(), wanted, |kernel| kernel.frame, rank)?;
     let mut summary = Summary::new(&frames.samples)?;
     if !has_kernels {
         (summary.total, summary.matched) = (Amount(0.0), Amount(0.0));
@@ -309,5 +332,45 @@ impl Kernel<'_> {
         let mut rows = rows.collect::<Result<Vec<_>, Overrun>>()?;
         rows.sort_by(|a, b| b.total.0.total_cmp(&a.total.0));
         Ok(rows)
+    }
+}
+
+impl Tabular for KernelTable {
+    fn table(&self, medium: Medium) -> Table<'_> {
+        let (Summary { metric, matched, .. }, mut columns) = (&self.summary, Columns::new(&self.rows, medium));
+        columns.text("name", |row| row.name.clone());
+        columns.count("count", |row| Some(row.count));
+        columns.amount("total", metric.unit, |row| Some(row.total));
+        columns.share(*matched, |row| row.total);
+        columns.amount("mean", metric.unit, |row| row.mean.0?);
+        columns.amount("min", metric.unit, |row| row.min.0?);
+        columns.amount("max", metric.unit, |row| row.max.0?);
+        columns.amount("p50", metric.unit, |row| row.p50.0?);
+        columns.amount("p95", metric.unit, |row| row.p95.0?);
+        if self.summary.base_total.is_some() {
+            columns.count("base_count", |row| row.base_count);
+            columns.amount("base_total", metric.unit, |row| row.base_total);
+            if medium == Medium::Text {
+                columns.figure("change", |row| describe_change(row.base_total.unwrap_or_default().0, row.total.0));
+            }
+        }
+        for key in self.rows.first().into_iter().flat_map(|row| &row.group).flat_map(BTreeMap::keys) {
+            columns
+                .text(key, move |row| row.group.as_ref().and_then(|group| group.get(key).cloned()).unwrap_or_default());
+        }
+        if self.has_rates {
+            Rates::add_columns(&mut columns, medium, |row| &row.rates);
+        }
+        columns.under(format!("gpu_time: {} ({})", time(matched.0), row_count(self.rows.len(), self.count)))
+    }
+}
+
+impl Printable for KernelTable {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn text(&self, _: &TextOptions) -> Result<Vec<Part<'_>>, ViewError> {
+        Ok(vec![Part::Table(self.table(Medium::Text))])
     }
 }

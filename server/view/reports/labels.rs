@@ -4,13 +4,26 @@ use foldhash::HashMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use super::summary::Summary;
 use crate::budget::{Budget, Overrun};
 use crate::profile::{Amount, StringId};
-use crate::view::engine::labels::Unmet;
 use crate::view::engine::samples::Samples;
-use crate::view::engine::selection::Selection;
+use crate::view::engine::tables::labels::Unmet;
+use crate::view::engine::tables::selection::Selection;
+use crate::view::query::arguments::{ANY_COUNT, Argument};
 use crate::view::{Params, Request, ViewError};
+
+pub static REPORT: Report<LabelWeights> =
+    Report::new("labels", "Get each label's values and their weights", "The labels", |request, arguments| {
+        labels(request, arguments.count("limit"))
+    })
+    .with_arguments(&[Argument::number(
+        "limit",
+        "Values of each key; 100 by default, and 0 gives all",
+        ANY_COUNT,
+        100,
+    )]);
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Labels)]
@@ -42,19 +55,19 @@ pub fn labels(request: &Request, limit: usize) -> Result<LabelWeights, ViewError
     request.validate()?;
     let request = request.with_params(Params { groups: Vec::new(), ..request.params.clone() });
     let samples = Samples::new(&request)?;
-    let (source, budget) = (samples.main.source.clone().with_steps()?, samples.budget);
-    let selection = source.select(samples.main.metric, samples.main.stack_tests())?;
+    let (viewed, budget) = (samples.main.viewed.clone().with_steps()?, samples.budget);
+    let selection = viewed.select(samples.main.metric, samples.main.stack_tests())?;
     let mut labels = Vec::new();
     for (key, totals) in totals_by_label(&selection, budget)? {
         let mut totals: Vec<(&str, f64)> =
-            totals.into_iter().map(|(value, total)| (source.label_text(value), total)).collect();
+            totals.into_iter().map(|(value, total)| (viewed.label_text(value), total)).collect();
         totals.sort_unstable_by(|(a_value, a), (b_value, b)| {
             b.abs().total_cmp(&a.abs()).then_with(|| a_value.cmp(b_value))
         });
         let listed = totals.iter().take(if limit == 0 { usize::MAX } else { limit });
         let values = listed.map(|&(value, total)| Ok(LabelValue { value: budget.copy(value)?, total: Amount(total) }));
         let values = values.collect::<Result<_, Overrun>>()?;
-        labels.push(LabelKey { key: budget.copy(source.label_text(key))?, count: totals.len(), values });
+        labels.push(LabelKey { key: budget.copy(viewed.label_text(key))?, count: totals.len(), values });
     }
     labels.sort_unstable_by(|a, b| a.key.cmp(&b.key));
     Ok(LabelWeights { summary: Summary::new(&samples)?, labels })

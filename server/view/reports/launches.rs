@@ -5,10 +5,22 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use crate::profile::{Launch, Series, SeriesId, StackId, TimeRange};
 use crate::view::engine::describe::{FrameInfo, describe_all};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
+use crate::view::query::arguments::of_block;
 use crate::view::{Request, ViewError};
+
+pub static REPORT: Report<Connections> = Report::new(
+    "launches",
+    "Get the launch of a block on a device track, or all that a block on a host track launched",
+    "The activities and their launches",
+    |request, block| {
+        launches(request, SeriesId::at(block.count("track")), &(block.number("start")..block.number("end")))
+    },
+)
+.with_arguments(&of_block(0));
 
 const MAX_CONNECTIONS: usize = 1000;
 

@@ -3,13 +3,23 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use super::summary::Summary;
 use crate::profile::Amount;
 use crate::view::engine::display::DisplayFrames;
-use crate::view::engine::graph::{Grower, Node};
-use crate::view::engine::search;
-use crate::view::engine::zoom::widest_nodes;
+use crate::view::engine::figures::graph::{Grower, Node};
+use crate::view::engine::figures::search;
+use crate::view::engine::figures::zoom::widest_nodes;
+use crate::view::query::arguments::Argument;
 use crate::view::{Request, ViewError};
+
+pub static REPORT: Report<Matches> = Report::new(
+    "matches",
+    "Get the call paths of the widest nodes that `search` finds, whatever the zoom",
+    "The paths, widest first",
+    |request, arguments| matches(request, arguments.count("limit")),
+)
+.with_arguments(&[Argument::number("limit", "Most paths; 100 by default", [1, 1000], 100)]);
 
 #[derive(Serialize, ToSchema)]
 pub struct Matches {

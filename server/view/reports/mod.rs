@@ -1,9 +1,9 @@
-//! The replies of the view routes: a file for each, under the route's name. `summary`, `paging` and `csv` are shared.
+//! A file for each report, which declares it with a [`Report`]. `declaration`, `summary` and `paging` are shared.
 
 pub mod activity;
 mod annotations;
 pub mod arguments;
-mod csv;
+mod declaration;
 pub mod flamegraph;
 pub mod kernels;
 pub mod labels;
@@ -20,3 +20,25 @@ pub mod timeline;
 pub mod top;
 pub mod tree;
 pub mod utilization;
+
+pub use declaration::{AnyReply, AnyReport, Command, Declaration, Printable, Report, Tabular};
+
+/// In the order of the API's description.
+pub static REPORTS: &[&dyn AnyReport] = &[
+    &flamegraph::REPORT,
+    &tree::REPORT,
+    &top::REPORT,
+    &top::ROW_REPORT,
+    &sandwich::REPORT,
+    &source::REPORT,
+    &kernels::REPORT,
+    &utilization::REPORT,
+    &labels::REPORT,
+    &activity::REPORT,
+    &timeline::REPORT,
+    &launches::REPORT,
+    &arguments::REPORT,
+    &presets::REPORT,
+    &matches::REPORT,
+    &rules::REPORT,
+];

@@ -18,6 +18,6 @@ pub fn name_example(loaded: &LoadedProfile, budget: &Budget) -> Result<[String; 
     let rank = |&frame: &FrameId| (differences(profile.function(frame)), magnitudes[frame.index()].to_bits());
     let Some(frame) = (0..magnitudes.len()).map(FrameId::at).max_by_key(rank) else { return Ok(Default::default()) };
     let function = profile.function(frame);
-    budget.read(profile.text(function.demangled))?;
+    budget.spend_on_text(profile.text(function.demangled))?;
     Ok(Level::ALL.map(|level| function.name_at(&profile.strings, level).chars().take(MAX_CHARACTERS).collect()))
 }

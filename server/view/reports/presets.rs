@@ -5,12 +5,22 @@ use rayon::prelude::*;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use super::summary::Summary;
 use crate::filter::Preset;
 use crate::profile::Amount;
 use crate::view::engine::samples::Samples;
-use crate::view::engine::selection::dropped_stacks;
+use crate::view::engine::tables::selection::dropped_stacks;
 use crate::view::{Params, Request, ViewError};
+
+pub static REPORT: Report<Effects> = Report::new(
+    "presets",
+    "Get what each preset would do to the profile\n\n\
+     Each is judged alone: the view's presets and filters do not count, but its labels and time range do.",
+    "An effect for each preset",
+    |request, _| presets(request),
+)
+.with_id("effects");
 
 #[derive(Serialize, ToSchema)]
 pub struct Effects {
@@ -53,7 +63,7 @@ pub fn presets(request: &Request) -> Result<Effects, ViewError> {
 
 fn effect(samples: &Samples, preset: &Preset) -> Result<Effect, ViewError> {
     let (profile, weights) = (samples.main.profile(), &samples.main.weights);
-    let (stacks, magnitude, mask) = (&profile.stacks, weights.magnitude(), samples.main.source.mask(preset)?);
+    let (stacks, magnitude, mask) = (&profile.stacks, weights.magnitude(), samples.main.viewed.mask(preset)?);
     let touched_frames = mask.stack_tests.iter().flat_map(|test| test.matches.ones()).chain(mask.hidden.ones());
     let touched_functions: FixedBitSet = touched_frames.map(|frame| profile.frames[frame].function.index()).collect();
     let dropped = dropped_stacks(stacks, &mask.stack_tests, samples.budget)?;

@@ -4,14 +4,23 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use crate::filter::{Entry, Field, Filter, Pattern, Scope, Test};
-use crate::profile::places::{Place, last_parts, without_version};
+use crate::profile::code::places::{Place, last_parts, without_version};
 use crate::profile::{Function, Key, Profile};
 use crate::symbol::Level;
 use crate::view::engine::display::{DisplayFrames, Subject};
 use crate::view::engine::samples::Samples;
 use crate::view::query::params::RowKind;
 use crate::view::{Params, Request, ViewError};
+
+pub static REPORT: Report<Rules> = Report::new(
+    "rules",
+    "Get the view's filters as rules for a preset\n\n\
+     Keys become names, and libraries and files lose their versions and folders, so that the rules hold in other profiles.",
+    "The rules",
+    |request, _| rules(request),
+);
 
 /// A file is told from others by at most this many of the last parts of its path.
 const MAX_PATH_PARTS: usize = 6;
@@ -88,7 +97,7 @@ fn combine(samples: &Samples, filter: &Filter, conditions: Vec<Condition>) -> Re
 }
 
 fn match_alike(samples: &Samples, first: &Filter, second: &Filter) -> Result<bool, ViewError> {
-    for matcher in samples.sides().map(|side| side.source.matcher()) {
+    for matcher in samples.sides().map(|side| side.viewed.matcher()) {
         if matcher.frames_of_each(&[first])? != matcher.frames_of_each(&[second])? {
             return Ok(false);
         }

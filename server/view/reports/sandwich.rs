@@ -3,11 +3,19 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use super::flamegraph::Flamegraph;
 use crate::view::engine::display::DisplayFrames;
-use crate::view::engine::graph::{Direction, Grower};
-use crate::view::engine::sums::frame_sums;
+use crate::view::engine::figures::graph::{Direction, Grower};
+use crate::view::engine::figures::sums::frame_sums;
 use crate::view::{Request, ViewError};
+
+pub static REPORT: Report<Sandwich> = Report::new(
+    "sandwich",
+    "Get the callers and callees of the frame that `frame` names",
+    "Two graphs",
+    |request, _| sandwich(request),
+);
 
 /// Both graphs have the frame as their root.
 #[derive(Serialize, ToSchema)]

@@ -1,22 +1,25 @@
 //! What every view's reply starts with, and the warnings about a view that may not show what was meant.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::budget::Overrun;
 use crate::filter::{Entry, FrameMask, Scope};
 use crate::profile::{Amount, Unit};
+use crate::view::Params;
 use crate::view::engine::samples::{Samples, Side, scale_between};
-use crate::view::engine::selection::{Selection, is_timed};
+use crate::view::engine::tables::selection::{Selection, is_timed};
 use crate::view::query::detail::leveled;
+use crate::view::text::describe_change;
 
-#[derive(Clone, Serialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct MetricName {
     pub name: String,
     pub unit: Unit,
 }
 
 leveled! {
+    #[derive(Deserialize)]
     Summary {
         basic {
             metric: MetricName,
@@ -58,6 +61,23 @@ impl Summary {
                 .field(|| samples.presets.iter().flat_map(|preset| preset.filters.iter().cloned()).collect()),
             warnings: detail.try_field(|| warnings(samples))?,
         })
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        self.warnings.0.as_deref().unwrap_or_default()
+    }
+
+    /// Such as `cpu: 1.00 s → 1.20 s (+20.0%, absolute)`.
+    pub fn describe_comparison(&self, params: &Params) -> String {
+        let (MetricName { name, unit }, before, after) =
+            (&self.metric, self.base_matched.unwrap_or_default(), self.matched);
+        let scale = if params.normalize { "the base is scaled to the same total" } else { "absolute" };
+        format!(
+            "{name}: {} → {} ({}, {scale})",
+            before.readable(*unit),
+            after.readable(*unit),
+            describe_change(before.0, after.0)
+        )
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -110,7 +130,7 @@ fn about_unmatched_filters(samples: &Samples) -> impl Iterator<Item = String> {
 
 fn about_unmatched_labels(samples: &Samples) -> impl Iterator<Item = String> {
     samples.params.labels.iter().filter_map(|label @ (key, value)| {
-        let is_in = |side: &Side| side.source.choose_labels([label].into_iter()).chosen().next().is_some();
+        let is_in = |side: &Side| side.viewed.choose_labels([label].into_iter()).chosen().next().is_some();
         (!samples.sides().any(is_in)).then(|| format!("No sample has the label {key}={value}."))
     })
 }
@@ -156,11 +176,11 @@ fn about_the_base(samples: &Samples, base: &Side) -> Result<Vec<String>, Overrun
     } else if outlasts_base {
         warnings.push(format!("The base ends at {base_end}, so it covers only a part of the time range."));
     }
-    let mut stand_ins: Vec<String> = (base.source.choose_labels(params.labels.iter()).chosen())
-        .filter(|&label| base.source.shown_value(label) != base.source.label_text(label.value))
+    let mut stand_ins: Vec<String> = (base.viewed.choose_labels(params.labels.iter()).chosen())
+        .filter(|&label| base.viewed.shown_value(label) != base.viewed.label_text(label.value))
         .map(|label| {
-            let [key, value] = [label.key, label.value].map(|text| base.source.label_text(text));
-            format!("In the base, the {key} “{value:.100}” stands for “{:.100}”.", base.source.shown_value(label))
+            let [key, value] = [label.key, label.value].map(|text| base.viewed.label_text(text));
+            format!("In the base, the {key} “{value:.100}” stands for “{:.100}”.", base.viewed.shown_value(label))
         })
         .collect();
     stand_ins.sort_unstable();

@@ -7,20 +7,30 @@ use foldhash::HashMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use super::annotations::{AnnotationTracks, track_name};
 use super::flamegraph::Search;
 use super::summary::Summary;
 use crate::budget::Overrun;
 use crate::profile::{FrameId, Kind, SeriesId, TimeRange};
-use crate::view::engine::blocks::{Blocks, ChartShape};
-use crate::view::engine::chart::Chart;
 use crate::view::engine::describe::{FrameInfo, describe_all};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
-use crate::view::engine::labels::LabelSet;
+use crate::view::engine::figures::blocks::{Blocks, ChartShape};
+use crate::view::engine::figures::chart::Chart;
 use crate::view::engine::samples::Samples;
-use crate::view::engine::selection::{Moments, Selection};
+use crate::view::engine::tables::labels::LabelSet;
+use crate::view::engine::tables::selection::{Moments, Selection};
 use crate::view::engine::time::time_set::{ALL_TIME, TimeSet, hull};
+use crate::view::query::arguments::Argument;
 use crate::view::{Request, ViewError};
+
+pub static REPORT: Report<Timeline> = Report::new(
+    "timeline",
+    "Get the flame chart between `from` and `to`",
+    "A track for each thread and stream",
+    |request, arguments| timeline(request, arguments.count("width")),
+)
+.with_arguments(&[Argument::number("width", "Pixels across; 1000 by default", [1, 10_000], 1000)]);
 
 #[derive(Serialize, ToSchema)]
 pub struct Timeline {
@@ -116,7 +126,7 @@ impl<'a> ChosenTracks<'a> {
         let profile = side.profile();
         // Choosing a stream or a device should not hide the threads that launch its work.
         let on_hosts = side
-            .source
+            .viewed
             .choose_labels(samples.params.labels.iter().filter(|(key, _)| key != "stream" && key != "device"));
         let is_chosen = |set: &&LabelSet| {
             let series = set.series(profile);

@@ -3,23 +3,57 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Report;
 use super::paging::{Rank, page};
 use super::summary::Summary;
+use super::{Command, Printable, Tabular};
 use crate::budget::Overrun;
 use crate::profile::{Amount, Key};
-use crate::view::engine::calls::call_counts;
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
-use crate::view::engine::rates::{Rates, Throughput, throughputs};
+use crate::view::engine::figures::calls::call_counts;
+use crate::view::engine::figures::rates::{Rates, Throughput, throughputs};
+use crate::view::engine::figures::sums::{FrameSum, frame_sums, heaviest_parts};
 use crate::view::engine::side_by_side::side_by_side;
-use crate::view::engine::sums::{FrameSum, frame_sums, heaviest_parts};
-use crate::view::query::params::{Sort, Window};
+use crate::view::query::arguments::PageRequest;
+use crate::view::query::arguments::{Argument, ArgumentKind, of_table};
+use crate::view::query::params::Sort;
+use crate::view::query::params::{FRAMES, ParameterSet};
+use crate::view::text::{Columns, Medium, Part, Table, TextOptions, Tone, describe_change, row_count};
 use crate::view::{Detail, Request, ViewError};
 
-#[derive(Serialize, ToSchema)]
+pub static REPORT: Report<FunctionTable> = Report::new(
+    "top",
+    "Get the function table\n\nJSON has 100 rows unless `limit` says otherwise; CSV has all.",
+    "The rows",
+    |request, arguments| top(request, &arguments.page()),
+)
+.with_arguments(&of_table(100))
+.with_csv("functions")
+.with_command(Command {
+    name: "top",
+    about: "Print the function table",
+    examples: "emberview top cpu.pb.gz --sort total --limit 10\nemberview top trace.json.gz --names 1 --json",
+    parameters: ParameterSet::of(FRAMES, &["search", "sort", "reverse", "by"]).except(&["collapse"]),
+    rows: 30,
+});
+
+pub static ROW_REPORT: Report<FunctionRow> = Report::new(
+    "frames/{key}",
+    "Get one frame, at verbose detail",
+    "The frame, with its weights and originals",
+    |request, arguments| {
+        let key = arguments.text("key").parse().map_err(|problem: String| ViewError::new("unknown_frame", problem))?;
+        row(&request.at_detail(Detail::Verbose), key)
+    },
+)
+.with_id("frame")
+.with_arguments(&[Argument { name: "key", about: "The frame's key", kind: ArgumentKind::InPath }]);
+
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Table)]
 pub struct FunctionTable {
     #[serde(flatten)]
@@ -33,15 +67,15 @@ pub struct FunctionTable {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frame_row: Option<usize>,
     /// Whether the file has each call, or each run of a kernel, under this metric.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_calls: bool,
     /// Whether any row has `flops_per_second` or `bytes_per_second`.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_rates: bool,
     pub rows: Vec<FunctionRow>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Row)]
 pub struct FunctionRow {
     #[serde(flatten)]
@@ -92,12 +126,12 @@ impl Figures {
     }
 }
 
-pub fn top(request: &Request, window: &Window) -> Result<FunctionTable, ViewError> {
+pub fn top(request: &Request, wanted: &PageRequest) -> Result<FunctionTable, ViewError> {
     let frames = DisplayFrames::new(request, request.params.table_rows())?;
     let figures = Figures::new(&frames)?;
     let has_row = |id: &DisplayId| figures.sums[id.index()].is_present && frames.group(*id).is_none();
     let ids = (0..frames.count() as u32).map(DisplayId).filter(has_row).collect();
-    let page = page(&frames, ids, window, |id| id, |id| rank(&figures, id, request.params.sort))?;
+    let page = page(&frames, ids, wanted, |id| id, |id| rank(&figures, id, request.params.sort))?;
     Ok(FunctionTable {
         summary: Summary::new(&frames.samples)?,
         count: page.count,
@@ -146,4 +180,85 @@ fn describe_rows(frames: &DisplayFrames, ids: &[DisplayId], figures: &Figures) -
         })
     };
     ids.iter().map(describe_row).collect()
+}
+
+impl Tabular for FunctionTable {
+    fn table(&self, medium: Medium) -> Table<'_> {
+        let (Summary { metric, matched, .. }, mut columns) = (&self.summary, Columns::new(&self.rows, medium));
+        if medium == Medium::Text {
+            columns.text("name", |row| row.frame.label());
+            for (title, weight) in
+                [("self", (|row| row.self_weight) as fn(&FunctionRow) -> Amount), ("total", |row| row.total)]
+            {
+                columns.amount(title, metric.unit, move |row| Some(weight(row)));
+                columns.share(*matched, move |row| weight(row));
+            }
+            let rows = row_count(self.rows.len(), self.count);
+            return columns.under(format!("{}: {} ({rows})", metric.name, matched.readable(metric.unit)));
+        }
+        columns.text("name", |row| row.frame.name.clone());
+        columns.text("binary", |row| row.frame.binary.text().unwrap_or_default().into());
+        columns.text("file", |row| row.frame.file.text().unwrap_or_default().into());
+        columns.amount("self", metric.unit, |row| Some(row.self_weight));
+        columns.amount("total", metric.unit, |row| Some(row.total));
+        if self.summary.base_total.is_some() {
+            columns.amount("base_self", metric.unit, |row| row.base_self);
+            columns.amount("base_total", metric.unit, |row| row.base_total);
+        }
+        if self.has_calls {
+            columns.count("calls", |row| row.calls.map(|calls| Amount(calls as f64)));
+        }
+        if self.has_rates {
+            Rates::add_columns(&mut columns, medium, |row| &row.rates);
+        }
+        columns.under(String::new())
+    }
+}
+
+impl Printable for FunctionTable {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn text(&self, options: &TextOptions) -> Result<Vec<Part<'_>>, ViewError> {
+        if self.summary.base_matched.is_none() {
+            return Ok(vec![Part::Table(self.table(Medium::Text))]);
+        }
+        let (heading, changes) = (self.summary.describe_comparison(options.params), self.changes());
+        Ok(match changes.row_count {
+            0 => vec![Part::Sentence(heading), Part::Sentence("No function changed.".into())],
+            _ => vec![Part::Table(Table { heading, ..changes })],
+        })
+    }
+}
+
+impl FunctionRow {
+    /// The self weight and the total in the base.
+    fn before(&self) -> (f64, f64) {
+        (self.base_self.unwrap_or_default().0, self.base_total.unwrap_or_default().0)
+    }
+}
+
+impl FunctionTable {
+    /// A row for each function whose weight differs from the base's.
+    fn changes(&self) -> Table<'_> {
+        let unit = self.summary.metric.unit;
+        let signed =
+            move |value: f64| format!("{}{}", if value > 0.0 { "+" } else { "" }, Amount(value).readable(unit));
+        let changed = self.rows.iter().filter(|row| (row.self_weight.0, row.total.0) != row.before());
+        let mut columns = Columns::new(changed, Medium::Text);
+        columns.text("name", |row| row.frame.label());
+        columns.amount("self before", unit, |row| row.base_self);
+        columns.amount("self after", unit, |row| Some(row.self_weight));
+        columns.figure("self change", move |row| signed(row.self_weight.0 - row.before().0));
+        columns.figure("total change", move |row| signed(row.total.0 - row.before().1));
+        columns.figure("total %", |row| match row.total.0 / row.before().1 {
+            0.0 => "removed".into(),
+            1.0 => "same".into(),
+            times @ 10.0..f64::INFINITY => format!("{times:.0}×"),
+            _ => describe_change(row.before().1, row.total.0),
+        });
+        columns.tone(|row| if (row.self_weight.0, row.total.0) > row.before() { Tone::Grew } else { Tone::Shrank });
+        columns.under(String::new())
+    }
 }

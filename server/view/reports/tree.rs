@@ -3,15 +3,34 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use super::summary::Summary;
 use crate::budget::Overrun;
 use crate::profile::Amount;
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::DisplayFrames;
-use crate::view::engine::graph::{Branch, Grower};
-use crate::view::engine::sides::BySide;
-use crate::view::engine::zoom::zoom;
+use crate::view::engine::figures::graph::{Branch, Grower};
+use crate::view::engine::figures::zoom::zoom;
+use crate::view::engine::tables::sides::BySide;
+use crate::view::query::arguments::Argument;
 use crate::view::{Detail, Request, ViewError};
+
+pub static REPORT: Report<CallTree> = Report::new(
+    "tree",
+    "Get a part of the call tree\n\n\
+     The first level has the callees of the `focus` path, or with `invert` its callers. Each further level has those of\n\
+     the heaviest row in the level before.",
+    "The levels",
+    |request, arguments| {
+        let [depth, offset, limit] = ["depth", "offset", "limit"].map(|name| arguments.count(name));
+        tree(request, Extent { depth, offset, limit })
+    },
+)
+.with_arguments(&[
+    Argument::number("depth", "Most levels; 1 by default", [1, 500], 1),
+    Argument::number("offset", "How many rows of the first level to skip", [0, u32::MAX as i64], 0),
+    Argument::number("limit", "Most rows in each level; 100 by default", [1, 10_000], 100),
+]);
 
 /// How much of the tree to give.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use prost::Message;
 use super::oracle::{Choice, Recording, Sample, choice, recording};
 use crate::export::Format;
 use crate::testing::{comparison, export, open, seeded, stacks, unpacked_bytes};
-use crate::view::query::params::Window;
+use crate::view::query::arguments::PageRequest;
 use crate::view::reports::flamegraph::Flamegraph;
 use crate::view::{Amount, Request, reports};
 
@@ -82,7 +82,7 @@ impl Case {
     }
 
     fn check_table_and_callers(&self) {
-        let rows = reports::top::top(&self.request, &Window::default()).unwrap().rows;
+        let rows = reports::top::top(&self.request, &PageRequest::default()).unwrap().rows;
         let expected = self.expected(|sample| {
             let stack = self.choice.shown_stack(sample);
             let totals = stack.iter().collect::<BTreeSet<_>>().into_iter().map(|name| format!("total {name}"));
@@ -136,7 +136,7 @@ impl Case {
                 add(&mut expected, "", format!("max {name}"), durations.iter().copied().fold(0.0, f64::max));
             }
         }
-        for row in reports::kernels::kernels(&self.request, &Window::default()).unwrap().rows {
+        for row in reports::kernels::kernels(&self.request, &PageRequest::default()).unwrap().rows {
             let name = format!(
                 "{} {}",
                 row.name,

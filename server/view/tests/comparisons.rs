@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::export::Format;
 use crate::testing::{archive, comparison, export, open, stacks, top};
-use crate::view::query::params::Window;
+use crate::view::query::arguments::PageRequest;
 use crate::view::reports;
 
 /// One thread launches the kernels, one after another. Each is a name and its microseconds.
@@ -19,7 +19,7 @@ fn trace(thread: u32, kernels: &[(&str, u32)]) -> String {
 }
 
 fn compared_kernels(main: &str, base: &str, query: &str) -> Value {
-    json!(reports::kernels::kernels(&comparison(&open(main), &open(base), query), &Window::default()).unwrap())
+    json!(reports::kernels::kernels(&comparison(&open(main), &open(base), query), &PageRequest::default()).unwrap())
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn a_range_says_what_it_leaves_out_of_a_merge() {
 
 /// Each row's name, with its total in the base and in the main profile.
 fn compared_totals(main: &str, base: &str) -> Vec<(String, f64, f64)> {
-    let table = reports::top::top(&comparison(&open(main), &open(base), "sort=name"), &Window::default()).unwrap();
+    let table = reports::top::top(&comparison(&open(main), &open(base), "sort=name"), &PageRequest::default()).unwrap();
     table.rows.into_iter().map(|row| (row.frame.name, row.base_total.unwrap().0, row.total.0)).collect()
 }
 

@@ -2,9 +2,11 @@ use serde_json::{Value, json};
 
 use crate::export::Format;
 use crate::testing::{corpus, export, fixture, graph, kernels, open, request, stacks, top, unpacked};
-use crate::view::query::params::Window;
+use crate::view::query::arguments::PageRequest;
 use crate::view::reports;
+use crate::view::reports::Tabular;
 use crate::view::reports::flamegraph::flamegraph;
+use crate::view::text::Medium;
 
 #[track_caller]
 fn check(input: &str, query: &str, expected: &[&str]) {
@@ -100,9 +102,10 @@ fn a_focus_survives_other_name_levels_and_hidden_steps() {
 fn a_rows_key_names_its_line_or_its_file() {
     let profile = open("f (a.py:1);x 3\nf (a.py:2);y 2\ng (a.py:9) 1");
     let key = |query, text: &str| {
-        let rows = reports::top::top(&request(&profile, query), &Window { text: text.into(), ..Window::default() })
-            .unwrap()
-            .rows;
+        let rows =
+            reports::top::top(&request(&profile, query), &PageRequest { text: text.into(), ..PageRequest::default() })
+                .unwrap()
+                .rows;
         rows[0].frame.key.0.clone().unwrap()
     };
     let (line, function, file) = (key("by=line", "f:2"), key("", "f"), key("by=file", "a.py"));
@@ -187,7 +190,7 @@ fn the_timeline_joins_a_kernel_and_its_launch_both_ways() {
 fn names_stay_text_in_csv_and_svg() {
     let request = request(&open("=cmd|x;<script>&\u{1};Thread 12 3\nb;c 1"), "");
     let mut csv = Vec::new();
-    reports::top::top(&request, &Window::default()).unwrap().write_csv(&mut csv).unwrap();
+    reports::top::top(&request, &PageRequest::default()).unwrap().table(Medium::Csv).write_csv(&mut csv).unwrap();
     assert!(String::from_utf8(csv).unwrap().contains("\n'=cmd|x,,,0,3\n"));
     let svg = String::from_utf8(export(&request, Format::Svg)).unwrap();
     assert!(svg.contains("&lt;script&gt;&amp;\u{fffd} (3 samples") && svg.contains("Thread\u{a0}12 (3 samples"));
@@ -212,7 +215,7 @@ fn corpus_regression_leads_the_table_of_change() {
         "sort=self_change&preset=hide_libc&preset=hide_python_internals&preset=hide_third_party&preset=hide_unnamed",
     );
     request.base = Some(open(unpacked(&before)));
-    assert_eq!(reports::top::top(&request, &Window::default()).unwrap().rows[0].frame.name, "lookup_prices");
+    assert_eq!(reports::top::top(&request, &PageRequest::default()).unwrap().rows[0].frame.name, "lookup_prices");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use proptest::sample::{select, subsequence};
 
 use crate::export::Format;
 use crate::testing::{archive, export, graph, open, request, seeded, stacks, top};
-use crate::view::query::params::Window;
+use crate::view::query::arguments::PageRequest;
 use crate::view::reports;
 use crate::view::reports::flamegraph::{Flamegraph, flamegraph};
 
@@ -184,7 +184,7 @@ proptest! {
     fn a_profile_compared_with_itself_shows_no_change(samples in samples(), choice in choice(), normalize in any::<bool>()) {
         let mut request = request(&open(folded(&samples)), &format!("{}&normalize={normalize}", choice.query()));
         request.base = Some(open(folded(&samples)));
-        for row in reports::top::top(&request, &Window::default()).unwrap().rows {
+        for row in reports::top::top(&request, &PageRequest::default()).unwrap().rows {
             prop_assert_eq!((row.base_total, row.base_self), (Some(row.total), Some(row.self_weight)));
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::testing::{corpus, fixture, graph, kernels, open, request, stacks, top, unpacked};
-use crate::view::query::params::Window;
+use crate::view::query::arguments::PageRequest;
 use crate::view::reports::flamegraph::Flamegraph;
 use crate::view::{LoadedProfile, reports};
 
@@ -222,7 +222,9 @@ fn a_search_finds_files_libraries_and_mangled_names() {
             (vec![name], 3.0)
         );
         let rows =
-            reports::top::top(&request(&profile, ""), &Window { text: text.into(), ..Window::default() }).unwrap().rows;
+            reports::top::top(&request(&profile, ""), &PageRequest { text: text.into(), ..PageRequest::default() })
+                .unwrap()
+                .rows;
         assert_eq!((rows.len(), rows[0].frame.name.as_str()), (1, name));
     }
 }

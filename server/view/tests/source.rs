@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use crate::testing::{comparison, open, request, top};
 use crate::view::Request;
-use crate::view::engine::sides::BySide;
-use crate::view::reports::source::{SourceText, listing};
+use crate::view::SourceText;
+use crate::view::engine::tables::sides::BySide;
+use crate::view::reports::source::listing;
 
 const TEXT: &str = "def main():\n    walk()\ndef walk():\n    work('a')  # hot\n    walk()\n";
 const STACKS: &str = "\

@@ -8,7 +8,7 @@ use crate::budget::{Budget, Overrun};
 use crate::filter::built_in;
 use crate::limits::ImportLimits;
 use crate::profile::GPU_IDLE;
-use crate::profile::{Builder, FrameSpec, Kind, Profile, Unit, encoding};
+use crate::profile::{Builder, FrameSpec, Kind, Metric, Profile, Unit, encoding, legacy};
 use crate::testing::{archive, fixture, graph, open, request, stacks, top, try_import};
 use crate::view::engine::samples::Samples;
 use crate::view::reports::timeline::timeline;
@@ -43,9 +43,13 @@ fn models_of_earlier_versions_still_open() {
     let names = ["chrome.json", "kineto-old.json", "nsys-summary.csv"];
     let texts = names.map(|name| String::from_utf8(fixture(&format!("synthetic/{name}"))).unwrap());
     let parts: Vec<(&str, &str)> = names.into_iter().zip(texts.iter().map(String::as_str)).collect();
-    for version in [4, 5, 6] {
-        let earlier = encoding::decode_earlier(version, &fixture(&format!("models/v{version}.bin"))).unwrap();
-        assert_same_views(&open(archive(&parts)), &Arc::new(LoadedProfile::new(earlier)));
+    let earlier = |version| legacy::decode(version, &fixture(&format!("models/v{version}.bin"))).unwrap();
+    let (today, load) = (open(archive(&parts)), |version| Arc::new(LoadedProfile::new(earlier(version))));
+    (4..encoding::VERSION).for_each(|version| assert_same_views(&today, &load(version)));
+    // Version 3 keeps no calls, so its timeline differs.
+    for Metric { name, .. } in today.profile.metrics.iter().filter(|metric| metric.name != GPU_IDLE) {
+        let query = format!("metric={name}&lines=true");
+        assert_eq!(stacks(&today, &query), stacks(&load(3), &query));
     }
 }
 

@@ -101,8 +101,7 @@ pub async fn export(mut viewing: Viewing) -> Result<Response> {
     }
     let headers =
         download_headers(&format!("{}.{}", titles.main, export.format.extension()), export.format.media_type());
-    let file =
-        viewing.reply_to(request, move |request, out| Ok(export.write(request, &titles, out).map(drop)?)).await?;
+    let file = viewing.reply(request, move |request, out| Ok(export.write(request, &titles, out).map(drop)?)).await?;
     Ok((headers, file).into_response())
 }
 

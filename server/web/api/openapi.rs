@@ -6,12 +6,15 @@ use std::sync::Arc;
 use axum::{Extension, Json};
 use serde_json::{Value, json};
 use utoipa::openapi::OpenApi;
-use utoipa::openapi::path::{Parameter, ParameterIn};
+use utoipa::openapi::path::{Parameter, ParameterIn, PathItem};
 use utoipa::{IntoParams, PartialSchema, ToSchema};
 
 use crate::choices::choices;
 use crate::export::Format;
-use crate::view::query::params::{HISTORY_VIEW_PARAMETERS, PARAMETERS, Shape};
+use crate::view::query::arguments::{Argument, ArgumentKind};
+use crate::view::query::params::{OF_HISTORY, PARAMETERS};
+use crate::view::query::parsers::Shape;
+use crate::view::reports::Declaration;
 use crate::web::auth::need::{Need, need};
 use crate::web::http::error::{ApiError, ErrorReply, Result};
 use crate::web::http::query::Query;
@@ -43,6 +46,48 @@ fn view_parameters(wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Parame
         .map(|known| parameter(known.name, known.shape, known.about))
 }
 
+/// `None` for an argument in the path, which [`complete`] lists.
+fn describe_argument(&Argument { name, about, kind }: &Argument) -> Option<Value> {
+    let integer = |min: i64, max: i64| {
+        let mut schema = json!({"type": "integer", "format": if max == i64::MAX { "int64" } else { "int32" }});
+        for (bound, value, is_stated) in [("minimum", min, min > i64::MIN), ("maximum", max, max < u32::MAX.into())] {
+            if is_stated {
+                schema[bound] = value.into();
+            }
+        }
+        schema
+    };
+    let mut described = json!(parameter(name, Shape::Text, about));
+    match kind {
+        ArgumentKind::InPath => return None,
+        ArgumentKind::Text => {}
+        ArgumentKind::Number { min, max, .. } => described["schema"] = integer(min, max),
+        ArgumentKind::OfBlock { min, max, example } => {
+            described["schema"] = integer(min, max);
+            (described["required"], described["example"]) = (true.into(), example.into());
+        }
+    }
+    Some(described)
+}
+
+/// `reply` is the name of the reply's schema.
+pub fn describe_report(report: &Declaration, reply: &str) -> PathItem {
+    let mut parameters: Vec<Value> = report.arguments.iter().filter_map(describe_argument).collect();
+    let mut content = json!({"application/json": {"schema": {"$ref": format!("#/components/schemas/{reply}")}}});
+    if report.csv_name.is_some() {
+        parameters.push(json!(parameter("format", Shape::Choice(TableFormat::NAMES), "json by default")));
+        content["text/csv"] = json!({"schema": {"type": "string"}});
+    }
+    parameters.extend(view_parameters(|_| true).map(|parameter| json!(parameter)));
+    let (summary, description) =
+        report.about.split_once("\n\n").map_or((report.about, None), |(line, rest)| (line, Some(rest)));
+    let operation = json!({
+        "tags": ["Views"], "summary": summary, "description": description, "operationId": report.id, "parameters": parameters,
+        "responses": {"200": {"description": report.about_reply, "content": content}},
+    });
+    serde_json::from_value(json!({"get": operation})).expect("this is the shape of an operation")
+}
+
 /// Defines a type for each list, which a handler can name in its `params(…)`.
 macro_rules! parameter_lists {
     ($($name:ident = $list:expr;)*) => {$(
@@ -59,13 +104,7 @@ macro_rules! parameter_lists {
 parameter_lists! {
     ViewParameters = view_parameters(|_| true);
     DetailParameter = view_parameters(|name| name == "detail");
-    HistoryParameters = view_parameters(|name| HISTORY_VIEW_PARAMETERS.contains(&name));
-    TableParameters = [
-        parameter("q", Shape::Text, "Only rows whose name, symbol, file or binary holds this"),
-        parameter("offset", Shape::Integer, "Rows to skip"),
-        parameter("limit", Shape::Integer, "Most rows; 0 gives all"),
-        parameter("format", Shape::Choice(TableFormat::NAMES), "json by default"),
-    ];
+    HistoryParameters = view_parameters(|name| OF_HISTORY.contains(name));
     ExportParameters = {
         let mut format = parameter("format", Shape::Choice(Format::NAMES), "The file's format. `to=svg` and the like also work");
         format.required = utoipa::openapi::Required::True;

@@ -13,7 +13,7 @@ use super::history::scope::parse_tag_conditions;
 use super::openapi::DetailParameter;
 use crate::profile::Unit;
 use crate::profile::missing_symbols::MissingSymbols;
-use crate::profile::private::{is_private_key, public_label, public_name, public_text};
+use crate::profile::privacy::private::{is_private_key, public_label, public_name, public_text};
 use crate::store::rows::profiles::Edit;
 use crate::store::rows::record::Record;
 use crate::store::{Details, NamedFile, Outline, ProfileSearch, TopFunction};

@@ -1,23 +1,20 @@
-//! Source files: attaching them to a profile, and reading them with the weights of their lines.
+//! Source files: attaching them to a profile, and finding them for a report.
 
 use std::io::Read;
 
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::response::Response;
 use axum::{Extension, Json};
 use encoding_rs_io::DecodeReaderBytes;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::openapi::ViewParameters;
 use super::viewing::Viewing;
-use crate::profile::private::public_text;
+use crate::profile::privacy::private::public_text;
 use crate::profile::{ImportError, Profile};
 use crate::store::{StoreError, now};
-use crate::view::engine::sides::BySide;
-use crate::view::reports::source::{self, Listing, SourceText};
-use crate::view::{self, Detail};
+use crate::view::engine::tables::sides::BySide;
+use crate::view::{self, Detail, SourceText};
 use crate::web::app::{App, SharedApp};
 use crate::web::auth::access::Caller;
 use crate::web::auth::need::Need;
@@ -30,26 +27,17 @@ const UPLOADER_SECONDS: i64 = 3600;
 /// PostgreSQL cannot index much longer texts.
 const MAX_PATH_BYTES: usize = 2000;
 
-/// Get the source file of the frame that `frame` names, with the weights of its lines
-///
-/// Without `frame`, this is the file of the hottest line. A link's code gets the text only if the link was made with
-/// `source`.
-#[utoipa::path(get, path = "/profiles/{id}/source", tag = "Views", params(ViewParameters),
-    responses((status = 200, description = "The file's lines", body = Listing)))]
-pub async fn source(viewing: Viewing) -> Result<Response> {
-    let (app, request) = (&viewing.app, viewing.request().await?);
-    let mut texts = BySide::default();
-    if viewing.caller.may_read_source() {
-        let (_, figures) = app.run_view(request.clone(), |request| Ok(source::figures(request)?)).await?;
-        let BySide { main, base } = figures.weights;
-        // A function that only the base has may be in a file that both profiles have attached.
-        let paths = [main.paths.as_slice(), &base.paths].concat();
-        texts.main = app.attached_text(&viewing.id, paths, &request).await?;
-        if let Some(id) = &request.params.base {
-            texts.base = app.attached_text(id, [base.paths, main.paths].concat(), &request).await?;
-        }
+impl Viewing {
+    /// For each side, the first of its `paths` that is attached.
+    pub(super) async fn attached_texts(
+        &self,
+        paths: BySide<Vec<String>>,
+        request: &view::Request,
+    ) -> Result<BySide<Option<SourceText>>> {
+        let main = self.app.attached_text(&self.id, paths.main, request).await?;
+        let Some(base) = &request.params.base else { return Ok(BySide { main, base: None }) };
+        Ok(BySide { main, base: self.app.attached_text(base, paths.base, request).await? })
     }
-    viewing.json_of(request, move |request| source::listing(request, &texts)).await
 }
 
 impl App {

@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
-use axum::http::header;
 use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::budget::Budget;
 use crate::store::rows::presets::ListedPreset;
 use crate::view::query::sharing::public_preset;
-use crate::view::{LoadedProfile, Params, Request, Sharing, ViewError};
+use crate::view::{LoadedProfile, Params, Request, Sharing};
 use crate::web::app::{App, SharedApp};
 use crate::web::auth::access::Caller;
 use crate::web::auth::need::Need;
@@ -77,7 +74,7 @@ impl App {
             }
             None => None,
         };
-        Ok(Request { main, base, params, catalog, limits: self.options.limits, budget: Arc::new(Budget::unlimited()) })
+        Ok(Request { base, catalog, limits: self.options.limits, ..Request::plain(main, params) })
     }
 
     /// Runs `work` off the async threads and within a budget, when its turn comes.
@@ -160,13 +157,6 @@ impl Viewing {
     /// The bytes that `write` makes of the view.
     pub async fn reply(
         &self,
-        write: impl Fn(&Request, &mut ReplyWriter) -> Result<()> + Send + Sync + 'static,
-    ) -> Result<SpooledReply> {
-        self.reply_to(self.request().await?, write).await
-    }
-
-    pub async fn reply_to(
-        &self,
         request: Request,
         write: impl Fn(&Request, &mut ReplyWriter) -> Result<()> + Send + Sync + 'static,
     ) -> Result<SpooledReply> {
@@ -174,23 +164,5 @@ impl Viewing {
         let (scratch, max_reply) = (app.store.scratch().to_owned(), app.options.allowance.max_reply);
         app.run_view(request, move |request| spool(&scratch, &request.budget, max_reply, |out| write(request, out)))
             .await
-    }
-
-    pub async fn json<T: Serialize>(
-        &self,
-        report: impl Fn(&Request) -> Result<T, ViewError> + Send + Sync + 'static,
-    ) -> Result<Response> {
-        self.json_of(self.request().await?, report).await
-    }
-
-    pub async fn json_of<T: Serialize>(
-        &self,
-        request: Request,
-        report: impl Fn(&Request) -> Result<T, ViewError> + Send + Sync + 'static,
-    ) -> Result<Response> {
-        let write = move |request: &Request, out: &mut ReplyWriter| {
-            Ok(serde_json::to_writer(out, &report(request)?).map_err(std::io::Error::from)?)
-        };
-        Ok(([(header::CONTENT_TYPE, "application/json")], self.reply_to(request, write).await?).into_response())
     }
 }

@@ -2,6 +2,8 @@
 
 use axum::http::Method;
 
+use crate::view::reports::REPORTS;
+
 /// What a route asks of its caller.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
@@ -24,26 +26,7 @@ pub fn is_push_route(route: &str) -> bool {
 /// A route that is not named here needs `Read` for a safe method such as GET, and `Change` for any other.
 pub fn need(method: &Method, route: &str) -> Need {
     let view = route.strip_prefix("/api/v1/profiles/{id}/").unwrap_or("");
-    let is_view = matches!(
-        view,
-        "flamegraph"
-            | "tree"
-            | "top"
-            | "frames/{key}"
-            | "sandwich"
-            | "source"
-            | "kernels"
-            | "utilization"
-            | "labels"
-            | "activity"
-            | "timeline"
-            | "launches"
-            | "arguments"
-            | "presets"
-            | "matches"
-            | "rules"
-            | "export"
-    );
+    let is_view = view == "export" || REPORTS.iter().any(|report| report.declaration().route == view);
     match (method.is_safe(), route) {
         (_, "/healthz" | "/s/{code}/embed" | "/static/{version}/{*path}") => Need::Nothing,
         (_, "/signin" | "/signout" | "/s/{code}" | "/s/{code}/graph.svg") => Need::OptionalSignIn,

@@ -9,7 +9,8 @@ use axum::http::request::Parts;
 use super::error::{ApiError, Result};
 use crate::limits::ViewLimits;
 use crate::view::engine::request::check_filter_count;
-use crate::view::query::params::{PARAMETERS, Window};
+use crate::view::query::arguments::parse_number;
+use crate::view::query::params::PARAMETERS;
 use crate::view::{Detail, Params, ViewError};
 
 const MAX_PARAMETERS: usize = 1000;
@@ -74,27 +75,11 @@ impl Query {
     }
 
     pub fn number(&mut self, name: &'static str, valid: RangeInclusive<i64>) -> Result<Option<i64>> {
-        let Some(value) = self.take(name) else { return Ok(None) };
-        if let Ok(number) = value.parse()
-            && valid.contains(&number)
-        {
-            return Ok(Some(number));
-        }
-        let end = if *valid.end() == i64::MAX { String::new() } else { format!(" to {}", valid.end()) };
-        Err(ApiError::invalid(format_args!("{name}: {value:?} is not a whole number from {}{end}", valid.start())))
-    }
-
-    pub fn count(&mut self, name: &'static str, default: usize) -> Result<usize> {
-        Ok(self.number(name, 0..=i64::MAX)?.map_or(default, |count| count as usize))
+        Ok(self.take(name).map(|text| parse_number(name, &text, *valid.start(), *valid.end())).transpose()?)
     }
 
     pub fn detail(&mut self) -> Result<Detail> {
         Ok(self.choice("detail")?.unwrap_or_default())
-    }
-
-    pub fn window(&mut self, default_limit: usize) -> Result<Window> {
-        let text = self.take("q").unwrap_or_default();
-        Ok(Window { text, offset: self.count("offset", 0)?, limit: self.count("limit", default_limit)? })
     }
 
     /// Reads what is left as a view.

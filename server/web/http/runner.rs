@@ -46,12 +46,12 @@ pub struct Runner {
 /// One attempt at some work.
 struct Attempt {
     /// A view may have several threads. The lock lets the first of them decide for all.
-    place: Mutex<Place>,
+    slot: Mutex<QueueSlot>,
     /// The client has disconnected.
     is_abandoned: AtomicBool,
 }
 
-struct Place {
+struct QueueSlot {
     lane: Lane,
     _permit: Permit,
 }
@@ -114,7 +114,7 @@ impl Runner {
                 attempt.keep_or_change_lane(spent, &long_lane)
             };
             let outcome = tokio::task::spawn_blocking(move || work(Arc::new(Budget::watched_by(watcher)))).await?;
-            if guard.attempt.place().lane != Lane::Deferred {
+            if guard.attempt.slot().lane != Lane::Deferred {
                 return outcome;
             }
             lane = Lane::Long;
@@ -124,11 +124,11 @@ impl Runner {
 
 impl Attempt {
     fn new(lane: Lane, permit: Permit) -> Self {
-        Self { place: Mutex::new(Place { lane, _permit: permit }), is_abandoned: false.into() }
+        Self { slot: Mutex::new(QueueSlot { lane, _permit: permit }), is_abandoned: false.into() }
     }
 
-    fn place(&self) -> MutexGuard<'_, Place> {
-        self.place.lock().unwrap_or_else(PoisonError::into_inner)
+    fn slot(&self) -> MutexGuard<'_, QueueSlot> {
+        self.slot.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Moves work that is no longer quick to the long lane. Stops the work if that lane is full or the client has gone.
@@ -140,14 +140,14 @@ impl Attempt {
         if is_quick {
             return Ok(());
         }
-        let mut place = self.place();
-        if place.lane == Lane::Quick {
+        let mut slot = self.slot();
+        if slot.lane == Lane::Quick {
             match long_lane.try_enter() {
-                Some(permit) => *place = Place { lane: Lane::Long, _permit: permit },
-                None => place.lane = Lane::Deferred,
+                Some(permit) => *slot = QueueSlot { lane: Lane::Long, _permit: permit },
+                None => slot.lane = Lane::Deferred,
             }
         }
-        if place.lane == Lane::Deferred { Err(Overrun::Stopped) } else { Ok(()) }
+        if slot.lane == Lane::Deferred { Err(Overrun::Stopped) } else { Ok(()) }
     }
 }
 

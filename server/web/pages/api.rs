@@ -10,7 +10,8 @@ use axum::response::Html;
 use serde_json::Value;
 
 use super::layout::Layout;
-use crate::view::query::params::{Shape, is_parameter};
+use crate::view::query::params::is_parameter;
+use crate::view::query::parsers::Shape;
 use crate::web::api::openapi::{errors, operations};
 use crate::web::app::SharedApp;
 use crate::web::auth::access::Caller;

@@ -1,5 +1,6 @@
 //! A profile's page, by its id or by a short link.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use askama::Template;
@@ -13,7 +14,7 @@ use super::layout::{Layout, sentence};
 use crate::assets;
 use crate::profile::{Amount, Profile, StringId};
 use crate::store::models::load::EARLIER_READING;
-use crate::view::query::params::is_parameter;
+use crate::view::query::params::{is_parameter, stages};
 use crate::view::reports::name_example::name_example;
 use crate::view::{Detail, LoadedProfile, Params, Request, ViewError};
 use crate::web::api::presets::PresetInfo;
@@ -35,6 +36,8 @@ struct Boot {
     presets: Vec<PresetInfo>,
     /// The query string, without what is unknown or not valid.
     view: String,
+    /// The stage that reads each parameter.
+    stages: BTreeMap<&'static str, &'static str>,
     notices: Vec<String>,
     /// The link's code, for a reader who has nothing else.
     bearer: Option<String>,
@@ -177,6 +180,7 @@ async fn prepare(
         profile,
         presets: app.preset_catalog(caller, &params.presets).await?.into_iter().map(PresetInfo::from).collect(),
         view,
+        stages: stages(),
         notices,
         bearer,
         link,

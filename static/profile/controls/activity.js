@@ -7,7 +7,8 @@ import { formatAmount, formatTime } from "../../common/format.js";
 import { Loader } from "../state/loader.js";
 import { RANGE_KEYS, timeRange, setRange, ticks } from "../state/range.js";
 import { onSummary } from "../state/summary.js";
-import { boot, changeView, onChange, apiPath, view } from "../state/view.js";
+import { SAMPLE_STAGES, WHOLE_TIME, changeView, onChange, apiPath, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 const strip = find("#activity");
 const canvas = find("canvas", HTMLCanvasElement, strip);
@@ -145,9 +146,7 @@ export function startActivity() {
     const { from, to } = timeRange();
     reset.hidden = !view.has("from") && !view.has("to");
     reset.textContent = `${formatAmount(to - from, "nanoseconds")} from ${formatTime(from, (to - from) / 10)} ×`;
-    loader.load(
-      apiPath("activity", ["metric", "preset", "filter", "label", "steps", "base"], { width: 480, detail: "basic" }),
-    );
+    loader.load(apiPath("activity", SAMPLE_STAGES, { ...WHOLE_TIME, normalize: null, width: 480, detail: "basic" }));
     draw();
   });
 }

@@ -10,7 +10,8 @@ import { currentTab, stepTab } from "../tabs/index.js";
 import { setNameLevel } from "./names.js";
 import { toggleFlag, toggleLines } from "./toolbar.js";
 import { WINDOW_KEYS } from "../state/window.js";
-import { boot, changeView, tabKey, view } from "../state/view.js";
+import { changeView, tabKey, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /**
  * @typedef {object} Shortcut

@@ -2,7 +2,8 @@
 
 import { el, fill, find } from "../../common/dom.js";
 import { NAME_LEVELS } from "../../common/name_levels.js";
-import { boot, changeView, nameLevel, onChangeAtRest } from "../state/view.js";
+import { changeView, nameLevel, onChangeAtRest } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /** @param {string} names */
 export const setNameLevel = (names) => changeView({ names: names === "2" ? null : names });

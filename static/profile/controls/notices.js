@@ -1,7 +1,8 @@
 // The lines above the graph: failures, and warnings about the recording or the view.
 
 import { button, el, fill, find, withInlineCode } from "../../common/dom.js";
-import { announceChange, boot } from "../state/view.js";
+import { announceChange } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /** @type {Map<unknown, string>} */
 const failures = new Map();

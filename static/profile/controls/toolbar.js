@@ -4,15 +4,16 @@ import { fill, find } from "../../common/dom.js";
 import { aboutMetric, metricOptions } from "../../common/metrics.js";
 import { onSummary, summary } from "../state/summary.js";
 import {
-  boot,
   changeView,
   isFlagOn,
   onChangeAtRest,
   effectiveView,
-  tabKey,
   tableGranularity,
   view,
+  openTab,
+  tabUses,
 } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /** @param {string} flag */
 export const toggleFlag = (flag) =>
@@ -25,7 +26,7 @@ function setGranularity(granularity) {
 }
 
 export function toggleLines() {
-  if (tabKey() === "functions") setGranularity(tableGranularity() === "line" ? "function" : "line");
+  if (tabUses("by")) setGranularity(tableGranularity() === "line" ? "function" : "line");
   else toggleFlag("lines");
 }
 
@@ -56,7 +57,7 @@ export function startToolbar() {
   onChangeAtRest(() => {
     metric.value = effectiveView().get("metric") ?? boot.profile.default_metric;
     metric.title = aboutMetric(metric.value);
-    metric.disabled = ["kernels", "overview"].includes(tabKey());
+    metric.disabled = Boolean(openTab().metric);
     if (search.value !== (view.get("search") ?? "")) search.value = view.get("search") ?? "";
     by.value = tableGranularity();
     for (const box of flags) box.checked = isFlagOn(box.dataset.flag ?? "");

@@ -11,7 +11,8 @@ import { copyName, whyUnmangled } from "../name.js";
 import { onSelectedNode, selectedNode } from "../state/selected_node.js";
 import { onSummary, summary } from "../state/summary.js";
 import { nodeTerms, weightTerms } from "../controls/tooltip.js";
-import { FRAME_PARAMS, boot, changeView, onChange, apiPath, tabKey, view } from "../state/view.js";
+import { FRAME_STAGES, changeView, onChange, apiPath, tabKey, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /** @import {Original, FunctionRow} from "../../common/types.js" */
 
@@ -157,7 +158,7 @@ function load(key) {
   if (!key) return hide();
   draw();
   // A group can stay selected on a tab that shows no groups.
-  loader.load(apiPath(`frames/${key}`, [...FRAME_PARAMS, "by"], { group: view.getAll("group") }));
+  loader.load(apiPath(`frames/${key}`, [...FRAME_STAGES, "by"], { group: view.getAll("group") }));
 }
 
 export function startDetails() {

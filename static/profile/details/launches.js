@@ -6,7 +6,7 @@ import { formatAmount } from "../../common/format.js";
 import { selectedNode } from "../state/selected_node.js";
 import { Loader } from "../state/loader.js";
 import { LookAlikes } from "../look_alikes.js";
-import { FRAME_PARAMS, nameLevel, apiPath, view } from "../state/view.js";
+import { FRAME_STAGES, nameLevel, apiPath, view } from "../state/view.js";
 
 /** @import {Kernel, LaunchConfiguration, FunctionRow, Table} from "../../common/types.js" */
 
@@ -91,5 +91,5 @@ export function showLaunches(selected) {
   row = selected;
   if (!filter) return loader.reset();
   const shape = isKernel(selected) ? { detail: "verbose", limit: 0 } : { detail: "basic", limit: MAX_KERNELS };
-  loader.load(apiPath("kernels", FRAME_PARAMS, { filter, base: null, lines: null, ...shape }));
+  loader.load(apiPath("kernels", FRAME_STAGES, { filter, base: null, lines: null, ...shape }));
 }

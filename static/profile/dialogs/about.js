@@ -1,11 +1,13 @@
 // The menu behind the profile's name: what the recorder says about the profile, and ways to edit the profile.
 
-import { get, root, send, toQueryString } from "../../common/api.js";
+import { get, root, send } from "../../common/api.js";
+import { toQueryString } from "../../common/query.js";
 import { attempt, openDialog, toast } from "../../common/dialog.js";
 import { fill, find, term } from "../../common/dom.js";
 import { editProfile, formatTags } from "../../common/editor.js";
 import { openMenu } from "../controls/menu.js";
-import { boot, view } from "../state/view.js";
+import { view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /**
  * @import {Profile} from "../../common/types.js"

@@ -1,13 +1,15 @@
 // The dialog for choosing a base, and the controls that change it.
 
-import { get, root, toQueryString } from "../../common/api.js";
+import { get, root } from "../../common/api.js";
+import { toQueryString } from "../../common/query.js";
 import { attempt, openDialog, toast } from "../../common/dialog.js";
 import { button, el, fill, find } from "../../common/dom.js";
 import { chooseFiles } from "../../common/files.js";
 import { sendFile } from "../../common/send_file.js";
 import { parameterSelect, startComparisonBar } from "../controls/comparison.js";
-import { Loader } from "../state/loader.js";
-import { boot, changeView, onChangeAtRest, apiPath, view } from "../state/view.js";
+import { Loader, typed } from "../state/loader.js";
+import { changeView, onChangeAtRest, apiPath, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /** @import {Profile} from "../../common/types.js" */
 
@@ -53,7 +55,8 @@ const candidatesLoader = new Loader((/** @type {{profiles: Profile[]}} */ { prof
   );
 });
 
-const listBases = () => candidatesLoader.load(`/profiles?${new URLSearchParams({ q: search.value, detail: "basic" })}`);
+const listBases = () =>
+  candidatesLoader.load(typed(`/profiles?${new URLSearchParams({ q: search.value, detail: "basic" })}`));
 
 export const isChoosingBase = () => dialog.open;
 
@@ -87,7 +90,7 @@ export function startCompare() {
   document.querySelector("#compare")?.addEventListener("click", chooseBase);
   document.querySelector("#choose-base")?.addEventListener("click", () => chooseFiles(uploadBase, false));
   onChangeAtRest(() => {
-    if (view.has("base")) baseLoader.load(`/profiles/${view.get("base")}?detail=basic`);
+    if (view.has("base")) baseLoader.load(typed(`/profiles/${view.get("base")}?detail=basic`));
     else baseLoader.reset();
   });
 }

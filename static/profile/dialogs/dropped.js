@@ -8,7 +8,7 @@ import { uploadAll } from "../../common/uploads.js";
 import { compareWith, isChoosingBase, uploadBase } from "./compare.js";
 import { attachSources, findSources } from "../source/attach.js";
 import { shownFile } from "../source/index.js";
-import { boot } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /** @import {Profile, SymbolFile} from "../../common/types.js" */
 

@@ -6,7 +6,8 @@ import { attempt, onSubmit, openDialog } from "../../common/dialog.js";
 import { el, field, find } from "../../common/dom.js";
 import { openMenu } from "../controls/menu.js";
 import { currentTab } from "../tabs/index.js";
-import { FRAME_PARAMS, boot, apiPath } from "../state/view.js";
+import { GRAPH_STAGES, apiPath } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /** @import {MenuItem} from "../controls/menu.js" */
 
@@ -42,7 +43,7 @@ function curlCommand() {
 
 /** @returns {MenuItem[]} */
 function menuItems() {
-  const stacks = apiPath("export", [...FRAME_PARAMS, "invert", "focus", "group"], currentTab().exportParams?.());
+  const stacks = apiPath("export", GRAPH_STAGES, currentTab().exportParams?.());
   /** @type {MenuItem[]} */
   const files = Object.entries(FORMATS).map(([format, label]) => ({
     label,
@@ -58,9 +59,9 @@ function menuItems() {
 
 /** @param {boolean} omitsHidden */
 function htmlPath(omitsHidden) {
-  const ofPage = ["invert", "focus", "group", "search", "window", "unfold", "frame", "tab", "sort", "reverse", "by"];
+  const ofPage = ["search", "window", "unfold", "frame", "tab", "sort", "reverse", "by"];
   const extra = { ...currentTab().exportParams?.(), format: "html", omit_hidden: String(omitsHidden) };
-  return apiPath("export", [...FRAME_PARAMS, ...ofPage], extra);
+  return apiPath("export", [...GRAPH_STAGES, ...ofPage], extra);
 }
 
 export function startExport() {

@@ -1,10 +1,12 @@
 // The Share dialog. Opening it changes nothing: making, copying, changing and revoking a link each take a click.
 
-import { get, send, toQueryString } from "../../common/api.js";
+import { get, send } from "../../common/api.js";
+import { toQueryString } from "../../common/query.js";
 import { copy } from "../../common/clipboard.js";
 import { attempt, onSubmit, openDialog } from "../../common/dialog.js";
 import { button, el, fill, find } from "../../common/dom.js";
-import { addressWith, boot, onChange, view } from "../state/view.js";
+import { addressWith, onChange, view, tabs } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /** @import {Link} from "../../common/types.js" */
 
@@ -18,16 +20,6 @@ const EXPIRIES = [
   { text: "Expires in 30 days", seconds: 2_592_000 },
 ];
 const LOOPBACK = /^(localhost|.*\.localhost|127\.[\d.]+|0\.0\.0\.0|\[::1?\])$/;
-/** @type {Record<string, string>} */
-const TAB_NAMES = {
-  overview: "Overview",
-  tree: "Call tree",
-  functions: "Functions",
-  callers: "Callers",
-  source: "Source",
-  timeline: "Timeline",
-  kernels: "Kernels",
-};
 
 const linkBox = find("#link", HTMLInputElement);
 const status = find("#copied");
@@ -103,7 +95,7 @@ function describe(link) {
   const filters = params.getAll("filter").length;
   const parts = [
     link.profile !== boot.profile.id && "Another profile, with this one as its base",
-    TAB_NAMES[params.get("tab") ?? ""] ?? "Flame graph",
+    tabs.find(({ key }) => key === params.get("tab"))?.name ?? "Flame graph",
     link.profile === boot.profile.id && params.has("base") && "compared",
     params.get("metric"),
     ...params.getAll("preset").map(presetName),

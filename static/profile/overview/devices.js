@@ -2,7 +2,8 @@
 
 import { el, svg, term } from "../../common/dom.js";
 import { changeLabel, formatAmount, formatPercent } from "../../common/format.js";
-import { boot, toggledValues, view } from "../state/view.js";
+import { toggledValues, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 import {
   freshStart,
   PARTS,

@@ -3,7 +3,8 @@
 import { el, fill, find } from "../../common/dom.js";
 import { Loader } from "../state/loader.js";
 import { showSummary } from "../state/summary.js";
-import { SAMPLE_PARAMS, apiPath, boot, onChangeAtRest, tabKey, view } from "../state/view.js";
+import { SAMPLE_STAGES, apiPath, onChangeAtRest, tabKey, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 import { EmptyState } from "../tabs/empty.js";
 import { MAX_ROOMY_ROWS, devicesSection } from "./devices.js";
 import { findingsSection } from "./findings.js";
@@ -16,10 +17,10 @@ import { collectivesSection, gapsSection } from "./waits.js";
  * @import {Tab} from "../tabs/index.js"
  */
 
-const PARAMS = [...SAMPLE_PARAMS, "names"];
+const PARAMS = [...SAMPLE_STAGES, "names"];
 
 /** @returns {Tab} */
-export function overviewTab() {
+function overviewTab() {
   const [top, steps, bottom] = [el("div"), el("div"), el("div")];
   const page = el(
     "div",
@@ -87,7 +88,18 @@ export function startBusyShare() {
     draw();
   });
   onChangeAtRest(() => {
-    loader.load(apiPath("utilization", ["label", "steps", "from", "to", "base"], { detail: "basic" }));
+    loader.load(apiPath("utilization", ["selection", "base"], { detail: "basic" }));
     draw();
   });
 }
+
+/** @type {import("../tabs/index.js").TabEntry} */
+export const OVERVIEW_TAB = {
+  key: "overview",
+  name: "Overview",
+  isOffered: boot.has_devices,
+  ignores: ["paths", "groups", "lines", "shapes", "collapse", "merge_numbered"],
+  metric: "gpu_time",
+  showsKernels: true,
+  create: overviewTab,
+};

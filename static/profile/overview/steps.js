@@ -4,7 +4,8 @@ import { get } from "../../common/api.js";
 import { attempt } from "../../common/dialog.js";
 import { button, el, fill } from "../../common/dom.js";
 import { changeLabel, formatAmount } from "../../common/format.js";
-import { apiPath, boot, changeView, toggledValues, view } from "../state/view.js";
+import { apiPath, changeView, toggledValues, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 import { setStepName, stepNameOf } from "../state/steps.js";
 import { busyShare, section, splitBar, table, time } from "./parts.js";
 
@@ -138,7 +139,7 @@ function nameBox() {
   const suggestions = el("datalist", { id: "step-names" });
   const suggest = async () => {
     const extra = { metric: "host_time", filter: "frame:kind:equal:span", sort: "total", limit: 200 };
-    const { rows } = /** @type {Table<FunctionRow>} */ (await get(apiPath("top", [], extra)));
+    const { rows } = await get(apiPath("top", [], extra));
     /** @type {Map<string, number>} */
     const counts = new Map();
     for (const { name, calls } of rows)

@@ -2,7 +2,7 @@
 
 import { el } from "../../common/dom.js";
 import { formatAmount, formatRate, formatTime } from "../../common/format.js";
-import { boot } from "../state/view.js";
+import { boot } from "../state/boot.js";
 import { freshStart, PARTS, deviceNames, section, table, time, viewLink } from "./parts.js";
 
 /** @import {Collective, Gap, Overview} from "../../common/types.js" */

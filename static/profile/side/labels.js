@@ -3,16 +3,8 @@
 import { button, el, fill, find } from "../../common/dom.js";
 import { formatAmount } from "../../common/format.js";
 import { Loader } from "../state/loader.js";
-import {
-  SAMPLE_PARAMS,
-  boot,
-  changeView,
-  onChangeAtRest,
-  apiPath,
-  tabKey,
-  toggledValues,
-  view,
-} from "../state/view.js";
+import { SAMPLE_STAGES, changeView, onChangeAtRest, apiPath, tabKey, toggledValues, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 import { choice } from "./choice.js";
 import { setPane } from "./panes.js";
 
@@ -85,6 +77,6 @@ export function startLabels() {
   onChangeAtRest(() => {
     draw();
     const hasNone = reply?.labels.length === 0 && boot.profile.metrics.length === 1;
-    if (!hasNone) loader.load(apiPath("labels", SAMPLE_PARAMS, { detail: "basic" }));
+    if (!hasNone) loader.load(apiPath("labels", SAMPLE_STAGES, { detail: "basic" }));
   });
 }

@@ -5,7 +5,8 @@ import { deviceMetric } from "../actions.js";
 import { withoutSourceLineFilters } from "../source_lines.js";
 import { formatPercent } from "../../common/format.js";
 import { Loader } from "../state/loader.js";
-import { boot, changeView, nameLevel, onChangeAtRest, apiPath, view } from "../state/view.js";
+import { changeView, nameLevel, onChangeAtRest, apiPath, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 import { choice } from "./choice.js";
 import { parseFilter } from "./filters.js";
 import { setPane } from "./panes.js";
@@ -79,7 +80,7 @@ function update() {
     (text) => text.startsWith("stack:") || withoutSourceLineFilters().includes(text),
   );
   loader.load(
-    apiPath("kernels", ["preset", "label", "steps", "from", "to", "base"], {
+    apiPath("kernels", ["preset", "selection", "base"], {
       filter,
       names: currentChoice().names,
       q: input.value,

@@ -3,7 +3,8 @@
 import { ApiError, get, send } from "../../common/api.js";
 import { attempt, onSubmit, openDialog } from "../../common/dialog.js";
 import { field, find } from "../../common/dom.js";
-import { boot, changeView, apiPath, toggledValues, view } from "../state/view.js";
+import { changeView, apiPath, toggledValues, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /** @import {Preset} from "../../common/types.js" */
 

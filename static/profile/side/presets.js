@@ -3,16 +3,8 @@
 import { attempt, toast } from "../../common/dialog.js";
 import { button, el, fill, find } from "../../common/dom.js";
 import { Loader, invalidateReplies, onUnknownPreset } from "../state/loader.js";
-import {
-  amendView,
-  announceChange,
-  boot,
-  changeView,
-  onChangeAtRest,
-  apiPath,
-  toggledValues,
-  view,
-} from "../state/view.js";
+import { amendView, announceChange, changeView, onChangeAtRest, apiPath, toggledValues, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 import { openPreset, reloadPresets, saveAsPreset } from "./preset_dialog.js";
 
 /** @import {Effect, Preset} from "../../common/types.js" */

@@ -4,7 +4,8 @@ import { callApi, get } from "../../common/api.js";
 import { messageOf, toast } from "../../common/dialog.js";
 import { el } from "../../common/dom.js";
 import { invalidateReplies } from "../state/loader.js";
-import { announceChange, boot } from "../state/view.js";
+import { announceChange } from "../state/view.js";
+import { boot } from "../state/boot.js";
 
 /**
  * @import {LocalFile} from "../../common/files.js"

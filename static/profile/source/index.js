@@ -6,7 +6,8 @@ import { button, el, fill } from "../../common/dom.js";
 import { formatPercent } from "../../common/format.js";
 import { Loader } from "../state/loader.js";
 import { formatWeight, showSummary, summary } from "../state/summary.js";
-import { SAMPLE_PARAMS, apiPath, boot, changeView, isLineKey, view } from "../state/view.js";
+import { SAMPLE_STAGES, apiPath, changeView, isLineKey, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 import { EmptyState } from "../tabs/empty.js";
 import { attachSources, chooseSources, findSources, removeSource } from "./attach.js";
 import { LINE_HEIGHT, coloured, showLines } from "./lines.js";
@@ -61,7 +62,7 @@ function selectedLine() {
 }
 
 /** @returns {Tab} */
-export function sourceTab() {
+function sourceTab() {
   const table = el("div", { className: "source", role: "table", ariaLabel: "Source", tabIndex: 0 });
   const [bar, empty] = [el("div", "hint"), new EmptyState()];
   /** @type {SourceLine[]} */
@@ -73,7 +74,7 @@ export function sourceTab() {
   /** The syntax colours of the shown file by line number, each with the text that they are of. */
   const colours = { file: "", /** @type {Map<number | null, {text?: string, tokens: Token[]}>} */ ofLine: new Map() };
   const path = (/** @type {string | null} */ detail = null) =>
-    apiPath("source", [...SAMPLE_PARAMS, "names", "frame"], { detail });
+    apiPath("source", [...SAMPLE_STAGES, "names", "frame"], { detail });
 
   /**
    * @param {number} index
@@ -182,3 +183,12 @@ export function sourceTab() {
     focus: () => table.focus(),
   };
 }
+
+/** @type {import("../tabs/index.js").TabEntry} */
+export const SOURCE_TAB = {
+  key: "source",
+  name: "Source",
+  isOffered: boot.has_lines,
+  ignores: ["paths", "groups", "lines", "shapes", "collapse", "merge_numbered"],
+  create: sourceTab,
+};

@@ -5,6 +5,8 @@ import { messageOf } from "../../common/dialog.js";
 import { find } from "../../common/dom.js";
 import { setFailure } from "../controls/notices.js";
 
+/** @import {ReplyTo, ReportPath} from "../../common/types.js" */
+
 /** @type {Set<unknown>} */
 const busyLoaders = new Set();
 
@@ -29,6 +31,12 @@ function withoutEmptyBase(reply) {
   return JSON.parse(JSON.stringify(reply, (key, value) => (isBaseFigure(key) ? undefined : value)));
 }
 
+/**
+ * A path that is no report's, for a loader.
+ * @type {<Path extends string>(path: Path) => ReportPath<ReplyTo<Path>>}
+ */
+export const typed = (path) => /** @type {any} */ (path);
+
 /** @template T */
 export class Loader {
   #path = "";
@@ -48,7 +56,7 @@ export class Loader {
 
   /**
    * Fetches a path and shows the reply, unless the previous request was for the same path and is not stale.
-   * @param {string} path
+   * @param {ReportPath<T>} path
    */
   load(path) {
     if (path !== this.#path || this.#generation !== generation) this.settled = this.#fetch(path);

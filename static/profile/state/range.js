@@ -1,6 +1,7 @@
 // The time range, which the activity strip and the timeline both show and move.
 
-import { boot, changeView, view } from "./view.js";
+import { changeView, view } from "./view.js";
+import { boot } from "./boot.js";
 
 const MIN_RANGE_NANOSECONDS = 20;
 

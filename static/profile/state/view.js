@@ -1,52 +1,62 @@
-// The view is the page's only state, and is the same as the query string of the address. A control calls `changeView`,
-// and each part of the page then redraws in its `onChange` listener.
+// The view, which is the same as the query string of the address. A control calls `changeView`, and each part of the page
+// then redraws in its `onChange` listener. This module needs no DOM.
 
-import { authHeaders, toQueryString } from "../../common/api.js";
-import { debounced, find } from "../../common/dom.js";
+import { toQueryString } from "../../common/query.js";
 
-/** @import {Preset, Profile} from "../../common/types.js" */
+/** @import {ReportPath, Reports} from "../../common/types.js" */
 
 /**
- * What the server writes into the page.
- * @typedef {object} Boot
- * @property {Profile} profile
- * @property {Preset[]} presets
- * @property {string} view the query string, without parameters that are unknown or not valid
- * @property {string[]} notices
- * @property {string | null} link the code of the short link that the page was opened by
- * @property {string | null} bearer the short link's code, for a reader who has no other access
- * @property {string} site the server's public address
- * @property {boolean} is_closed whether the server requires signing in
- * @property {boolean} may_change whether this user may edit and delete profiles, links and presets
- * @property {boolean} has_kernels
- * @property {boolean} has_devices whether any device work has times, so that there is an overview
- * @property {boolean} has_shapes
- * @property {boolean} has_files
- * @property {boolean} has_lines
- * @property {boolean} may_read_source
- * @property {string[]} name_example one of the profile's names at each level
- * @property {"page" | "embedded" | "file"} form a file has no server, and leaves out the fields that are about one
- * @property {number} duration in nanoseconds; 0 if the samples have no times
+ * @typedef {(view: URLSearchParams, entry: "first" | "new" | "same") => void} WriteAddress `entry` is that of the history
+ *
+ * @typedef {object} TabRules what a tab makes of the view
+ * @property {string} key the `tab` parameter
+ * @property {string} name
+ * @property {string[]} ignores parameters, or whole stages. The address keeps them for other tabs, and their controls hide.
+ * @property {string[]} [controls] those that only some tabs have: `by` and `csv`
+ * @property {string} [metric] the only one that it shows
  */
 
-/** @type {Boot} */
-export const boot = JSON.parse(find("#app").dataset.boot ?? "");
-if (boot.bearer) authHeaders.authorization = `Bearer ${boot.bearer}`;
+/** @type {{profileId: string, stages: Record<string, string>, writeAddress: WriteAddress}} */
+let setting;
+/** @type {TabRules[]} */
+export let tabs = [];
 
-/** The parameters that decide which samples count, and with what weight. */
-export const SAMPLE_PARAMS = ["metric", "preset", "filter", "label", "steps", "from", "to", "base", "normalize"];
-/** Those parameters, and the parameters that decide how frames are named and merged. */
-export const FRAME_PARAMS = [...SAMPLE_PARAMS, "names", "lines", "shapes", "collapse", "merge_numbered"];
-export const FRAME_PARAMS_WITHOUT_RANGE = FRAME_PARAMS.filter((name) => name !== "from" && name !== "to");
+/** The stages that decide which samples count, and with what weight. */
+export const SAMPLE_STAGES = ["input", "filters", "selection"];
+/** Those stages, and the one that decides how frames are named and merged. */
+export const FRAME_STAGES = [...SAMPLE_STAGES, "frames"];
+export const GRAPH_STAGES = [...FRAME_STAGES, "groups", "paths"];
+/** For `apiPath`, to leave the time range out. */
+export const WHOLE_TIME = { from: null, to: null };
 
 const REST_MILLISECONDS = 150;
 
-export let view = new URLSearchParams(boot.view);
+export let view = new URLSearchParams();
 /** @type {(() => void)[]} */
 const listeners = [];
 let lastGesture = "";
 /** Is not 0 while the address lags behind the view, during a gesture. */
 let addressTimer = 0;
+
+/** @param {typeof setting & {query: string}} given */
+export function openView(given) {
+  setting = given;
+  view = new URLSearchParams(given.query);
+  view.sort();
+  setting.writeAddress(view, "first");
+}
+
+/** @param {TabRules[]} offered */
+export const offerTabs = (offered) => void (tabs = offered);
+
+/** @param {string} query a view from the browser's history */
+export function restoreView(query) {
+  clearTimeout(addressTimer);
+  addressTimer = 0;
+  lastGesture = "";
+  view = new URLSearchParams(query);
+  announceChange();
+}
 
 /** @param {() => void} listener runs after every change */
 export const onChange = (listener) => void listeners.push(listener);
@@ -60,23 +70,23 @@ let isMovingRange = false;
  * @param {() => void} listener
  */
 export function onChangeAtRest(listener) {
-  const afterPause = debounced(listener, REST_MILLISECONDS);
-  onChange(() => (isMovingRange ? afterPause() : listener()));
+  let timer = 0;
+  onChange(() => {
+    clearTimeout(timer);
+    if (isMovingRange) timer = setTimeout(listener, REST_MILLISECONDS);
+    else listener();
+  });
 }
 
 export function announceChange() {
   for (const listener of listeners) listener();
 }
 
-/** @param {"pushState" | "replaceState"} method */
-function writeAddress(method) {
+/** @param {"new" | "same"} entry */
+function writeAddress(entry) {
   clearTimeout(addressTimer);
   addressTimer = 0;
-  // A short link without a query opens its stored view. So an empty view is written as `names=2`, the default level.
-  const query = toQueryString(view) || (location.pathname.includes("/s/") ? "names=2" : "");
-  // A file always opens on the view that was exported, and a frame must not fill the history of the page around it.
-  const address = boot.form === "file" ? undefined : location.pathname + (query && `?${query}`);
-  history[window === parent ? method : "replaceState"](String(view), "", address);
+  setting.writeAddress(view, entry);
 }
 
 /** @typedef {Record<string, string | string[] | null>} Changes null or "" removes a parameter */
@@ -109,7 +119,7 @@ export const addressWith = (changes) => `?${toQueryString(viewWith(changes)) || 
  */
 export function amendView(changes) {
   view = viewWith(changes);
-  writeAddress("replaceState");
+  writeAddress("same");
   announceChange();
 }
 
@@ -122,12 +132,12 @@ export function changeView(changes, gesture = "") {
   const next = viewWith(changes);
   if (String(next) === String(view)) return;
   const continues = gesture && gesture === lastGesture;
-  if (addressTimer && !continues) writeAddress("replaceState");
+  if (addressTimer && !continues) writeAddress("same");
   view = next;
   lastGesture = gesture;
   // Browsers limit how often a page may change its address, so a gesture writes it at most every 350 ms.
-  if (continues) addressTimer ||= setTimeout(() => writeAddress("replaceState"), 350);
-  else writeAddress("pushState");
+  if (continues) addressTimer ||= setTimeout(() => writeAddress("same"), 350);
+  else writeAddress("new");
   isMovingRange = gesture === "range" || gesture === "window";
   announceChange();
   isMovingRange = false;
@@ -149,7 +159,24 @@ export const isFlagOn = (name) => view.get(name) === "true";
 
 export const nameLevel = () => view.get("names") ?? "2";
 
-export const tabKey = () => view.get("tab") ?? "flamegraph";
+/** The tab that the view names, or the flame graph if the profile has no such tab. */
+export const openTab = () =>
+  tabs.find(({ key }) => key === view.get("tab")) ??
+  /** @type {TabRules} */ (tabs.find(({ key }) => key === "flamegraph"));
+
+export const tabKey = () => openTab().key;
+
+/**
+ * @param {string[]} list parameters and stages
+ * @param {string} name a parameter
+ */
+const holds = (list, name) => list.includes(name) || list.includes(setting.stages[name]);
+
+/** @param {string} name a parameter, or `csv` */
+export function tabUses(name) {
+  const { ignores, controls = [] } = openTab();
+  return ["by", "csv"].includes(name) ? controls.includes(name) : !holds(ignores, name);
+}
 
 /** What a row of the function table is: a function, line, file or binary. Without `by`, the `lines` flag decides. */
 export const tableGranularity = () => view.get("by") ?? (isFlagOn("lines") ? "line" : "function");
@@ -161,52 +188,27 @@ export const tableGranularity = () => view.get("by") ?? (isFlagOn("lines") ? "li
  * Every request is built from this view, so that the strip, side bar, details and exports agree with the tab.
  */
 export function effectiveView() {
-  const [effective, tab] = [new URLSearchParams(view), tabKey()];
-  const hasKernelTable = tab === "kernels" && boot.has_kernels;
-  const hasCallPaths = tab === "flamegraph" || tab === "tree";
-  if (!hasCallPaths) for (const name of ["invert", "focus"]) effective.delete(name);
-  if (!hasCallPaths && !hasKernelTable) effective.delete("group");
-  if (tab === "functions" || tab === "source" || hasKernelTable)
-    for (const name of ["lines", "collapse"]) effective.delete(name);
-  if (tab === "source" || tab === "overview") effective.delete("merge_numbered");
-  if (tab !== "functions") effective.delete("by");
-  if (tab === "functions" && tableGranularity() === "line") effective.set("lines", "true");
-  if (hasKernelTable || (tab === "overview" && boot.has_devices)) effective.set("metric", "gpu_time");
+  const effective = new URLSearchParams([...view].filter(([name]) => tabUses(name)));
+  const { metric } = openTab();
+  if (tabUses("by") && tableGranularity() === "line") effective.set("lines", "true");
+  if (metric) effective.set("metric", metric);
   return effective;
 }
 
 /**
  * The API path of one of this profile's routes, with a query taken from the effective view.
- * @param {string} route such as "top"
- * @param {string[]} names the parameters to take from the view
+ * @template {keyof Reports} Route
+ * @param {Route} route
+ * @param {string[]} names the parameters, or whole stages, to take from the view
  * @param {Record<string, string | number | string[] | null>} [extra] replaces the view's values; null omits a parameter
+ * @returns {ReportPath<Reports[Route]>}
  */
 export function apiPath(route, names, extra = {}) {
-  const params = new URLSearchParams([...effectiveView()].filter(([name]) => names.includes(name) && !(name in extra)));
+  const params = new URLSearchParams([...effectiveView()].filter(([name]) => holds(names, name) && !(name in extra)));
   for (const [name, value] of Object.entries(extra)) {
     for (const item of [value].flat()) if (item !== null && item !== "") params.append(name, String(item));
   }
-  return `/profiles/${boot.profile.id}/${route}?${toQueryString(params)}`;
-}
-
-view.sort();
-history.replaceState(String(view), "");
-addEventListener("popstate", ({ state }) => {
-  clearTimeout(addressTimer);
-  addressTimer = 0;
-  lastGesture = "";
-  view = new URLSearchParams(state ?? location.search);
-  announceChange();
-  if (boot.form !== "file") reloadIfAccessLost();
-});
-
-/**
- * Back and Forward may return to a view after the user has signed out, the link was revoked or the profile was deleted.
- * A reload then shows the server's sign-in or error page.
- */
-async function reloadIfAccessLost() {
-  const reply = await fetch(location.pathname, { method: "HEAD" }).catch(() => null);
-  if (reply?.redirected || [401, 403, 404, 410].includes(reply?.status ?? 0)) location.reload();
+  return /** @type {any} */ (`/profiles/${setting.profileId}/${route}?${toQueryString(params)}`);
 }
 
 /**

@@ -4,7 +4,7 @@ import { el, fill, term } from "../../common/dom.js";
 import { argumentsBox } from "../details/index.js";
 import { formatAmount } from "../../common/format.js";
 import { Loader } from "../state/loader.js";
-import { FRAME_PARAMS_WITHOUT_RANGE, apiPath } from "../state/view.js";
+import { FRAME_STAGES, WHOLE_TIME, apiPath } from "../state/view.js";
 
 /**
  * @import {BlockEvents, Frame} from "../../common/types.js"
@@ -55,7 +55,7 @@ const loader = new Loader((/** @type {BlockEvents} */ { events }) => {
 export function showArguments(block, frame) {
   selected = { block, frame };
   loader.load(
-    apiPath("arguments", FRAME_PARAMS_WITHOUT_RANGE, { track: block.track.id, start: block.start, end: block.end }),
+    apiPath("arguments", FRAME_STAGES, { ...WHOLE_TIME, track: block.track.id, start: block.start, end: block.end }),
   );
 }
 

@@ -5,7 +5,8 @@ import { Flame } from "../draw/flame.js";
 import { Layout } from "../draw/layout.js";
 import { Loader } from "../state/loader.js";
 import { showSummary } from "../state/summary.js";
-import { FRAME_PARAMS, changeView, apiPath, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
+import { FRAME_STAGES, changeView, apiPath, view } from "../state/view.js";
 import { EmptyState } from "./empty.js";
 
 /**
@@ -24,7 +25,7 @@ function showGraph(flame, layout) {
 }
 
 /** @returns {Tab} */
-export function callersTab() {
+function callersTab() {
   const choose = (/** @type {Layout} */ layout, /** @type {number} */ node) => changeView({ frame: layout.key(node) });
   const callers = new Flame("Callers", choose, {
     isUpward: true,
@@ -76,7 +77,7 @@ export function callersTab() {
   /** @type {string | null} the filter that keeps only the stacks through the selected frame, for exports */
   let stacksFilter = null;
   const path = () =>
-    apiPath("sandwich", [...FRAME_PARAMS, "search"], {
+    apiPath("sandwich", [...FRAME_STAGES, "search"], {
       frame: view.get("frame") ?? heaviestKey,
       group: view.getAll("group"),
     });
@@ -87,10 +88,19 @@ export function callersTab() {
     update() {
       heaviestLoader.reset();
       if (view.has("frame")) loader.load(path());
-      else heaviestLoader.load(apiPath("top", FRAME_PARAMS, { limit: 1 }));
+      else heaviestLoader.load(apiPath("top", FRAME_STAGES, { limit: 1 }));
       for (const flame of [callers, callees]) flame.recolor();
     },
     leave: () => [loader, heaviestLoader].forEach((each) => each.reset()),
     focus: () => callers.surface.element.focus(),
   };
 }
+
+/** @type {import("./index.js").TabEntry} */
+export const CALLERS_TAB = {
+  key: "callers",
+  name: innerWidth < (boot.has_kernels ? 1400 : 700) ? "Callers" : "Callers and callees",
+  isOffered: true,
+  ignores: ["paths", "groups"],
+  create: callersTab,
+};

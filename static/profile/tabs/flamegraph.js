@@ -6,7 +6,7 @@ import { Layout } from "../draw/layout.js";
 import { Loader } from "../state/loader.js";
 import { setSelectedNode } from "../state/selected_node.js";
 import { showSummary, formatWeight } from "../state/summary.js";
-import { FRAME_PARAMS, addressWith, changeView, isFlagOn, apiPath, view } from "../state/view.js";
+import { GRAPH_STAGES, addressWith, changeView, isFlagOn, apiPath, view } from "../state/view.js";
 import { requestedWindow } from "../state/window.js";
 import { EmptyState } from "./empty.js";
 import { Heaviest } from "./heaviest.js";
@@ -43,7 +43,7 @@ function breadcrumbs(layout) {
 }
 
 /** @returns {Tab} */
-export function flamegraphTab() {
+function flamegraphTab() {
   /** @type {(layout: Layout, node: number) => void} */
   const onChoose = (layout, node) => {
     if (layout.isFolded(node)) return changeView({ unfold: "true" });
@@ -72,7 +72,7 @@ export function flamegraphTab() {
   };
   const loader = new Loader(show);
   const path = () =>
-    apiPath("flamegraph", [...FRAME_PARAMS, "invert", "search", "focus", "group", "frame", "min_width", "unfold"], {
+    apiPath("flamegraph", [...GRAPH_STAGES, "search", "frame", "min_width", "unfold"], {
       window: requestedWindow(),
     });
   /** The view without its window, as it was at the last update. */
@@ -112,3 +112,12 @@ export function flamegraphTab() {
     stepToMatch: (step) => matches.step(step),
   };
 }
+
+/** @type {import("./index.js").TabEntry} */
+export const FLAMEGRAPH_TAB = {
+  key: "flamegraph",
+  name: "Flame graph",
+  isOffered: true,
+  ignores: [],
+  create: flamegraphTab,
+};

@@ -1,12 +1,12 @@
 import { formatAmount, changeLabel } from "../../common/format.js";
 import { sourceLinesSwitch } from "../source_lines.js";
 import { summary, formatWeight } from "../state/summary.js";
-import { FRAME_PARAMS, apiPath, view } from "../state/view.js";
+import { FRAME_STAGES, apiPath, view } from "../state/view.js";
 import { RATE_COLUMN, shareCell, tableTab } from "./table.js";
 
 /**
  * @import {FunctionRow} from "../../common/types.js"
- * @import {Column} from "./table.js"
+ * @import {Column} from "./grid.js"
  */
 
 /** @type {Column<FunctionRow>[]} */
@@ -43,12 +43,13 @@ const COMPARISON_COLUMNS = [
   { title: "Total after", sort: "total", width: 96, cell: (row) => formatWeight(row.total) },
 ];
 
-export function functionsTab() {
+function functionsTab() {
   const sort = () => view.get("sort") ?? (view.has("base") ? "self_change" : "self");
   const table = tableTab({
     label: "Functions",
     sort,
-    path: () => apiPath("top", [...FRAME_PARAMS, "by", "reverse"], { sort: sort(), q: view.get("search") }),
+    path: (page) =>
+      apiPath("top", [...FRAME_STAGES, "by", "reverse"], { sort: sort(), q: view.get("search"), ...page }),
     columns: (isComparison, { has_calls: hasCalls, has_rates: hasRates }) => {
       const further = [...(hasCalls ? [CALLS_COLUMN] : []), ...(hasRates ? [RATE_COLUMN] : [])];
       return isComparison ? COMPARISON_COLUMNS : [...COLUMNS, ...(innerWidth >= 700 ? further : [])];
@@ -58,3 +59,13 @@ export function functionsTab() {
   table.element.prepend(sourceLinesSwitch());
   return table;
 }
+
+/** @type {import("./index.js").TabEntry} */
+export const FUNCTIONS_TAB = {
+  key: "functions",
+  name: "Functions",
+  isOffered: true,
+  ignores: ["paths", "groups", "lines", "collapse"],
+  controls: ["by", "csv"],
+  create: functionsTab,
+};

@@ -3,7 +3,7 @@
 import { el, fill } from "../../common/dom.js";
 import { changeLabel, formatPercent } from "../../common/format.js";
 import { Loader } from "../state/loader.js";
-import { FRAME_PARAMS, apiPath, changeView, view } from "../state/view.js";
+import { FRAME_STAGES, apiPath, changeView, view } from "../state/view.js";
 
 /** @import {FunctionRow, Table} from "../../common/types.js" */
 
@@ -33,7 +33,7 @@ export class Heaviest {
   });
 
   update() {
-    this.#loader.load(apiPath("top", FRAME_PARAMS, { sort: view.has("base") ? "self_change" : "self", limit: COUNT }));
+    this.#loader.load(apiPath("top", FRAME_STAGES, { sort: view.has("base") ? "self_change" : "self", limit: COUNT }));
   }
 
   leave() {

@@ -4,7 +4,7 @@ import { el, fill, find } from "../../common/dom.js";
 import { showLegend } from "../draw/colors.js";
 import { withoutSourceLineFilters } from "../source_lines.js";
 import { hideTooltip } from "../controls/tooltip.js";
-import { boot, changeView, onChange, view } from "../state/view.js";
+import { changeView, offerTabs, onChange, openTab, tabUses } from "../state/view.js";
 
 /**
  * @typedef {object} Tab
@@ -17,27 +17,30 @@ import { boot, changeView, onChange, view } from "../state/view.js";
  * @property {(step: number) => void} [stepToMatch] moves to the next or previous frame that the search finds
  */
 
-/** @typedef {{key: string, name: string, create: () => Tab, instance?: Tab}} TabEntry */
+/**
+ * A tab's one declaration. The source line filters hide every kernel, so a tab that `showsKernels` drops them.
+ * @typedef {import("../state/view.js").TabRules &
+ *   {isOffered: boolean, showsKernels?: boolean, create: () => Tab, instance?: Tab}} TabEntry
+ */
 
 /** @type {TabEntry[]} */
 let entries = [];
 
-const currentEntry = () => entries.find(({ key }) => key === view.get("tab")) ?? entries[boot.has_devices ? 1 : 0];
+const currentEntry = () => /** @type {TabEntry} */ (openTab());
 
 export const currentTab = () => (currentEntry().instance ??= currentEntry().create());
 
-/** @param {string} key */
-const switchTo = (key) =>
+/** @param {TabEntry} entry */
+const switchTo = ({ key, showsKernels }) =>
   changeView({
     tab: key === "flamegraph" ? null : key,
     sort: null,
-    // The source line filters hide every kernel, so they are dropped for the tabs that show kernels.
-    ...(["kernels", "timeline", "overview"].includes(key) && { filter: withoutSourceLineFilters() }),
+    ...(showsKernels && { filter: withoutSourceLineFilters() }),
   });
 
 /** @param {number} step */
 export function stepTab(step) {
-  switchTo(entries[(entries.indexOf(currentEntry()) + step + entries.length) % entries.length].key);
+  switchTo(entries[(entries.indexOf(currentEntry()) + step + entries.length) % entries.length]);
 }
 
 function hasFocus() {
@@ -47,9 +50,9 @@ function hasFocus() {
 
 /** @param {TabEntry[]} tabs */
 export function startTabs(tabs) {
-  entries = tabs;
+  offerTabs((entries = tabs.filter(({ isOffered }) => isOffered)));
   const [list, panel] = [find("#tabs"), find("#panel")];
-  const buttons = entries.map(({ key, name }) => el("button", { role: "tab", onclick: () => switchTo(key) }, name));
+  const buttons = entries.map((entry) => el("button", { role: "tab", onclick: () => switchTo(entry) }, entry.name));
   fill(list, ...buttons);
   list.onkeydown = ({ key }) => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
@@ -58,20 +61,20 @@ export function startTabs(tabs) {
     buttons[entries.indexOf(currentEntry())].focus();
   };
   /** @type {Tab | undefined} */
-  let openTab;
+  let shownTab;
   onChange(() => {
     const [{ key, name }, tab] = [currentEntry(), currentTab()];
     const hadFocus = document.activeElement !== document.body;
     // A later listener may remove, hide or disable the control that made this change. The tab then takes the focus.
     queueMicrotask(() => hadFocus && !hasFocus() && tab.focus());
-    if (tab !== openTab) {
+    if (tab !== shownTab) {
       const focusFollowsTab = document.activeElement?.closest("#panel, #details");
-      openTab?.leave();
+      shownTab?.leave();
       hideTooltip();
       fill(panel, tab.element);
       showLegend(() => []);
       if (focusFollowsTab) tab.focus();
-      openTab = tab;
+      shownTab = tab;
       panel.ariaLabel = name;
       // On a narrow screen the row of tabs scrolls.
       list.scrollLeft = buttons[entries.indexOf(currentEntry())].offsetLeft - list.clientWidth / 2;
@@ -82,8 +85,8 @@ export function startTabs(tabs) {
         tabIndex: entries[index].key === key ? 0 : -1,
       }),
     );
-    for (const control of document.querySelectorAll("[data-tabs]"))
-      control.toggleAttribute("hidden", !control.matches(`[data-tabs~="${key}"]`));
+    for (const control of document.querySelectorAll("[data-control]"))
+      control.toggleAttribute("hidden", !tabUses(control.getAttribute("data-control") ?? ""));
     tab.update();
   });
 }

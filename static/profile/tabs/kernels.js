@@ -1,12 +1,13 @@
 import { el } from "../../common/dom.js";
 import { formatAmount, changeLabel } from "../../common/format.js";
 import { onSummary, summary, formatWeight } from "../state/summary.js";
-import { SAMPLE_PARAMS, apiPath, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
+import { FRAME_STAGES, apiPath, view } from "../state/view.js";
 import { RATE_COLUMN, shareCell, tableTab } from "./table.js";
 
 /**
  * @import {Kernel, Table} from "../../common/types.js"
- * @import {Column} from "./table.js"
+ * @import {Column} from "./grid.js"
  */
 
 /**
@@ -57,15 +58,16 @@ const COMPARISON_COLUMNS = [
   statisticColumn("Mean", "mean"),
 ];
 
-export function kernelsTab() {
+function kernelsTab() {
   const sort = () => view.get("sort") ?? (view.has("base") ? "change" : "total");
   const table = tableTab({
     label: "Kernels",
     sort,
-    path: () =>
-      apiPath("kernels", [...SAMPLE_PARAMS, "names", "shapes", "group", "reverse"], {
+    path: (page) =>
+      apiPath("kernels", [...FRAME_STAGES, "group", "reverse"], {
         sort: sort(),
         q: view.get("search"),
+        ...page,
       }),
     columns: (isComparison, { has_rates: hasRates, rows }) => {
       const columns = isComparison ? COMPARISON_COLUMNS : COLUMNS;
@@ -86,3 +88,15 @@ export function kernelsTab() {
   table.element.append(note);
   return table;
 }
+
+/** @type {import("./index.js").TabEntry} */
+export const KERNELS_TAB = {
+  key: "kernels",
+  name: "Kernels",
+  isOffered: boot.has_kernels,
+  ignores: ["paths", "lines", "collapse"],
+  controls: ["csv"],
+  metric: "gpu_time",
+  showsKernels: true,
+  create: kernelsTab,
+};

@@ -2,7 +2,7 @@
 
 import { button, el, fill } from "../../common/dom.js";
 import { Loader } from "../state/loader.js";
-import { FRAME_PARAMS, changeView, apiPath, view } from "../state/view.js";
+import { FRAME_STAGES, changeView, apiPath, view } from "../state/view.js";
 
 /**
  * @import {Matches} from "../../common/types.js"
@@ -41,7 +41,7 @@ export class MatchStepper {
   update() {
     if (view.get("focus") !== this.#focusAtLastStep) this.#restart();
     if (view.get("search")?.trim())
-      this.#loader.load(apiPath("matches", [...FRAME_PARAMS, "invert", "search", "group"], { detail: "basic" }));
+      this.#loader.load(apiPath("matches", [...FRAME_STAGES, "invert", "search", "group"], { detail: "basic" }));
     else this.leave();
   }
 

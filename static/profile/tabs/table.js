@@ -1,6 +1,6 @@
-// A sortable table that holds only the rows in sight, and fetches them as it scrolls.
+// A sortable table that fetches its rows as it scrolls.
 
-import { el, fill } from "../../common/dom.js";
+import { el } from "../../common/dom.js";
 import { actionsFor } from "../actions.js";
 import { frameColor, swatch } from "../draw/colors.js";
 import { formatPercent, formatRate } from "../../common/format.js";
@@ -11,18 +11,14 @@ import { copyName } from "../name.js";
 import { showSummary, summary, formatWeight } from "../state/summary.js";
 import { changeView, isFlagOn, view } from "../state/view.js";
 import { EmptyState } from "./empty.js";
+import { Grid } from "./grid.js";
 
 /**
- * @import {Frame, Rates, Table} from "../../common/types.js"
+ * @import {Frame, Rates, ReportPath, Table} from "../../common/types.js"
+ * @import {Column} from "./grid.js"
  * @import {Tab} from "./index.js"
  */
 
-/**
- * @template T
- * @typedef {{title: string, sort?: string, width: number, cell: (row: T) => Node | string}} Column
- */
-
-export const ROW_HEIGHT = 26;
 /** A request gets three pages: the page at the top of the box, and one page on each side of it. */
 const PAGE_ROWS = 100;
 /** How many rows are drawn beyond each edge of the box. */
@@ -78,17 +74,18 @@ export function nameCell(row, names) {
  * @template {{key: string, part?: string, name: string, total: number}} T
  * @param {object} spec
  * @param {string} spec.label
- * @param {() => string} spec.path the API path of the rows, with their order but without `offset` and `limit`
+ * @param {(page?: Record<string, string | number | null>) => ReportPath<Table<T>>} spec.path the API path of the rows
  * @param {() => string} spec.sort
  * @param {(isComparison: boolean, table: Table<T>) => Column<T>[]} spec.columns the columns after the name
  * @param {(row: T) => Frame & T} spec.frame
  * @returns {Tab}
  */
 export function tableTab({ label, path, sort, columns, frame }) {
-  const head = el("div", { role: "row", className: "head" });
-  const body = el("div", { role: "rowgroup", className: "rows" });
   const empty = new EmptyState();
-  const grid = el("div", { className: "table", role: "grid", tabIndex: 0, ariaLabel: label }, head, body);
+  const grid = new Grid(
+    { className: "table", role: "grid", ariaLabel: label },
+    { click: select, menu: showMenu, scroll: update, redraw },
+  );
   /** @type {Table<T> | null} */
   let table = null;
   let names = new LookAlikes([]);
@@ -115,15 +112,9 @@ export function tableTab({ label, path, sort, columns, frame }) {
     (row.key === table?.frame && view.get("frame") === frameParamOfReply);
   /** The row that the keys act on: the row that was last selected if it is in sight, and else the top row in sight. */
   function activeIndex() {
-    const [first, end] = [grid.scrollTop / ROW_HEIGHT, (grid.scrollTop + grid.clientHeight) / ROW_HEIGHT];
+    const { first, end } = grid.inSight;
     return cursor >= first - 1 && cursor >= 0 && cursor < end ? cursor : Math.ceil(first);
   }
-  /** @param {number} index */
-  const reveal = (index) =>
-    (grid.scrollTop = Math.min(
-      index * ROW_HEIGHT,
-      Math.max(grid.scrollTop, (index + 2) * ROW_HEIGHT - grid.clientHeight),
-    ));
 
   /** @param {Omit<Column<T>, "cell">} column */
   function header({ title, sort: key }) {
@@ -139,43 +130,30 @@ export function tableTab({ label, path, sort, columns, frame }) {
     );
   }
 
-  /**
-   * @param {number} index
-   * @param {Column<T>[]} figureColumns
-   */
-  function rowElement(index, figureColumns) {
-    const row = rowAt(index);
-    if (!row) return null;
-    const cells = figureColumns.map(({ cell }) => el("div", { role: "gridcell", className: "number" }, cell(row)));
-    const element = el(
-      "div",
-      { role: "row", id: `row-${index}`, ariaRowIndex: String(index + 2), ariaSelected: String(isSelected(row)) },
-      nameCell(frame(row), names),
-      ...cells,
-    );
-    element.classList.toggle("current", index === activeIndex());
-    element.style.top = `${index * ROW_HEIGHT}px`;
-    return element;
-  }
-
   function draw() {
     if (!table) return;
-    const figureColumns = columns(table.base_matched !== undefined, table);
-    const widths = figureColumns.map(({ width }) => width);
-    grid.style.setProperty("--columns", `minmax(0, 1fr) ${widths.map((width) => `${width}px`).join(" ")}`);
-    grid.style.setProperty("--figures", `${widths.reduce((sum, width) => sum + width, 0)}px`);
-    grid.ariaRowCount = String(table.count + 1);
-    body.style.height = `${table.count * ROW_HEIGHT}px`;
-    fill(
-      head,
-      header({ title: `Name (${table.count.toLocaleString("en")})`, sort: "name", width: 0 }),
-      ...figureColumns.map(header),
-    );
-    const first = Math.floor(grid.scrollTop / ROW_HEIGHT) - OVERSCAN_ROWS;
-    const length = Math.ceil(grid.clientHeight / ROW_HEIGHT) + 2 * OVERSCAN_ROWS;
-    fill(body, ...Array.from({ length }, (_, at) => rowElement(first + at, figureColumns)));
-    if (rowAt(activeIndex())) grid.setAttribute("aria-activedescendant", `row-${activeIndex()}`);
-    else grid.removeAttribute("aria-activedescendant");
+    const figures = columns(table.base_matched !== undefined, table);
+    const name = { title: `Name (${table.count.toLocaleString("en")})`, sort: "name", width: 0 };
+    grid.draw({
+      headers: [name, ...figures].map(header),
+      columns: figures,
+      count: table.count,
+      current: activeIndex(),
+      margin: OVERSCAN_ROWS,
+      rowAt(index) {
+        const row = rowAt(index);
+        return row && { row, name: nameCell(frame(row), names), state: { ariaSelected: String(isSelected(row)) } };
+      },
+    });
+  }
+
+  let rowsInSight = 0;
+  /** The table shrinks when the details open below it. If the selected row was in sight, it stays in sight. */
+  function redraw() {
+    const { first, end } = grid.inSight;
+    if (cursor >= first && cursor < first + rowsInSight) grid.reveal(cursor);
+    rowsInSight = end - first;
+    draw();
   }
 
   const loader = new Loader((/** @type {Table<T>} */ reply) => {
@@ -188,9 +166,8 @@ export function tableTab({ label, path, sort, columns, frame }) {
     const selectedRow = scrollsToSelection ? reply.frame_row : undefined;
     scrollsToSelection = false;
     cursor = selectedRow ?? cursor;
-    // Drawing gives the table its height, without which it cannot scroll.
     draw();
-    if (selectedRow !== undefined) reveal(selectedRow);
+    if (selectedRow !== undefined) grid.reveal(selectedRow);
   });
 
   function update() {
@@ -198,15 +175,14 @@ export function tableTab({ label, path, sort, columns, frame }) {
     if (list !== listedPath) {
       listedPath = list;
       cursor = -1;
-      grid.scrollTop = 0;
+      grid.element.scrollTop = 0;
       // After sorting, people read from the top. After any other change, the table scrolls to the selected row.
       scrollsToSelection = order === "" || order === currentOrder();
       order = currentOrder();
     }
-    requestedOffset = Math.max(0, Math.floor(grid.scrollTop / ROW_HEIGHT / PAGE_ROWS) - 1) * PAGE_ROWS;
-    loader.load(
-      `${list}&offset=${requestedOffset}&limit=${3 * PAGE_ROWS}${view.has("frame") ? `&frame=${view.get("frame")}` : ""}`,
-    );
+    requestedOffset = Math.max(0, Math.floor(grid.inSight.first / PAGE_ROWS) - 1) * PAGE_ROWS;
+    const page = path({ offset: requestedOffset, limit: 3 * PAGE_ROWS, frame: view.get("frame") });
+    loader.load(page);
     draw();
   }
 
@@ -215,54 +191,39 @@ export function tableTab({ label, path, sort, columns, frame }) {
     const row = rowAt(index);
     if (!row) return;
     cursor = index;
-    reveal(index);
+    grid.reveal(index);
     changeView({ frame: row.part ?? row.key }, "row");
   }
 
-  /** @param {MouseEvent} event */
-  const indexAt = ({ clientY }) => Math.floor((clientY - body.getBoundingClientRect().top) / ROW_HEIGHT);
   /**
    * @param {number} index
    * @param {{x: number, y: number} | Element} at
    */
-  const showMenu = (index, at) => {
+  function showMenu(index, at) {
     const row = rowAt(index);
     if (row) openMenu(actionsFor(frame(row)), at);
-  };
-  body.onclick = (event) => select(indexAt(event));
-  body.oncontextmenu = (event) => {
-    event.preventDefault();
-    showMenu(indexAt(event), event);
-  };
-  grid.onkeydown = (event) => {
+  }
+
+  grid.element.onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (event.target !== grid) return;
+    if (event.target !== grid.element) return;
     const [index, row] = [activeIndex(), rowAt(activeIndex())];
     const isChosen = row && isSelected(row);
     if (step) select(rowAt(index + step) ? index + step : index);
     else if (event.key === "Enter" && !isChosen) select(index);
-    else if (event.key === "." || event.key === "Enter") showMenu(index, body.querySelector(".current") ?? head);
+    else if (event.key === "." || event.key === "Enter") showMenu(index, grid.currentRow);
     else if (event.key === "y" && row) copyName(frame(row));
     else return;
     event.preventDefault();
   };
-  grid.onscroll = update;
-  let height = 0;
-  new ResizeObserver(() => {
-    // The table shrinks when the details open below it. If the selected row was in sight, it stays in sight.
-    if (cursor * ROW_HEIGHT >= grid.scrollTop && cursor * ROW_HEIGHT < grid.scrollTop + height) reveal(cursor);
-    height = grid.clientHeight;
-    draw();
-  }).observe(grid);
-  addEventListener("themechange", draw);
   return {
-    element: el("div", "tab", grid, empty.element),
+    element: el("div", "tab", grid.element, empty.element),
     path,
     update,
     leave() {
       loader.reset();
       listedPath = order = "";
     },
-    focus: () => grid.focus(),
+    focus: () => grid.element.focus(),
   };
 }

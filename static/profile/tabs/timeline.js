@@ -11,7 +11,8 @@ import { copyName } from "../name.js";
 import { pan, timeRange, setImpliedRange, setRange, zoom } from "../state/range.js";
 import { showSummary } from "../state/summary.js";
 import { hideTooltip, showTooltip } from "../controls/tooltip.js";
-import { FRAME_PARAMS, FRAME_PARAMS_WITHOUT_RANGE, amendView, boot, changeView, apiPath, view } from "../state/view.js";
+import { FRAME_STAGES, WHOLE_TIME, amendView, changeView, apiPath, view } from "../state/view.js";
+import { boot } from "../state/boot.js";
 import { clearArguments, markerDetails, showArguments } from "./arguments.js";
 import { clearConnections, listConnections } from "./connections.js";
 import { EmptyState } from "./empty.js";
@@ -104,11 +105,11 @@ class TimelineTab {
 
   path() {
     const width = Math.max(200, Math.min(10_000, this.#surface.width));
-    return apiPath("timeline", [...FRAME_PARAMS, "search", "frame"], { width });
+    return apiPath("timeline", [...FRAME_STAGES, "search", "frame"], { width });
   }
 
   update() {
-    const shape = apiPath("", [...FRAME_PARAMS_WITHOUT_RANGE, "search"]);
+    const shape = apiPath("timeline", [...FRAME_STAGES, "search"], WHOLE_TIME);
     if (view.get("block") !== this.#lastBlockParam) this.#outline(null);
     this.#lastBlockParam = view.get("block");
     this.#surface.redraw();
@@ -141,7 +142,7 @@ class TimelineTab {
     let requested = "";
     while (this.#shape && requested !== this.path()) {
       requested = this.path();
-      await this.#loader.load(requested);
+      await this.#loader.load(this.path());
       await new Promise((resolve) => setTimeout(resolve, 100));
     }
     this.#isRefining = false;
@@ -228,7 +229,7 @@ class TimelineTab {
     if (block && block.frame >= 0) showArguments(block, this.#frameOf(block));
     if (block && this.#frameOf(block).key && block.start >= 0 && boot.has_kernels)
       this.#connectionsLoader.load(
-        apiPath("launches", FRAME_PARAMS_WITHOUT_RANGE, { track: block.track.id, start: block.start, end: block.end }),
+        apiPath("launches", FRAME_STAGES, { ...WHOLE_TIME, track: block.track.id, start: block.start, end: block.end }),
       );
     this.#surface.redraw();
   }
@@ -336,4 +337,14 @@ class TimelineTab {
 }
 
 /** @returns {Tab} */
-export const timelineTab = () => new TimelineTab();
+const timelineTab = () => new TimelineTab();
+
+/** @type {import("./index.js").TabEntry} */
+export const TIMELINE_TAB = {
+  key: "timeline",
+  name: "Timeline",
+  isOffered: boot.duration > 0,
+  ignores: ["paths", "groups"],
+  showsKernels: true,
+  create: timelineTab,
+};

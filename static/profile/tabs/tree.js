@@ -1,4 +1,4 @@
-// The Call tree tab: a table of call paths that opens row by row. It holds only the rows in sight.
+// The Call tree tab: a table of call paths that opens row by row.
 
 import { attempt } from "../../common/dialog.js";
 import { button, el, fill } from "../../common/dom.js";
@@ -9,15 +9,16 @@ import { LookAlikes } from "../look_alikes.js";
 import { copyName } from "../name.js";
 import { Loader } from "../state/loader.js";
 import { formatWeight, showSummary, summary } from "../state/summary.js";
-import { FRAME_PARAMS, apiPath, changeView, isFlagOn, view } from "../state/view.js";
+import { GRAPH_STAGES, apiPath, changeView, isFlagOn, view } from "../state/view.js";
 import { EmptyState } from "./empty.js";
-import { ROW_HEIGHT, nameCell, shareCell } from "./table.js";
+import { Grid, ROW_HEIGHT } from "./grid.js";
+import { nameCell, shareCell } from "./table.js";
 import { FIRST_ROWS, TreeRows, keyOf, pathTo } from "./tree_rows.js";
 
 /**
  * @import {CallTree, TreeRow} from "../../common/types.js"
  * @import {Tab} from "./index.js"
- * @import {Column} from "./table.js"
+ * @import {Column} from "./grid.js"
  * @import {TreeNode} from "./tree_rows.js"
  */
 
@@ -45,21 +46,26 @@ function columns() {
 }
 
 /** @param {Record<string, string | number>} extra */
-const requestPath = (extra) => apiPath("tree", [...FRAME_PARAMS, "invert", "group", "focus"], extra);
+const requestPath = (extra) => apiPath("tree", GRAPH_STAGES, extra);
 
 /** @implements {Tab} */
 class TreeTab {
-  #head = el("div", { role: "row", className: "head" });
-  #body = el("div", { role: "rowgroup", className: "rows" });
-  #grid = el(
-    "div",
-    { className: "table tree", role: "treegrid", tabIndex: 0, ariaLabel: "Call tree" },
-    this.#head,
-    this.#body,
+  #grid = new Grid(
+    { className: "table tree", role: "treegrid", ariaLabel: "Call tree" },
+    {
+      click: (index, { target, detail }) => {
+        const isOnArrow = target instanceof Element && target.matches(".arrow");
+        const toggles = isOnArrow || detail === 2 || !this.#rows?.list[index]?.row;
+        this.#enqueue(() => (toggles ? this.#toggle(index) : this.#select(index)));
+      },
+      menu: (index, at) => this.#showMenu(index, at),
+      scroll: () => this.#draw(),
+      redraw: () => this.#showCursor(),
+    },
   );
   #caption = el("div", "caption");
   #empty = new EmptyState();
-  element = el("div", "tab", this.#caption, this.#grid, this.#empty.element);
+  element = el("div", "tab", this.#caption, this.#grid.element, this.#empty.element);
   /** @type {TreeRows | null} */
   #rows = null;
   /** The index of the row that the keys act on. */
@@ -87,32 +93,17 @@ class TreeTab {
     const trunkEnd = list.findIndex(({ childCount, parent }) => childCount !== 1 || parent?.childCount !== 1);
     [this.#cursor, this.#shownRow] = [trunkEnd >= LONG_TRUNK && list[trunkEnd].childCount ? trunkEnd : 0, ""];
     this.#draw();
-    this.#grid.scrollTop = this.#cursor * ROW_HEIGHT;
+    this.#grid.element.scrollTop = this.#cursor * ROW_HEIGHT;
     this.update();
   });
 
   constructor() {
-    const indexAt = (/** @type {MouseEvent} */ { clientY }) =>
-      Math.floor((clientY - this.#body.getBoundingClientRect().top) / ROW_HEIGHT);
-    this.#body.onclick = (event) => {
-      const index = indexAt(event);
-      const isOnArrow = event.target instanceof Element && event.target.matches(".arrow");
-      const toggles = isOnArrow || event.detail === 2 || !this.#rows?.list[index]?.row;
-      this.#enqueue(() => (toggles ? this.#toggle(index) : this.#select(index)));
-    };
-    this.#body.oncontextmenu = (event) => {
-      event.preventDefault();
-      this.#showMenu(indexAt(event), event);
-    };
-    this.#grid.onkeydown = (event) => {
+    this.#grid.element.onkeydown = (event) => {
       const action = !(event.ctrlKey || event.metaKey || event.altKey) && this.#actionOf(event.key);
       if (!action) return;
       event.preventDefault();
       this.#enqueue(action);
     };
-    this.#grid.onscroll = () => this.#draw();
-    new ResizeObserver(() => this.#showCursor()).observe(this.#grid);
-    addEventListener("themechange", () => this.#draw());
   }
 
   path = () => requestPath({ depth: HEAVIEST_PATH_DEPTH, limit: FIRST_ROWS });
@@ -135,23 +126,23 @@ class TreeTab {
   }
 
   focus() {
-    this.#grid.focus();
+    this.#grid.element.focus();
   }
 
   /** @param {() => unknown} action */
   #enqueue(action) {
-    this.#grid.ariaBusy = "true";
+    this.#grid.element.ariaBusy = "true";
     const done = this.#queue.then(() => attempt(async () => action()));
     this.#queue = done;
     done.then(() => {
       this.#showCursor();
-      if (this.#queue === done) this.#grid.ariaBusy = "false";
+      if (this.#queue === done) this.#grid.element.ariaBusy = "false";
     });
   }
 
   /** @param {string} key */
   #actionOf(key) {
-    const page = Math.max(1, Math.floor(this.#grid.clientHeight / ROW_HEIGHT) - 2);
+    const page = Math.max(1, Math.floor(this.#grid.element.clientHeight / ROW_HEIGHT) - 2);
     const step = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity }[key];
     if (step) return () => this.#select(this.#cursor + step);
     /** @type {Record<string, ((node: TreeNode, rows: TreeRows) => unknown) | undefined>} */
@@ -161,7 +152,7 @@ class TreeTab {
         node.isOpen ? rows.close(node) : node.depth > 0 && this.#select(rows.list.indexOf(node.parent ?? node)),
       Enter: (node) => (node.row && !view.has("frame") ? this.#select(this.#cursor) : this.#toggle(this.#cursor)),
       "*": (node, rows) => rows.openHeaviestPath(node, HEAVIEST_PATH_DEPTH),
-      ".": () => this.#showMenu(this.#cursor, this.#body.querySelector(".current") ?? this.#head),
+      ".": () => this.#showMenu(this.#cursor, this.#grid.currentRow),
       y: ({ row }) => row && copyName(row),
     };
     const action = actions[key];
@@ -197,41 +188,32 @@ class TreeTab {
   }
 
   #showCursor() {
-    // Drawing gives the table its height, without which it cannot scroll.
     this.#draw();
-    const top = this.#cursor * ROW_HEIGHT;
-    this.#grid.scrollTop = Math.min(
-      top,
-      Math.max(this.#grid.scrollTop, top + 2 * ROW_HEIGHT - this.#grid.clientHeight),
-    );
+    this.#grid.reveal(this.#cursor);
   }
 
   #draw() {
-    const [list, figures] = [this.#rows?.list ?? [], columns()];
-    this.#grid.style.setProperty("--columns", `minmax(0, 1fr) ${figures.map(({ width }) => `${width}px`).join(" ")}`);
-    this.#grid.style.setProperty("--figures", `${figures.reduce((sum, { width }) => sum + width, 0)}px`);
-    this.#grid.ariaRowCount = String(list.length + 1);
-    this.#body.style.height = `${list.length * ROW_HEIGHT}px`;
+    const [list, figures, { first, end }] = [this.#rows?.list ?? [], columns(), this.#grid.inSight];
     const header = (/** @type {string} */ title, className = "") =>
       el("div", { role: "columnheader", className }, title);
-    fill(this.#head, header("Call path"), ...figures.map(({ title }) => header(title, "number")));
-
-    const first = Math.floor(this.#grid.scrollTop / ROW_HEIGHT);
-    const inSight = list.slice(first, first + Math.ceil(this.#grid.clientHeight / ROW_HEIGHT) + 1);
     // Indents count from the shallowest row in sight, so a deep path does not leave the table.
-    const shallowest = Math.min(...inSight.map(({ depth }) => depth));
-    fill(this.#body, ...inSight.map((node, at) => this.#rowElement(node, first + at, shallowest, figures)));
-    if (inSight.includes(list[this.#cursor])) this.#grid.setAttribute("aria-activedescendant", `row-${this.#cursor}`);
-    else this.#grid.removeAttribute("aria-activedescendant");
+    const shallowest = Math.min(...list.slice(Math.floor(first), Math.ceil(end)).map(({ depth }) => depth));
+    this.#grid.draw({
+      headers: [header("Call path"), ...figures.map(({ title }) => header(title, "number"))],
+      columns: figures,
+      count: list.length,
+      current: this.#cursor,
+      margin: 0,
+      rowAt: (index) => list[index] && this.#gridRow(list[index], index, shallowest),
+    });
   }
 
   /**
    * @param {TreeNode} node
    * @param {number} index
    * @param {number} shallowest
-   * @param {Column<TreeRow>[]} figures
    */
-  #rowElement({ row, parent, depth, isOpen }, index, shallowest, figures) {
+  #gridRow({ row, parent, depth, isOpen }, index, shallowest) {
     const unlisted = parent ? parent.childCount - parent.children.length + 1 : 0;
     const name = row
       ? nameCell(row, NO_LOOK_ALIKES)
@@ -241,19 +223,23 @@ class TreeTab {
           el("span", "muted", `${formatAmount(unlisted, "count")} more…`),
         );
     name.prepend(el("span", { className: "arrow", ariaHidden: "true" }));
-    name.style.setProperty("--indent", String(depth - shallowest));
+    name.style.setProperty("--indent", String(Math.max(0, depth - shallowest)));
     const state = {
-      ariaRowIndex: String(index + 2),
       ariaLevel: String(depth + 1),
       ariaExpanded: row?.has_children ? String(isOpen) : null,
       ariaSelected: String(index === this.#cursor && [row?.key, row?.part].includes(view.get("frame") ?? "")),
     };
-    const cells = figures.map(({ cell }) => el("div", { role: "gridcell", className: "number" }, row && cell(row)));
-    const element = el("div", { role: "row", id: `row-${index}`, ...state }, name, ...cells);
-    element.classList.toggle("current", index === this.#cursor);
-    element.style.top = `${index * ROW_HEIGHT}px`;
-    return element;
+    return { row, name, state };
   }
 }
 
-export const treeTab = () => new TreeTab();
+const treeTab = () => new TreeTab();
+
+/** @type {import("./index.js").TabEntry} */
+export const TREE_TAB = {
+  key: "tree",
+  name: "Call tree",
+  isOffered: true,
+  ignores: [],
+  create: treeTab,
+};

@@ -65,7 +65,7 @@ export class TreeRows {
 
   /**
    * @param {CallTree} reply
-   * @param {(extra: Record<string, string | number>) => string} requestPath
+   * @param {(extra: Record<string, string | number>) => import("../../common/types.js").ReportPath<CallTree>} requestPath
    */
   constructor(reply, requestPath) {
     this.focus = reply.focus;
@@ -89,7 +89,7 @@ export class TreeRows {
    */
   async #fetchBelow(node, extent) {
     const focus = [this.focus, ...pathTo(node)].filter(Boolean).join(".");
-    attach(node, /** @type {CallTree} */ (await get(this.requestPath({ focus, ...extent }))).levels);
+    attach(node, (await get(this.requestPath({ focus, ...extent }))).levels);
   }
 
   /** @param {TreeNode} node a row's children, or for the row that stands for the rest, more of its siblings */

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::table::Table;
-use crate::profile::events::{self, Reading};
+use crate::profile::tracks::events;
+use crate::profile::tracks::events::Reading;
 use crate::profile::{Builder, Labels, Unit};
 
 #[derive(Default, Deserialize)]

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::table::Table;
 use crate::profile::build::markers::MarkerPairs;
-use crate::profile::events::{Marker, MarkerKind};
+use crate::profile::tracks::events::{Marker, MarkerKind};
 use crate::profile::{Builder, Labels};
 
 /// The values of the column `phase`. An instant's is 0.

@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::json::Reader;
-use crate::import::read::source::Source;
 use crate::profile::{
     Builder, FrameId, FrameSpec, ImportError, Kind, Labels, MappingId, MetricId, Offsets, StackId, Unit,
 };
@@ -88,7 +88,7 @@ fn damaged(what: &str) -> ImportError {
     ))
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let (mut json, mut processes) = (Reader::new(source, builder)?, Vec::new());
     read_process(&mut json, &mut processes, 0)?;
     json.finish(builder)?;

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::binary;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::json::Reader;
-use crate::import::read::source::Source;
 use crate::profile::build::symbols::Symbol;
 use crate::profile::{Builder, ImportError};
 
@@ -79,7 +79,7 @@ impl SymbolFile {
         self.string_table.is_empty()
     }
 
-    pub fn read(source: &mut Source, builder: &mut Builder) -> Result<Self, ImportError> {
+    pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<Self, ImportError> {
         Reader::new(source, builder)?.large()
     }
 

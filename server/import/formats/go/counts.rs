@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::lines::each_line;
-use crate::import::read::source::Source;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, MetricId, Unit};
 
 /// What a profile measures, with what is needed to scale its samples up as `go tool pprof` does.
@@ -71,7 +71,7 @@ struct Reader {
     is_in_memory_map: bool,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut reader = Reader::default();
     each_line(source, builder.limits.max_line, |line, _| {
         reader.read_line(line.trim(), builder);

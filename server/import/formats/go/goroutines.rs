@@ -10,8 +10,8 @@
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::lines::each_line;
-use crate::import::read::source::Source;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Unit};
 
 /// If the line starts a goroutine, that goroutine's state: `chan receive` for `goroutine 25 [chan receive, 3 minutes]:`.
@@ -39,7 +39,7 @@ struct Reader {
     possible_call: Option<String>,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut reader = Reader::default();
     each_line(source, builder.limits.max_line, |line, _| {
         reader.read_line(line.trim(), builder);

@@ -1,4 +1,6 @@
 //! Java Flight Recorder, as the JDK and async-profiler write it: chunks that each stand alone.
+//!
+//! The crate jfrs is not used, since it allocates whatever a count in the file asks for.
 
 mod chunk;
 
@@ -9,7 +11,7 @@ use foldhash::HashMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, MetricId, StackId, Unit};
 use chunk::{Chunk, HEADER, Value};
 
@@ -64,11 +66,15 @@ fn damaged(what: &str) -> ImportError {
     ))
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     read_with_contexts(source, &Contexts::default(), builder)
 }
 
-pub fn read_with_contexts(source: &mut Source, contexts: &Contexts, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read_with_contexts(
+    source: &mut InputStream,
+    contexts: &Contexts,
+    builder: &mut Builder,
+) -> Result<(), ImportError> {
     while !source.fill_buf()?.is_empty() {
         let mut bytes = source.read_up_to(HEADER as u64)?;
         let size = bytes.get(8..16).and_then(|size| size.try_into().ok()).map_or(0, u64::from_be_bytes);

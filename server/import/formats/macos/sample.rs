@@ -8,8 +8,8 @@
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::lines::each_line;
-use crate::import::read::source::Source;
 use crate::profile::{Builder, FrameSpec, ImportError, Labels, StackId, Unit};
 
 const GRAPH_START: &str = "Call graph:";
@@ -47,7 +47,7 @@ struct Reader {
     ancestors: Vec<Ancestor>,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut reader = Reader::default();
     each_line(source, builder.limits.max_line, |line, number| {
         reader.read_line(line, builder).map_err(|error| error.within(format_args!("line {number}")))

@@ -9,7 +9,7 @@ use quick_xml::events::{BytesStart, Event};
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, MappingId, Offsets, StackId, Unit};
 
 /// A row's elements lie about six deep.
@@ -79,7 +79,7 @@ struct Reader {
     by_id: HashMap<String, Value>,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let (mut xml, mut reader) = (quick_xml::Reader::from_reader(source), Reader::default());
     xml.config_mut().expand_empty_elements = true;
     let outcome = reader.read_elements(&mut xml, builder);
@@ -102,7 +102,7 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
 impl Reader {
     fn read_elements(
         &mut self,
-        xml: &mut quick_xml::Reader<&mut Source>,
+        xml: &mut quick_xml::Reader<&mut InputStream>,
         builder: &mut Builder,
     ) -> Result<(), ImportError> {
         let mut buffer = Vec::new();

@@ -10,9 +10,9 @@ use foldhash::HashMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::{InputStream, ZSTD};
 use crate::import::read::json::{self, Reader};
 use crate::import::read::protobuf::{Value, decode, each_field, peek};
-use crate::import::read::source::{Source, ZSTD};
 use crate::profile::{
     Builder, FrameId, FrameSpec, ImportError, Kind, Labels, MetricId, Offsets, StackId, StringId, Unit,
 };
@@ -52,7 +52,7 @@ fn damaged(what: &str) -> ImportError {
     ))
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     if !has_lengths(source.fill_buf()?) {
         return read_requests(source, builder);
     }
@@ -64,12 +64,12 @@ pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportErro
             break;
         }
         let (limit, within) = (builder.limits.max_unpacked, source.within.clone());
-        read_requests(&mut Source::open(Box::new(Cursor::new(request)), limit, within)?, builder)?;
+        read_requests(&mut InputStream::open(Box::new(Cursor::new(request)), limit, within)?, builder)?;
     }
     Ok(())
 }
 
-fn read_requests(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+fn read_requests(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let (mut resources, mut dictionary) = (Vec::new(), Dictionary::default());
     let explain = |error| match error {
         ImportError::Unreadable(problem) => damaged(&problem),

@@ -21,7 +21,7 @@ const ANONYMOUS: [&str; 8] = ["//anon", "/anon_hugepage", "/dev/zero", "/memfd:"
 
 /// What becomes a location of the recording.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct CodeLocation {
     pub binary: u32,
     pub address: u64,
     /// For generated code that has a name.
@@ -55,7 +55,7 @@ pub struct Code<'a> {
     /// By process.
     generated: HashMap<i32, GeneratedCode>,
     is_monotonic: bool,
-    pub places: IndexSet<Place, RandomState>,
+    pub places: IndexSet<CodeLocation, RandomState>,
 }
 
 impl<'a> Code<'a> {
@@ -103,32 +103,32 @@ impl<'a> Code<'a> {
         self.generated.entry(KERNEL_PID).or_default().add(name, start, size);
     }
 
-    pub fn in_kernel(&mut self, address: u64) -> Place {
+    pub fn in_kernel(&mut self, address: u64) -> CodeLocation {
         let kernel = *self.kernel.get_or_insert_with(|| {
             let file = MappedFile { path: KERNEL.into(), build_id: String::new(), kernel_start: Some(0) };
             self.binaries.add(file)
         });
         let binary = self.kernel_regions.get(&address).copied().unwrap_or(kernel);
-        Place { binary, address, function: self.generated_function(KERNEL_PID, address, 0) }
+        CodeLocation { binary, address, function: self.generated_function(KERNEL_PID, address, 0) }
     }
 
     /// Returns `None` if the process is not known to have code at the address.
-    pub fn in_process(&mut self, pid: i32, address: u64, time: u64) -> Option<Place> {
+    pub fn in_process(&mut self, pid: i32, address: u64, time: u64) -> Option<CodeLocation> {
         let process = self.processes.get(pid);
         let (region, parent) = (
             process.and_then(|process| process.regions.get(&address)).copied(),
             process.and_then(|process| process.forked_from),
         );
         if let Some(Region { binary, base }) = region.filter(|region| region.binary != NO_BINARY) {
-            return Some(Place { binary, address: address.wrapping_sub(base), function: None });
+            return Some(CodeLocation { binary, address: address.wrapping_sub(base), function: None });
         }
         let function =
             self.generated_function(pid, address, time).or_else(|| self.generated_function(parent?, address, time));
-        (region.is_some() || function.is_some()).then_some(Place { binary: NO_BINARY, address, function })
+        (region.is_some() || function.is_some()).then_some(CodeLocation { binary: NO_BINARY, address, function })
     }
 
-    pub fn unknown(address: u64) -> Place {
-        Place { binary: NO_BINARY, address, function: None }
+    pub fn unknown(address: u64) -> CodeLocation {
+        CodeLocation { binary: NO_BINARY, address, function: None }
     }
 
     fn generated_function(&mut self, pid: i32, address: u64, time: u64) -> Option<GeneratedFunction> {
@@ -140,12 +140,12 @@ impl<'a> Code<'a> {
     }
 
     /// The index of the place's location, as a frame of the recording's tree of stacks.
-    pub fn number(&mut self, place: Place) -> FrameId {
+    pub fn number(&mut self, place: CodeLocation) -> FrameId {
         FrameId::at(self.places.insert_full(place).0)
     }
 
     /// Returns `None` if the place is in a binary whose code was not found.
-    pub fn rule_at(&mut self, place: Place, unwinder: &mut Unwinder) -> Option<Rule> {
+    pub fn rule_at(&mut self, place: CodeLocation, unwinder: &mut Unwinder) -> Option<Rule> {
         match place.function {
             Some(GeneratedFunction { pid, load }) if self.generated[&pid].name(load).starts_with("py::") => {
                 Some(Rule::PythonTrampoline)
@@ -155,7 +155,7 @@ impl<'a> Code<'a> {
         }
     }
 
-    pub fn generated_symbol(&self, place: &Place) -> Option<Symbol> {
+    pub fn generated_symbol(&self, place: &CodeLocation) -> Option<Symbol> {
         place.function.map(|GeneratedFunction { pid, load }| self.generated[&pid].symbol(load, place.address))
     }
 }

@@ -25,7 +25,7 @@ use recording::Recording;
 pub use resolve::resolve;
 
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::{Builder, ImportError};
 
 pub const NAME: &str = "perf-data";
@@ -49,11 +49,11 @@ pub fn is_plain_file(mut file: &File) -> io::Result<bool> {
     Ok(start == MAGIC)
 }
 
-pub fn resolve_stream(source: &mut Source) -> Result<Recording, ImportError> {
+pub fn resolve_stream(source: &mut InputStream) -> Result<Recording, ImportError> {
     resolve(source.spool()?.into_file(), source.within.written_at, &source.within.symbols)
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let recording = if source.fill_buf()?.starts_with(MAGIC) {
         resolve_stream(source)?
     } else {

@@ -10,7 +10,7 @@ use std::io::Read;
 use prost::Message;
 
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::ImportError;
 
 const MAGIC: &[u8] = b"emberview perf recording\0";
@@ -131,7 +131,7 @@ impl Recording {
         [MAGIC, &self.encode_to_vec()].concat()
     }
 
-    pub fn read(source: &mut Source) -> Result<Self, ImportError> {
+    pub fn read(source: &mut InputStream) -> Result<Self, ImportError> {
         let mut bytes = Vec::new();
         source.read_to_end(&mut bytes)?;
         Self::decode(&bytes[MAGIC.len()..]).ok().filter(Self::is_whole).ok_or_else(|| {

@@ -8,7 +8,7 @@ use linux_perf_data::linux_perf_event_reader::constants::{
 };
 use linux_perf_data::linux_perf_event_reader::{CpuMode, RawDataU64, SampleRecord};
 
-use super::code::{Code, Place};
+use super::code::{Code, CodeLocation};
 use super::recording::{Samples, Stacks};
 use super::unwind::{Architecture, Cursor, Rule, Unwinder};
 use crate::profile::advice::NOT_UNWOUND;
@@ -83,7 +83,7 @@ impl SampleReader {
         self.previous_time = time;
     }
 
-    fn push(&mut self, place: Place, code: &mut Code) {
+    fn push(&mut self, place: CodeLocation, code: &mut Code) {
         self.frames.push(code.number(place));
     }
 
@@ -160,7 +160,7 @@ impl SampleReader {
     }
 }
 
-fn place_in(space: Space, address: u64, sample: &SampleRecord, code: &mut Code) -> Place {
+fn place_in(space: Space, address: u64, sample: &SampleRecord, code: &mut Code) -> CodeLocation {
     let place = match space {
         Space::Kernel => Some(code.in_kernel(address)),
         Space::User => code.in_process(sample.pid.unwrap_or(-1), address, sample.timestamp.unwrap_or(0)),

@@ -7,12 +7,12 @@ use foldhash::HashMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::pieces::{Piece, PieceReader, read_pieces};
-use crate::import::read::source::Source;
+use crate::import::read::split::Layout;
 use crate::import::read::text_hash::TextHash;
-use crate::import::read::trunk_batch::TrunkBatch;
-use crate::import::read::trunks::{Layout, Trunk};
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, LabelledSeries, StackId, TimeBase};
+use crate::profile::build::batch::StackBatch;
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, LabelledSeries, TimeBase};
 use events::Events;
 use line::Header;
 
@@ -34,10 +34,10 @@ pub fn recognise(head: &Head) -> bool {
     })
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     builder.time_base = TimeBase::System(0);
     let limits = builder.limits;
-    let batch = TrunkBatch::new(Layout::Perf);
+    let batch = StackBatch::default();
     let mut reader = Reader { builder, current: None, frames: Vec::new(), batch, state: State::default() };
     read_pieces(source, limits, &mut reader)?;
     reader.finish();
@@ -63,22 +63,9 @@ impl PieceReader for Reader<'_> {
         for &line in lines {
             match line {
                 Line::Frame(frame) => self.frames.push(frame),
-                Line::Source(position) => self.place_last_frame(position),
+                Line::InputStream(position) => self.place_last_frame(position),
             }
         }
-    }
-
-    fn add_trunk(&mut self, trunk: StackId) {
-        let frame = self.batch.use_trunk(trunk, &self.builder.tree);
-        self.frames.push(Call { frame, is_inlined: false });
-    }
-
-    fn mark_trunk(&mut self, trunk: TextHash) {
-        self.batch.mark(trunk, self.frames.len());
-    }
-
-    fn take_learned_trunks(&mut self) -> Vec<Trunk> {
-        self.batch.take_learned()
     }
 }
 
@@ -110,7 +97,7 @@ struct Call {
 enum Line {
     Frame(Call),
     /// `-F +srcline` puts a line with `file:line` after each frame. This call's frame holds only that file and line.
-    Source(Call),
+    InputStream(Call),
 }
 
 struct Sample {
@@ -139,7 +126,7 @@ struct Reader<'a> {
     current: Option<Sample>,
     /// Leaf first.
     frames: Vec<Call>,
-    batch: TrunkBatch<Sample>,
+    batch: StackBatch<Sample>,
     state: State,
 }
 
@@ -147,15 +134,7 @@ impl Reader<'_> {
     fn new_line(&mut self, line: &str, header: Option<ParsedHeader>) -> Option<Line> {
         self.state.last_line_is_cut = false;
         if header.is_none() && line.starts_with([' ', '\t']) && !line.trim().is_empty() {
-            let known = self.indented_line(line);
-            if known.is_none() {
-                self.batch.drop_marks();
-            }
-            return known;
-        }
-        // A trunk runs up to an empty line.
-        if !line.is_empty() {
-            self.batch.drop_marks();
+            return self.indented_line(line);
         }
         self.end_sample();
         match (header, line.strip_prefix('#')) {
@@ -180,7 +159,7 @@ impl Reader<'_> {
         {
             let (file, line) = frame_text::source_position(place).filter(|&(_, line)| line > 0).unwrap_or_default();
             let frame = self.builder.frame(FrameSpec { file, line, ..FrameSpec::default() });
-            return Some(Line::Source(Call { frame, is_inlined }));
+            return Some(Line::InputStream(Call { frame, is_inlined }));
         }
         self.state.indents_frames_by_tab |= line.starts_with('\t');
         if self.state.indents_frames_by_tab && line.starts_with(' ') && !text.ends_with(')') && self.current.is_some() {
@@ -197,8 +176,6 @@ impl Reader<'_> {
     }
 
     fn place_last_frame(&mut self, position: Call) {
-        // No trunk starts between a frame and its position.
-        self.batch.drop_mark_at(self.frames.len());
         let only_frame = self.current.as_mut().and_then(|sample| sample.only_frame.as_mut());
         let Some(last) = self.frames.last_mut().or(only_frame) else { return };
         last.is_inlined |= position.is_inlined;
@@ -229,7 +206,7 @@ impl Reader<'_> {
             self.builder.skip("lines that are neither a sample nor a frame", 1);
         }
         if self.current.is_none() && possible_header.is_none() && self.state.events.any_is_named() {
-            let count = self.frames.drain(..).len() + self.builder.tree.frames(self.batch.abandon()).len();
+            let count = self.frames.drain(..).len();
             self.builder.skip("frames that a blank line parts from their sample", count as u64);
         }
         if self.current.is_none() && !self.frames.is_empty() {

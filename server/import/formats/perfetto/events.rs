@@ -12,7 +12,7 @@ use super::tracks::Track;
 use crate::import::gpu::{DeviceWork, Join, device_frame, host_frame};
 use crate::profile::Builder;
 use crate::profile::build::spans::Span;
-use crate::profile::events::{Marker, Reading};
+use crate::profile::tracks::events::{Marker, Reading};
 
 /// Values of a track event's `type`. A legacy event has no type, and gives its phase instead.
 const UNSPECIFIED: i32 = 0;

@@ -17,8 +17,8 @@ use foldhash::HashMap;
 
 use crate::import::gpu::Join;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::protobuf::{Value, damaged_record, decode, each_field, peek};
-use crate::import::read::source::Source;
 use crate::profile::build::symbols::Symbol;
 use crate::profile::{Builder, ImportError, StackId, TimeBase};
 use clocks::{BOOT_TIME, MONOTONIC, SequenceClocks, SharedClocks};
@@ -86,7 +86,7 @@ struct Trace {
     unpacked_bytes: u64,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut trace = Trace::default();
     let outcome = each_field(source, Some(builder.limits.max_line), |number, value| match (number, value) {
         (PACKET, Value::Bytes(bytes)) => trace.add_packet(bytes, true, builder),

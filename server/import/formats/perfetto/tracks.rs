@@ -11,7 +11,7 @@ use crate::import::gpu::{DeviceWork, Join};
 use crate::profile::build::edges::Edges;
 use crate::profile::build::markers::MarkerPairs;
 use crate::profile::build::spans::Span;
-use crate::profile::events::{Counter, Marker, MarkerKind, Reading};
+use crate::profile::tracks::events::{Counter, Marker, MarkerKind, Reading};
 use crate::profile::{ArgumentsId, Builder, Labels, StackId, Unit};
 
 /// A track's parents are followed this far to find its process.

@@ -12,8 +12,8 @@ use foldhash::HashMap;
 
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::protobuf::{FieldBlock, FieldBlocks, Value, peek};
-use crate::import::read::source::Source;
 use crate::import::read::turns::in_turns;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, MappingId, MetricId, Offsets, StringId, Unit};
 use dropped::DroppedFrames;
@@ -36,7 +36,7 @@ pub fn recognise(head: &Head) -> bool {
     !head.is_text() && peek(head.bytes).nth(1).is_some() && peek(head.bytes).take(64).all(fits)
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut file = File::default();
     source.read_only_on_demand();
     let mut blocks = FieldBlocks::new(source, Some(builder.limits.max_line));

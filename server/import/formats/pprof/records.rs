@@ -5,8 +5,8 @@ use std::ops::Range;
 use prost::Message;
 
 use super::messages::{Function, Label, Location, Mapping, Sample, ValueType, field};
+use crate::import::read::input::to_text;
 use crate::import::read::protobuf::{Field, FieldBlock, Value, damaged_record, decode};
-use crate::import::read::source::to_text;
 use crate::profile::ImportError;
 
 /// A top-level field other than a sample.

@@ -48,7 +48,7 @@ impl Samples {
         let mut samples = block.samples.drain(..).peekable();
         while let Some(sample) = samples.next() {
             let locations = &block.joined.locations[sample.locations.clone()];
-            batch.push_below(StackId::ROOT, sample, locations.iter().rev().map(|&id| self.location_key(id)));
+            batch.push(sample, locations.iter().rev().map(|&id| self.location_key(id)));
             if batch.is_full() || samples.peek().is_none() {
                 for (SampleRecord { offset, values, labels, .. }, stack) in batch.insert_into(&mut self.tree) {
                     self.add_to_row(stack, labels, &block.joined.values[values]).map_err(at_byte(offset))?;

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::rc::Rc;
 
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::ImportError;
 
 /// On a type's byte: later values may refer to this one.
@@ -20,7 +20,7 @@ pub enum Value {
 }
 
 struct Unmarshal<'a> {
-    source: &'a mut Source,
+    source: &'a mut InputStream,
     kept: Vec<Value>,
     /// Python 2 refers to interned strings by a count of their own.
     interned: Vec<Value>,
@@ -32,7 +32,7 @@ pub fn damaged() -> ImportError {
     )
 }
 
-pub fn read(source: &mut Source) -> Result<Value, ImportError> {
+pub fn read(source: &mut InputStream) -> Result<Value, ImportError> {
     Unmarshal { source, kept: Vec::new(), interned: Vec::new() }.value(8)
 }
 

@@ -7,7 +7,7 @@ use std::io::BufRead;
 use crate::import::read::call_graph::CallGraph;
 use crate::import::read::frame_text::without_ids;
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Unit};
 use marshal::{KEPT, Value, damaged};
 
@@ -23,7 +23,7 @@ fn frame(key: &Value, builder: &mut Builder) -> Result<FrameId, ImportError> {
     Ok(builder.frame(FrameSpec { file, line: *line as u32, ..FrameSpec::named(&without_ids(name), Kind::Python) }))
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let stats = marshal::read(source)?;
     if !source.fill_buf()?.is_empty() {
         builder.warn("What follows the first table is left out. To open several profiles as one, put them in a tar or zip archive.");

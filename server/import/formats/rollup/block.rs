@@ -32,7 +32,7 @@ impl Resolution {
 
 /// Each of the three encoded fields is a message in a zstd frame.
 #[derive(Serialize, Deserialize)]
-pub struct Block {
+pub struct PushBlock {
     pub service: String,
     /// The start of its first fine span, and the end of its last.
     pub since: i64,
@@ -101,7 +101,7 @@ impl RollUp {
         Ok(())
     }
 
-    pub fn into_block(mut self, service: String, resolution: Resolution) -> Result<Block, ImportError> {
+    pub fn into_block(mut self, service: String, resolution: Resolution) -> Result<PushBlock, ImportError> {
         self.coarsen(resolution.fine);
         let starts = || self.parts.keys().map(|key| key.start);
         let (since, until) = (starts().min().unwrap_or(0), starts().max().unwrap_or(0) + resolution.fine);
@@ -113,7 +113,7 @@ impl RollUp {
         };
         let dictionary = self.dictionary.to_message();
         let (build_ids, dictionary) = (dictionary.build_ids(), dictionary.encode_to_vec());
-        Ok(Block {
+        Ok(PushBlock {
             service,
             since,
             until,

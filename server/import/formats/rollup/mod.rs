@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use prost::Message;
 
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::{
     Builder, FrameId, FrameSpec, ImportError, Kind, LabelledSeries, MappingId, MetricId, Offsets, Unit,
 };
@@ -37,7 +37,7 @@ pub fn recognise(head: &Head) -> bool {
     head.bytes.starts_with(MAGIC)
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut bytes = Vec::new();
     source.read_to_end(&mut bytes)?;
     let file = File::decode(&bytes[MAGIC.len()..]).map_err(|_| damaged())?;

@@ -11,7 +11,7 @@ use super::event::{Event, bare};
 use super::threads::Threads;
 use crate::import::read::json::RawJson;
 use crate::profile::build::markers::MarkerPairs;
-use crate::profile::events::{Counter, Marker, MarkerKind, Reading};
+use crate::profile::tracks::events::{Counter, Marker, MarkerKind, Reading};
 use crate::profile::{Builder, Unit};
 
 /// The event as a marker from `start` to `end`.

@@ -18,10 +18,10 @@ use serde_json::Value;
 
 use crate::import::gpu::{Allocation, Attribution, DeviceWork, HostNames, Join, Moment, StepRange};
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::json::{Fields, ObjectReader, RawJson, Reader};
-use crate::import::read::source::Source;
 use crate::profile::build::spans::Span;
-use crate::profile::events::Reading;
+use crate::profile::tracks::events::Reading;
 use crate::profile::{Builder, ImportError, StackId, TimeBase, Unit};
 use annotations::{Processes, marker};
 use dialects::{Correlation, Dialect, Flow, kineto, sglang, sycl, xla};
@@ -68,7 +68,7 @@ struct BackwardFlow {
     backward: Option<Moment>,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let (mut json, mut trace) = (Reader::new(source, builder)?, Trace::default());
     json.mend_broken_values();
     let is_bare = json.peek()? == Some(b'[');

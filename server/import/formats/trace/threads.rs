@@ -15,7 +15,7 @@ use super::unclosed::close_built_in_calls;
 use crate::import::gpu::{DeviceWork, Join, xla};
 use crate::profile::build::edges::{Edges, Ending, NameId};
 use crate::profile::build::spans::Span;
-use crate::profile::events::{Marker, MarkerKind};
+use crate::profile::tracks::events::{Marker, MarkerKind};
 use crate::profile::{ArgumentsId, Builder, FrameSpec, Kind, Labels, TimeRange};
 
 /// Where a thread has the span that a `B` event began.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use crate::import::gpu::database::{Database, DatabaseRow, has_table};
 use crate::import::gpu::{DeviceWork, Join, blocks, copy_arguments, device_frame, host_frame};
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::build::spans::Span;
 use crate::profile::{Builder, ImportError, LaunchConfig, TimeBase, TimeRange};
 
@@ -37,7 +37,7 @@ struct Event {
 
 /// Where an event ran. From schema 4 on that is a row of `rocpd_track`, and before it is in the event's own columns.
 #[derive(Clone)]
-struct Place {
+struct EventTrack {
     process: String,
     thread: String,
     stream: String,
@@ -55,7 +55,7 @@ struct Tables {
     /// The number of each GPU.
     agents: HashMap<Id, String>,
     events: HashMap<Id, Event>,
-    tracks: HashMap<Id, Place>,
+    tracks: HashMap<Id, EventTrack>,
     timestamps: HashMap<Id, i64>,
 }
 
@@ -90,10 +90,10 @@ impl Tables {
         Ok(tables)
     }
 
-    fn place_in_columns(&self, row: &DatabaseRow) -> Place {
+    fn place_in_columns(&self, row: &DatabaseRow) -> EventTrack {
         let gpu_in = |column: &str| row.get(column).and(self.agents.get(&id(row, column)));
         let device = ["agent_id", "dst_agent_id", "src_agent_id"].into_iter().find_map(gpu_in);
-        Place {
+        EventTrack {
             process: row.text("pid"),
             thread: row.text("tid"),
             stream: row.text("stream_id"),
@@ -101,11 +101,11 @@ impl Tables {
         }
     }
 
-    fn place(&self, row: &DatabaseRow) -> Place {
+    fn place(&self, row: &DatabaseRow) -> EventTrack {
         let in_columns = self.place_in_columns(row);
         match row.get("track_id").and(self.tracks.get(&id(row, "track_id"))).cloned() {
             // A copy names its devices itself.
-            Some(track) if track.device.is_empty() => Place { device: in_columns.device, ..track },
+            Some(track) if track.device.is_empty() => EventTrack { device: in_columns.device, ..track },
             track => track.unwrap_or(in_columns),
         }
     }
@@ -136,7 +136,7 @@ impl Tables {
         let grid = blocks(row.sizes(["grid_size_x", "grid_size_y", "grid_size_z"]), block);
         let shared_memory = row.size("group_segment_size");
         let config = builder.launch_config(LaunchConfig { grid, block, registers, shared_memory });
-        let Place { process, stream, device, .. } = self.place(row);
+        let EventTrack { process, stream, device, .. } = self.place(row);
         let labels = builder.labels([("process", process), ("device", device), ("stream", stream)]);
         let (frame, call) = (device_frame(builder, &name), self.event(row).call);
         let arguments = copy_arguments(row.get("size"), &[], builder);
@@ -145,14 +145,14 @@ impl Tables {
     }
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     builder.time_base = TimeBase::System(0);
     let (mut database, mut join) = (Database::open(source)?, Join::default());
     let tables = Tables::read(&mut database, &mut join, builder)?;
     let mut threads: IndexMap<_, Vec<Span>, RandomState> = IndexMap::default();
     database.each("rocpd_region", &format!("{EVENT_COLUMNS} {PLACE_COLUMNS}"), |row| {
         let Some(time) = tables.time(row, builder) else { return };
-        let (Event { call, message }, Place { process, thread, .. }) = (tables.event(row), tables.place(row));
+        let (Event { call, message }, EventTrack { process, thread, .. }) = (tables.event(row), tables.place(row));
         let frame = host_frame(builder, &message.unwrap_or_else(|| tables.name(row)));
         let labels = builder.labels([("process", process), ("thread", thread)]);
         threads.entry(labels).or_default().push(Span::new(time.start, time.end, frame, call));

@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use crate::import::gpu::{DeviceWork, Join, blocks, copy_arguments, device_frame, host_frame};
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::json::Reader;
-use crate::import::read::source::Source;
 use crate::profile::build::spans::Span;
 use crate::profile::{Builder, ImportError, LaunchConfig, TimeBase};
 
@@ -102,7 +102,7 @@ struct Process {
     records: Vec<Record>,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     builder.time_base = TimeBase::System(0);
     let (mut json, mut join) = (Reader::new(source, builder)?, Join::default());
     json.object(|json, key| match key {

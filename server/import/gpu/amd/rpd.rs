@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use crate::import::gpu::database::{Database, has_table};
 use crate::import::gpu::{Join, device_frame, host_frame};
 use crate::import::read::head::Head;
-use crate::import::read::source::Source;
+use crate::import::read::input::InputStream;
 use crate::profile::build::spans::Span;
 use crate::profile::{Builder, ImportError, LaunchConfig, TimeBase};
 
@@ -15,7 +15,7 @@ pub fn recognise(head: &Head) -> bool {
     has_table(head, "rocpd_api_ops")
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     builder.time_base = TimeBase::System(0);
     let (mut database, mut join) = (Database::open(source)?, Join::default());
     let (strings, arguments) =

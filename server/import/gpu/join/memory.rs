@@ -8,7 +8,7 @@ use super::hosts::Hosts;
 use super::idle::DEVICE_KEYS;
 use super::streams::{OUTSIDE_CALLS, placeholder};
 use super::work::Allocation;
-use crate::profile::events::Reading;
+use crate::profile::tracks::events::Reading;
 use crate::profile::{Builder, Labels, PEAK_MEMORY, SeriesId, Track, Unit};
 
 const ALLOCATED_BEFORE_RECORDING: &str = "(allocated before the recording)";

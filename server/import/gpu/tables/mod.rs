@@ -8,8 +8,8 @@ mod rows;
 mod table;
 
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::lines::each_line;
-use crate::import::read::source::Source;
 use crate::profile::{Builder, ImportError};
 use layouts::{NVPROF, RowsAre};
 use ncu_text::NcuText;
@@ -48,7 +48,7 @@ struct Reader {
     rows: DeviceRows,
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<()> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<()> {
     let mut reader = Reader::default();
     each_line(source, builder.limits.max_line, |line, number| {
         reader.read_line(line, builder).map_err(|error| error.within(format_args!("line {number}")))

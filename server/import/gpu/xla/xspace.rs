@@ -8,8 +8,8 @@ use serde_json::json;
 
 use crate::import::gpu::{DeviceWork, Join, StepMark, StepRange, device_frame, xla};
 use crate::import::read::head::Head;
+use crate::import::read::input::InputStream;
 use crate::import::read::protobuf::{Value, decode, each_field, peek};
-use crate::import::read::source::Source;
 use crate::profile::build::spans::Span;
 use crate::profile::{ArgumentsId, Builder, ImportError};
 
@@ -79,7 +79,7 @@ pub fn recognise(head: &Head) -> bool {
     matches!(name, Some(Some((2, Value::Bytes(name)))) if ["/host:", "/device:", "Task Env", "Host Threads"].iter().any(|start| name.starts_with(start.as_bytes())))
 }
 
-pub fn read(source: &mut Source, builder: &mut Builder) -> Result<(), ImportError> {
+pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut join = Join::default();
     each_field(source, None, |number, value| match (number, value) {
         (PLANE, Value::Bytes(bytes)) => decode(bytes).map(|plane: Plane| plane.add(&mut join, builder)),

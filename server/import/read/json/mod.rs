@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::source::{Source, to_text};
+use super::input::{InputStream, to_text};
 use crate::profile::{Builder, ImportError};
 pub use fields::Fields;
 use mend::mend;
@@ -127,7 +127,7 @@ impl<'a> Item<'a, '_> {
 }
 
 pub struct Reader<'a> {
-    source: &'a mut Source,
+    source: &'a mut InputStream,
     /// Checked as UTF-8 once, so that serde need not check each string.
     buffer: String,
     at: usize,
@@ -141,7 +141,7 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(source: &'a mut Source, builder: &mut Builder) -> Result<Self> {
+    pub fn new(source: &'a mut InputStream, builder: &mut Builder) -> Result<Self> {
         let head = source.fill_buf()?;
         let start = document_start(head).unwrap_or(0);
         let above = head[..start].split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());

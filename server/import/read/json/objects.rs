@@ -12,7 +12,7 @@ use memchr::memmem::FinderRev;
 
 use super::fields::Fields;
 use super::{Reader, Result, string_end};
-use crate::import::read::blocks::{BLOCK_BYTES, Block, Blocks};
+use crate::import::read::blocks::{BLOCK_BYTES, Blocks, InputBlock};
 use crate::import::read::turns::in_turns;
 
 /// Other threads join in after this much text in a row has been plain. Stopping them wastes the blocks that they have
@@ -101,7 +101,7 @@ impl Reader<'_> {
         self.source.read_only_on_demand();
         let mut blocks = Blocks::new(self.source, BLOCK_BYTES as u64);
         let mut shared = Shared { reader, plain_bytes: 0, unread: Vec::new() };
-        let read = |block: &mut Block| {
+        let read = |block: &mut InputBlock| {
             if has_stopped.load(Relaxed) {
                 return Ok(false);
             }

@@ -3,7 +3,7 @@
 use std::iter::Sum;
 use std::ops::{Add, Range};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::time_set::TimeSet;
@@ -11,7 +11,7 @@ use crate::budget::{Budget, Overrun};
 use crate::profile::{Device, DeviceActivity, IdleCause, Profile, Series, StackId, TimeRange, WorkClass};
 
 /// How a device's time divides, in nanoseconds. `span` equals `compute + exposed_communication + exposed_copy + idle`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Split {
     /// From the start of the device's first work or step to the end of its last, as far as the view reaches.
     pub span: i64,
@@ -76,7 +76,7 @@ pub struct DeviceSets {
 }
 
 /// The work in the rows that `rows_of` chooses of each stream, by their starts.
-pub(super) fn works<'a>(
+pub fn works<'a>(
     profile: &'a Profile,
     device: &'a Device,
     rows_of: impl Fn(&[i64]) -> Range<usize>,
@@ -92,7 +92,7 @@ pub(super) fn works<'a>(
     })
 }
 
-pub(super) fn all_works<'a>(profile: &'a Profile, device: &'a Device) -> impl Iterator<Item = Work<'a>> {
+pub fn all_works<'a>(profile: &'a Profile, device: &'a Device) -> impl Iterator<Item = Work<'a>> {
     works(profile, device, |starts| 0..starts.len())
 }
 
@@ -127,7 +127,7 @@ impl DeviceSets {
     }
 
     /// `range` lies in the device's span.
-    pub(super) fn split(&self, range: TimeRange) -> Split {
+    pub fn split(&self, range: TimeRange) -> Split {
         let length = |times: &TimeSet| times.length_within(&range);
         let (span, compute, kernels) = (range.end - range.start, length(&self.compute), length(&self.kernels));
         let [idle_host, idle_queued, idle_unknown] =

@@ -1,4 +1,7 @@
 //! Charges a device's idle time to what the host was doing just then.
+//!
+//! A gap in which the host was late only names the launching thread, and a view reads that thread's slices. So the
+//! model has at most two rows for each gap.
 
 use std::ops::Range;
 

@@ -1,7 +1,6 @@
 //! What views work out along the time axis.
 
 pub mod device_sets;
-pub mod devices;
 pub mod idle;
 pub mod step_ranges;
 pub mod steps;

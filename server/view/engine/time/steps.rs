@@ -18,7 +18,7 @@ use super::step_ranges::{calls_named, outermost};
 use super::time_set::{hull, intersection};
 use crate::budget::{Budget, Overrun};
 use crate::profile::{Batch, Device, IdleCause, Phase, Profile, RecordedStep, Series, SeriesId, TimeRange};
-use crate::view::engine::caches::Measured;
+use crate::view::engine::tables::caches::Measured;
 
 pub struct Step {
     pub number: i64,

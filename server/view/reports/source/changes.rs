@@ -1,7 +1,7 @@
 //! Signs that a file is not the one that was recorded. Few formats have a checksum of the source, so none is certain.
 
 use super::SourceText;
-use crate::view::engine::lines::FileWeights;
+use crate::view::engine::figures::lines::FileWeights;
 
 /// `defined_name` is a name that the file must have.
 pub fn sign_of_change(source: &SourceText, weights: &FileWeights, defined_name: Option<&str>) -> Option<String> {

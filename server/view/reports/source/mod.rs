@@ -10,26 +10,28 @@ mod rows;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Report;
 use super::summary::Summary;
 use crate::profile::{Amount, Kind};
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::DisplayFrames;
-use crate::view::engine::lines::{FileWeights, file_weights, shown_function};
+use crate::view::engine::figures::lines::{FileWeights, file_weights, shown_function};
+use crate::view::engine::request::SourceText;
 use crate::view::engine::samples::Samples;
-use crate::view::engine::sides::{BySide, SideId};
+use crate::view::engine::tables::sides::{BySide, SideId};
 use crate::view::query::params::RowKind;
 use crate::view::{Detail, Request, ViewError};
 pub use rows::SourceLine;
 
-/// A file that is attached to a profile.
-#[derive(Clone)]
-pub struct SourceText {
-    /// The path under which it is attached.
-    pub path: String,
-    pub text: String,
-    /// Whether it was last changed after the recording.
-    pub is_newer: bool,
-}
+pub static REPORT: Report<Listing> = Report::new(
+    "source",
+    "Get the source file of the frame that `frame` names, with the weights of its lines\n\n\
+     Without `frame`, this is the file of the hottest line. A link's code gets the text only if the link was made with\n\
+     `source`.",
+    "The file's lines",
+    |request, _| listing(request, &request.sources),
+)
+.with_sources(wanted_files);
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Source)]
@@ -57,8 +59,8 @@ pub struct Listing {
 }
 
 #[derive(Default)]
-pub struct Figures {
-    pub weights: BySide<FileWeights>,
+struct Figures {
+    weights: BySide<FileWeights>,
     hottest_line: Option<u32>,
     /// The name that a Python function has in its file.
     defined_name: Option<String>,
@@ -71,8 +73,14 @@ fn display_frames(request: &Request) -> Result<DisplayFrames<'_>, ViewError> {
     }
 }
 
+/// A function that only the base has may be in a file that both profiles have attached.
+fn wanted_files(request: &Request) -> Result<BySide<Vec<String>>, ViewError> {
+    let BySide { main, base } = figures(request)?.1.weights;
+    Ok(BySide { main: [main.paths.as_slice(), &base.paths].concat(), base: [base.paths, main.paths].concat() })
+}
+
 /// The listing without its lines, and what is needed to add them.
-pub fn figures(request: &Request) -> Result<(Listing, Figures), ViewError> {
+fn figures(request: &Request) -> Result<(Listing, Figures), ViewError> {
     let frames = display_frames(request)?;
     let selected = request.params.frame.map(|key| frames.require(key)).transpose()?;
     let shown = shown_function(&frames, selected)?;

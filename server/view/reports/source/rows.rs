@@ -10,9 +10,9 @@ use super::SourceText;
 use crate::budget::Overrun;
 use crate::profile::Amount;
 use crate::view::Detail;
-use crate::view::engine::lines::{FileWeights, LineWeight};
+use crate::view::engine::figures::lines::{FileWeights, LineWeight};
 use crate::view::engine::samples::Samples;
-use crate::view::engine::sides::BySide;
+use crate::view::engine::tables::sides::BySide;
 
 /// After this time, the rest of two very different texts counts as replaced.
 const MAX_DIFF_TIME: Duration = Duration::from_millis(500);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::job::Job;
@@ -12,6 +12,7 @@ use crate::profile::{Amount, Collective, Peer, StringId};
 use crate::view::leveled;
 
 leveled! {
+    #[derive(Deserialize)]
     #[schema(as = Collective)]
     CollectiveRow {
         basic {
@@ -39,7 +40,7 @@ leveled! {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct CollectiveRun {
     /// On the rank that arrived first.
     pub start: i64,

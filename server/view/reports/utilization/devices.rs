@@ -1,19 +1,20 @@
 //! A row for each device.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::job::{Job, ViewedDevice, median};
 use super::waits::Waits;
 use crate::budget::Overrun;
 use crate::profile::{Amount, TimeRange};
-use crate::view::engine::time::devices::Split;
+use crate::view::engine::device_times::Split;
 use crate::view::engine::time::time_set::ALL_TIME;
 use crate::view::leveled;
 
 const SLICES_OVER_TIME: i64 = 200;
 
 leveled! {
+    #[derive(Deserialize)]
     #[schema(as = Device)]
     DeviceRow {
         basic {
@@ -43,7 +44,7 @@ leveled! {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct LaunchDelay {
     pub p50: i64,
     pub p95: i64,
@@ -51,7 +52,7 @@ pub struct LaunchDelay {
 }
 
 /// Nanoseconds in each of 200 equal slices between the reply's `from` and `to`.
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct OverTime {
     pub compute: Vec<i64>,
     pub exposed_communication: Vec<i64>,

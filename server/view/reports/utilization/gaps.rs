@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::job::{Job, ViewedDevice};
@@ -18,7 +18,7 @@ const LISTED_GAPS: usize = 10;
 const SHORTEST_LISTED: i64 = 5000;
 
 /// A gap that crosses an edge of the view is cut there.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Gap {
     /// An index in the reply's devices.
     pub device: usize,

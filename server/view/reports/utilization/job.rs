@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use crate::budget::{Budget, Overrun};
 use crate::profile::{Profile, Series, TimeRange};
 use crate::view::Params;
+use crate::view::engine::device_times::{DeviceTimes, Split};
 use crate::view::engine::samples::{Samples, Side};
-use crate::view::engine::time::devices::{DeviceTimes, Split};
 use crate::view::engine::time::steps::{Step, Steps};
 use crate::view::engine::time::time_set::{ALL_TIME, TimeSet, hull, intersection};
 use crate::view::query::params::{PHASE, STEP};
@@ -59,13 +59,13 @@ impl<'a> Job<'a> {
             profile,
             params,
             budget,
-            steps: side.source.steps()?,
+            steps: side.viewed.steps()?,
             devices: Vec::new(),
-            paired_steps: side.source.paired_steps()?,
+            paired_steps: side.viewed.paired_steps()?,
             chosen_steps: params.label_values(STEP).collect(),
             chosen_phases: params.label_values(PHASE).collect(),
         };
-        for times in DeviceTimes::all(side.source.loaded, &job.steps, budget)? {
+        for times in DeviceTimes::all(side.viewed.loaded, &job.steps, budget)? {
             let viewed = job.viewed_time(&times)?;
             job.devices.push(ViewedDevice { is_chosen: job.is_chosen(times.series), viewed, times });
         }

@@ -8,11 +8,14 @@ mod job;
 mod pairing;
 mod stack_times;
 mod steps;
+mod text;
 mod waits;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Command;
+use super::Report;
 use super::summary::Summary;
 use crate::budget::Overrun;
 use crate::profile::{GPU_TIME, IdleCause};
@@ -21,6 +24,7 @@ use crate::view::engine::samples::Samples;
 use crate::view::engine::side_by_side::side_by_side;
 use crate::view::query::detail::Detail;
 use crate::view::query::params::{PHASE, STEP};
+use crate::view::query::params::{ParameterSet, Stage};
 use crate::view::{Params, Request, ViewError, leveled};
 use collectives::CollectiveRow;
 use devices::DeviceRow;
@@ -28,10 +32,30 @@ use findings::{Captures, Finding, readable};
 use gaps::Gap;
 use job::{DEVICE_KEYS, Job};
 use steps::{PhaseRow, StepRow};
+pub use text::{Change, IDLE_TIME, STEP_TIME};
 use waits::Waits;
+
+pub static REPORT: Report<Utilization> = Report::new(
+    "utilization",
+    "Get how busy each device is, what it waits for, and what to change\n\n\
+     The figures are of whole devices. Of the view's choices, the time range and the labels `source`, `rank`, `device` and\n\
+     `step` change them.",
+    "Devices, steps, collectives and findings",
+    |request, _| utilization(request),
+)
+.with_command(Command {
+    name: "summary",
+    about: "Print how busy a GPU is, what it waits for, and what to change",
+    examples: "emberview summary trace.json.gz\n\
+               emberview summary report.sqlite --steps iteration --markdown\n\
+               emberview summary new.json.gz --base old.json.gz",
+    parameters: ParameterSet::of(&[Stage::Selection], &["base"]),
+    rows: 20,
+});
 
 leveled! {
     /// All times are whole nanoseconds.
+    #[derive(Deserialize)]
     Utilization {
         basic {
             #[serde(flatten)]
@@ -55,7 +79,7 @@ leveled! {
 }
 
 /// What can be compared between two runs.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct RunFigures {
     /// From the start of any device's span to the latest end, as far as the view reaches.
     pub from: i64,

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::job::{Job, median};
 use crate::budget::Overrun;
 use crate::profile::{Amount, Phase};
-use crate::view::engine::time::devices::Split;
+use crate::view::engine::device_times::Split;
 use crate::view::engine::time::steps::Step;
 use crate::view::leveled;
 
 leveled! {
+    #[derive(Deserialize)]
     #[schema(as = Step)]
     StepRow {
         basic {
@@ -50,7 +51,7 @@ leveled! {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct PhaseRow {
     pub phase: Phase,
     /// Summed over the ranks.

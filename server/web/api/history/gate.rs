@@ -3,15 +3,12 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::scope::{ALL_TIME, parse_tag_conditions};
 use super::weighing::{Added, Candidate, Weighing};
-use crate::history::gate::{Judgement, judge};
+use crate::history::gate::{Regressions, judge};
 use crate::history::table::Table;
 use crate::store::history::uploads::Uploads;
-use crate::view::reports::summary::MetricName;
 use crate::view::{Detail, ViewError};
 use crate::web::api::openapi::HistoryParameters;
 use crate::web::app::SharedApp;
@@ -20,15 +17,6 @@ use crate::web::http::error::{ApiError, PathParams, Result};
 use crate::web::http::query::Query;
 
 const MAX_LISTED_TAGS: usize = 500;
-
-#[derive(Serialize, ToSchema)]
-pub struct Regressions {
-    metric: MetricName,
-    /// The ids of the profiles that it is judged against, oldest first.
-    base: Vec<String>,
-    #[serde(flatten)]
-    judgement: Judgement,
-}
 
 /// Judge a profile against the latest ones before it that have some tags
 ///

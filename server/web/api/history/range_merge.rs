@@ -1,4 +1,7 @@
 //! Makes the file of a merge that is summed from models: of a range of uploads and pushes, or of chosen uploads.
+//!
+//! The file is imported like an upload, and is the new profile's original. So upgrades and symbol files work on it as
+//! on any other.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -19,7 +22,7 @@ use crate::store::history::uploads::Uploads;
 use crate::store::rows::record::Record;
 use crate::store::rows::sums::{NewMerge, SummedPushes};
 use crate::timestamp::timestamp;
-use crate::view::reports::source::SourceText;
+use crate::view::SourceText;
 use crate::view::{Detail, Params, Request};
 use crate::web::app::App;
 use crate::web::http::error::{ApiError, Result};

@@ -12,7 +12,7 @@ use crate::profile::{GPU_IDLE, Unit};
 use crate::store::rows::record::Record;
 use crate::store::{Outline, StoreError, now};
 use crate::view::engine::request::chosen_presets;
-use crate::view::query::params::HISTORY_VIEW_PARAMETERS;
+use crate::view::query::params::{OF_HISTORY, Parameter, ParameterSet, Stage};
 use crate::view::reports::summary::MetricName;
 use crate::view::{Params, ViewError};
 use crate::web::app::App;
@@ -81,7 +81,7 @@ impl<'a> Weighing<'a> {
     /// Takes what is left of the query.
     pub async fn new(app: &'a App, caller: &'a Caller, mut query: Query, function: Option<String>) -> Result<Self> {
         let mut view = Query::default();
-        for name in HISTORY_VIEW_PARAMETERS {
+        for &Parameter { name, .. } in OF_HISTORY.iter() {
             view.pairs.extend(query.take_all(name).into_iter().map(|value| (name.into(), value)));
         }
         query.refuse_leftovers()?;
@@ -91,7 +91,7 @@ impl<'a> Weighing<'a> {
         let presets = chosen_presets(&params, &catalog, app.options.limits)?;
         let presets: Vec<String> = presets.iter().map(|preset| preset.fingerprint()).collect();
         let symbols = app.store.symbols_revision().await?;
-        let setting = format!("{:?}", (presets, params.names, &params.search, &params.steps, &function, symbols));
+        let setting = format!("{:?}", (presets, &function, symbols));
         Ok(Self { app, caller, params, function, setting })
     }
 
@@ -107,7 +107,8 @@ impl<'a> Weighing<'a> {
     }
 
     pub async fn add_upload(&self, table: &mut Table, record: &Record) -> Result<Added> {
-        let setting = format!("{:?} {:?} {}", self.params.metric, self.params.labels, self.setting);
+        let parameters = ParameterSet::of(&[Stage::Input, Stage::Selection, Stage::Frames], &["search"]);
+        let setting = self.params.fingerprint(parameters) + &self.setting;
         let key = (record.id.clone(), xxh3_128(setting.as_bytes()));
         let weights = match self.app.history_points.get(&key) {
             Some(weights) => weights,

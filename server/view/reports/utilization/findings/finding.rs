@@ -1,6 +1,6 @@
 //! What all findings have in common: the time at stake, a line of code and a link.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::profile::{Amount, FrameId, HOST_TIME, Key, TimeRange, Unit, base_name};
@@ -12,7 +12,7 @@ use crate::view::reports::utilization::stack_times::StackTimes;
 const LEAST_SHARE: f64 = 0.05;
 const MAX_NAME_LENGTH: usize = 80;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
     DataLoader,
@@ -32,7 +32,7 @@ pub enum FindingKind {
     SlowFirstStep,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     pub kind: FindingKind,
     /// One sentence, which says what happens and what to try.
@@ -46,7 +46,7 @@ pub struct Finding {
     pub code: Option<CodeLine>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct CodeLine {
     pub function: String,
     pub file: String,

@@ -5,7 +5,7 @@ use fixedbitset::FixedBitSet;
 use crate::filter::Preset;
 use crate::profile::{FrameId, StackId};
 use crate::view::ViewError;
-use crate::view::engine::selection::dropped_stacks;
+use crate::view::engine::tables::selection::dropped_stacks;
 use crate::view::reports::utilization::job::Job;
 
 pub struct Pattern {
@@ -17,7 +17,7 @@ pub struct Pattern {
 impl Pattern {
     /// `filter` is a stack filter.
     pub fn new(job: &Job, filter: &str) -> Result<Self, ViewError> {
-        let mask = job.side.source.mask(&Preset::of(filter.parse().expect("the filter is valid")))?;
+        let mask = job.side.viewed.mask(&Preset::of(filter.parse().expect("the filter is valid")))?;
         let frames = mask.stack_tests[0].matches.clone();
         let find_others = || dropped_stacks(&job.profile.stacks, &mask.stack_tests, job.budget);
         Ok(Self { other_stacks: (!frames.is_clear()).then(find_others).transpose()?, frames })

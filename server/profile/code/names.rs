@@ -1,0 +1,114 @@
+//! Gives each function its readable names, its key and its origin.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::functions::RawFunction;
+use crate::profile::origin::Evidence;
+use crate::profile::strings::Interner;
+use crate::profile::{Function, Key, Origin, StringId, Strings, base_name, origin};
+use crate::symbol::{self, Demangled, Level, Signature};
+
+pub struct Names {
+    demangled: Option<String>,
+    short: Option<String>,
+    pub is_still_mangled: bool,
+    key: u64,
+    hashes: [[u8; 8]; Level::ALL.len()],
+}
+
+impl Names {
+    pub fn of_each(functions: &[RawFunction], strings: &Strings) -> Vec<Self> {
+        let demangled = symbol::demangle_all(functions.iter().map(|function| strings.get(function.symbol)));
+        functions
+            .par_iter()
+            .zip(demangled)
+            .map(|(function, demangled)| Self::of(function, demangled, strings))
+            .collect()
+    }
+
+    fn of(raw: &RawFunction, demangled: Demangled, strings: &Strings) -> Self {
+        let (symbol, binary) = (strings.get(raw.symbol), base_name(strings.get(raw.path)));
+        let key = Key::hash(symbol, binary, strings.get(raw.file), raw.kind.realm());
+        let is_still_mangled = demangled == Demangled::Failed;
+        let (demangled, shortens) = match (demangled, binary) {
+            (Demangled::Readable(text), _) => (Some(text), true),
+            (_, _) if !symbol.is_empty() => (None, raw.kind.may_be_compiled()),
+            (_, "") => (Some("[unknown]".into()), false),
+            (_, binary) => (Some(format!("[{}]", binary.trim_matches(['[', ']']))), false),
+        };
+        let full = demangled.as_deref().unwrap_or(symbol);
+        let mut hashes = [xxh3_64(full.as_bytes()).to_le_bytes(); Level::ALL.len()];
+        if !symbol.is_empty() {
+            hashes[Level::Raw as usize] = xxh3_64(symbol.as_bytes()).to_le_bytes();
+        }
+        let mut short = None;
+        if let Some(name) = thread_without_id(full) {
+            for level in [Level::Four, Level::Three, Level::Two, Level::One] {
+                hashes[level as usize] = xxh3_64(name.as_bytes()).to_le_bytes();
+            }
+            short = Some(name);
+        } else if let Some(signature) = shortens.then(|| Signature::parse(full)).flatten() {
+            let mut text = String::with_capacity(full.len());
+            for level in [Level::Four, Level::Three, Level::Two, Level::One] {
+                text.clear();
+                signature.write(level, &mut text);
+                hashes[level as usize] = xxh3_64(text.as_bytes()).to_le_bytes();
+            }
+            short = Some(text.as_str().into());
+        }
+        Self { demangled, short, is_still_mangled, key, hashes }
+    }
+}
+
+/// `py-spy --threads` starts a stack with `thread (30401): MainThread`, and the id is another in every run.
+fn thread_without_id(name: &str) -> Option<String> {
+    let (id, thread) = name.strip_prefix("thread (")?.split_once("): ")?;
+    id.chars().all(|c| c.is_ascii_hexdigit() || c == 'x').then(|| format!("thread: {thread}"))
+}
+
+/// Puts the names among the profile's strings, and decides each function's origin.
+pub fn named_functions<'a>(
+    functions: impl Iterator<Item = (RawFunction, &'a Names)>,
+    interner: &mut Interner,
+) -> Vec<Function> {
+    let mut binaries: HashMap<StringId, StringId> = HashMap::default();
+    let functions = functions.map(|(RawFunction { symbol, path, file, kind }, names)| {
+        let demangled = names.demangled.as_ref().map_or(symbol, |text| interner.intern(text));
+        let name = names.short.as_ref().map_or(demangled, |text| interner.intern(text));
+        let binary = *binaries.entry(path).or_insert_with(|| {
+            let binary = base_name(interner.strings.get(path)).to_owned();
+            interner.intern(&binary)
+        });
+        Function {
+            symbol,
+            demangled,
+            name,
+            path,
+            binary,
+            file,
+            aligned_binary: binary,
+            aligned_file: file,
+            kind,
+            origin: Origin::Own,
+            key: names.key,
+            hashes: names.hashes,
+        }
+    });
+    let mut functions: Vec<Function> = functions.collect();
+    set_origins(&mut functions, &interner.strings);
+    functions
+}
+
+pub fn set_origins(functions: &mut [Function], strings: &Strings) {
+    let origins = origin::decide(functions, |function| Evidence {
+        name: if function.is_named() { strings.get(function.name) } else { "" },
+        path: strings.get(function.path),
+        file: strings.get(function.file),
+        kind: function.kind,
+    });
+    for (function, origin) in functions.iter_mut().zip(origins) {
+        function.origin = origin;
+    }
+}

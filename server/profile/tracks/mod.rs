@@ -1,0 +1,10 @@
+//! When it ran: series of samples, and the calls, device work and steps behind them.
+
+pub mod clock;
+pub mod device;
+pub mod events;
+pub mod nesting;
+pub mod search;
+pub mod series;
+pub mod step;
+pub mod track;

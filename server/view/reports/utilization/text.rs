@@ -1,0 +1,168 @@
+//! The overview for a terminal.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::devices::DeviceRow;
+use super::steps::StepRow;
+use super::{RunFigures, Utilization};
+use crate::profile::{Amount, Unit};
+use crate::view::ViewError;
+use crate::view::reports::Printable;
+use crate::view::reports::summary::Summary;
+use crate::view::text::{Columns, Item, Medium, Part, Table, TextOptions, describe_change, percent, time};
+
+pub const STEP_TIME: &str = "step time";
+pub const IDLE_TIME: &str = "idle time";
+
+/// A figure of two runs.
+#[derive(Clone, Copy)]
+pub struct Change {
+    pub name: &'static str,
+    pub before: f64,
+    pub after: f64,
+}
+
+impl Change {
+    /// Such as `step time: 120 ms → 150 ms (+25.0%)`.
+    pub fn describe(&self) -> String {
+        let Self { name, before, after } = *self;
+        format!("{name}: {} → {} ({})", time(before), time(after), describe_change(before, after))
+    }
+}
+
+impl Utilization {
+    /// The figures that both runs of a comparison have.
+    pub fn changes(&self) -> Vec<Change> {
+        let Some(base) = &self.base else { return Vec::new() };
+        let change = |name, figure: fn(&RunFigures) -> Option<f64>| {
+            Some(Change { name, before: figure(base)?, after: figure(&self.figures)? })
+        };
+        let changes = [
+            change(STEP_TIME, |run| run.step_time.map(|time| time as f64)),
+            change(IDLE_TIME, |run| run.sum(|device| device.split.idle)),
+            change("device span", |run| run.sum(|device| device.split.span)),
+        ];
+        changes.into_iter().flatten().collect()
+    }
+}
+
+impl Printable for Utilization {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn text(&self, options: &TextOptions) -> Result<Vec<Part<'_>>, ViewError> {
+        let run = &self.figures;
+        if run.sum(|device| device.split.span).is_none() {
+            let problem = "a summary needs device work with start times, and this view has none; check --label, --from and \
+                           --to. `emberview top` reads any profile";
+            return Err(ViewError::new("invalid_value", problem));
+        }
+        let tables = [Some(run.device_table()), run.phase_table(), run.step_table(options.limit)];
+        let mut parts: Vec<Part> = tables.into_iter().flatten().map(Part::Table).collect();
+        parts.extend(Part::list("Against the base", self.changes().iter().map(Change::describe)));
+        let findings = self.findings.0.iter().flatten();
+        let items: Vec<Item> =
+            findings.map(|finding| Item { text: finding.text.clone(), view: Some(finding.view.clone()) }).collect();
+        parts.push(if items.is_empty() {
+            Part::Sentence("No findings.".into())
+        } else {
+            Part::List { heading: "Findings".into(), items }
+        });
+        Ok(parts)
+    }
+}
+
+impl DeviceRow {
+    /// Such as `rank 3, GPU 1`.
+    fn label(&self) -> String {
+        let owner = self.rank.as_ref().map(|rank| format!("rank {rank}")).or(self.source.clone());
+        let owner = owner.into_iter().chain(self.host.as_ref().map(|host| format!("host {host}")));
+        let device = format!("GPU {}", self.device.as_deref().unwrap_or_default());
+        owner.chain([device.trim().into()]).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl RunFigures {
+    /// `None` if no device has any time in the view.
+    fn sum(&self, figure: fn(&DeviceRow) -> i64) -> Option<f64> {
+        let has_time = self.devices.iter().any(|device| device.split.span > 0);
+        has_time.then(|| self.devices.iter().map(|device| figure(device) as f64).sum())
+    }
+
+    /// A column is left out if no device has a figure in it.
+    fn device_table(&self) -> Table<'_> {
+        type Figure = (&'static str, Unit, fn(&DeviceRow) -> i64);
+        let figures: [Figure; 10] = [
+            ("span", Unit::Nanoseconds, |device| device.split.span),
+            ("compute", Unit::Nanoseconds, |device| device.split.compute),
+            ("exposed comm.", Unit::Nanoseconds, |device| device.split.exposed_communication),
+            ("exposed copies", Unit::Nanoseconds, |device| device.split.exposed_copy),
+            ("idle: host late", Unit::Nanoseconds, |device| device.split.idle_host),
+            ("idle: queued", Unit::Nanoseconds, |device| device.split.idle_queued),
+            ("idle: unknown", Unit::Nanoseconds, |device| device.split.idle_unknown),
+            ("collective wait", Unit::Nanoseconds, |device| device.collective_wait),
+            ("for the straggler", Unit::Nanoseconds, |device| device.straggler_wait),
+            ("peak memory", Unit::Bytes, |device| device.peak_memory.unwrap_or_default().0 as i64),
+        ];
+        let mut columns = Columns::new(&self.devices, Medium::Text);
+        columns.text("device", |device| device.label());
+        columns.figure("busy", |DeviceRow { split, .. }| percent((split.span - split.idle) as f64, split.span as f64));
+        for (title, unit, figure) in figures.into_iter().filter(|&(_, _, figure)| self.sum(figure) > Some(0.0)) {
+            columns.amount(title, unit, move |device| Some(Amount(figure(device) as f64)));
+        }
+        let sum = |figure| self.sum(figure).unwrap_or(0.0);
+        let (span, idle, compute) =
+            (sum(|row| row.split.span), sum(|row| row.split.idle), sum(|row| row.split.compute));
+        columns.under(format!(
+            "GPU busy: {} of {}; compute: {}",
+            percent(span - idle, span),
+            time(span),
+            percent(compute, span)
+        ))
+    }
+
+    /// Of a step that several ranks have, the table shows the longest.
+    fn step_table(&self, limit: usize) -> Option<Table<'_>> {
+        // A rank may have a number several times, as when each epoch counts from 0.
+        let mut repeats: HashMap<_, usize> = HashMap::new();
+        let mut slowest: IndexMap<(&str, usize), &StepRow> = IndexMap::new();
+        for step in &self.steps {
+            let repeat = repeats.entry((&step.source, &step.rank, &step.process, &step.step)).or_default();
+            *repeat += 1;
+            let known = slowest.entry((&step.step, *repeat)).or_insert(step);
+            if step.time > known.time {
+                *known = step;
+            }
+        }
+        let listed = if limit == 0 { slowest.len() } else { limit.min(slowest.len()) };
+        let mut heading = format!("Steps: {}, median {}", slowest.len(), time(self.step_time? as f64));
+        if slowest.len() < self.steps.len() {
+            heading += " over all processes; each row is from the process where that step is longest";
+        }
+        if listed < slowest.len() {
+            heading += &format!("; the first {listed}");
+        }
+        let mut columns = Columns::new(slowest.into_values().take(listed), Medium::Text);
+        columns.text("step", |step| {
+            let tokens = step.tokens.map(|count| format!("{count} {}", if count == 1 { "token" } else { "tokens" }));
+            let words = [Some(step.step.clone()), step.phase.map(|phase| phase.name().into()), tokens];
+            words.into_iter().flatten().collect::<Vec<_>>().join(", ")
+        });
+        columns.figure("time", |step| time(step.time as f64));
+        columns.figure("on the host", |step| time(step.duration as f64));
+        columns.figure("work launched", |step| time(step.gpu_time as f64));
+        Some(columns.under(heading))
+    }
+
+    fn phase_table(&self) -> Option<Table<'_>> {
+        let mut columns = Columns::new(&self.phases, Medium::Text);
+        columns.text("phase", |phase| phase.phase.name().into());
+        columns.figure("steps", |phase| phase.step_count.to_string());
+        columns.figure("median step", |phase| time(phase.step_time as f64));
+        columns.count("tokens a second", |phase| phase.tokens_per_second.map(|rate| Amount(rate.0.round())));
+        (!self.phases.is_empty()).then(|| columns.under("Phases".into()))
+    }
+}
