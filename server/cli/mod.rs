@@ -24,9 +24,10 @@ use commands::{
     backup, check, completions, demangle, diff, export, open, push_worker, report, serve, symbols, token, transfer,
     upload, worker,
 };
-use outcome::Failure;
+use outcome::{Failure, Outcome, fail};
 use view_flags::help_for;
 
+use crate::profile::gpu::categories;
 use crate::view::query::params::{FRAMES, GRAPH, ParameterSet, Stage};
 
 const EXAMPLES: &str = "Examples:
@@ -90,6 +91,14 @@ fn command() -> clap::Command {
         })
 }
 
+fn add_own_categories() -> Outcome<()> {
+    let Some(path) = std::env::var_os("EMBERVIEW_CATEGORIES").filter(|path| !path.is_empty()) else { return Ok(()) };
+    let failure =
+        |problem: &dyn std::fmt::Display| fail(format_args!("EMBERVIEW_CATEGORIES: {}: {problem}", path.display()));
+    categories::add_rules(&std::fs::read_to_string(&path).map_err(|error| failure(&error))?)
+        .map_err(|error| failure(&error))
+}
+
 /// Runs the `emberview` command with this process's arguments.
 pub fn run() -> ExitCode {
     let mut arguments: Vec<_> = std::env::args_os().collect();
@@ -100,6 +109,9 @@ pub fn run() -> ExitCode {
         arguments.insert(arguments.len().min(1), "serve".into());
     }
     let cli = Cli::from_arg_matches(&command().get_matches_from(arguments)).unwrap_or_else(|error| error.exit());
+    if let Err(failure) = add_own_categories() {
+        return failure.report();
+    }
     let outcome = match cli.command {
         Command::Serve(command) => command.run(),
         Command::Open(command) => command.run(),

@@ -12,6 +12,7 @@ use zip::result::ZipError;
 use super::formats::firefox::symbols::SymbolFile;
 use super::read::head::Head;
 use super::read::input::{InputStream, Raw, Within};
+use crate::import::gpu::replays;
 use crate::limits::ImportLimits;
 use crate::profile::build::merge::{MAX_PARTS, TimedPart};
 use crate::profile::{Builder, ImportError, Profile, advice};
@@ -157,16 +158,19 @@ struct Parts {
     timed: Vec<TimedPart>,
     refused: Vec<(String, ImportError)>,
     symbol_files: Vec<(String, SymbolFile)>,
+    /// The traces that only capture graphs. They wait until it is known whether another part replays any.
+    captures: Vec<(String, Profile)>,
+    has_replays: bool,
 }
 
 impl Parts {
     fn new(within: Within, import_part: ImportPart) -> Self {
-        let (names, metrics, warnings, timed, refused, symbol_files) = Default::default();
-        Self { import_part, within, names, metrics, warnings, timed, refused, symbol_files }
+        let (names, metrics, warnings, timed, refused, symbol_files, captures, has_replays) = Default::default();
+        Self { import_part, within, names, metrics, warnings, timed, refused, symbol_files, captures, has_replays }
     }
 
     fn add(&mut self, name: &str, file: File, builder: &mut Builder) -> Result<(), ImportError> {
-        let mut part = match (self.import_part)(Box::new(file), builder.limits, self.within.clone()) {
+        let part = match (self.import_part)(Box::new(file), builder.limits, self.within.clone()) {
             Ok(Content::Profile(part)) => *part,
             Ok(Content::Symbols(symbols)) => {
                 self.symbol_files.push((name.into(), symbols));
@@ -178,6 +182,18 @@ impl Parts {
                 return Ok(());
             }
         };
+        self.has_replays |= replays::replays_graphs(&part);
+        if replays::only_captures(&part) {
+            self.captures.push((name.into(), part));
+        } else {
+            self.absorb(name, part, builder);
+        }
+        Ok(())
+    }
+
+    fn absorb(&mut self, name: &str, mut part: Profile, builder: &mut Builder) {
+        // What a part has paired by order stays so in the merge.
+        part.about.warnings.retain(|text| !text.starts_with(replays::NOTICE) || text.contains("by order"));
         let mut names = std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name} ({number})")));
         let name = names.find(|name| self.names.insert(name.clone())).unwrap_or_default();
         part.metrics.iter().for_each(|metric| *self.metrics.entry(metric.name.clone()).or_default() += 1);
@@ -190,7 +206,6 @@ impl Parts {
             entry.or_insert(SharedWarning { first_part: name.clone(), text, other_parts: 0, do_figures_differ: false });
         }
         self.timed.extend(builder.absorb(part, &name));
-        Ok(())
     }
 
     fn apply_symbol_files(&mut self, builder: &mut Builder) {
@@ -212,6 +227,13 @@ impl Parts {
     }
 
     fn finish(mut self, builder: &mut Builder) -> Result<(), ImportError> {
+        for (name, capture) in std::mem::take(&mut self.captures) {
+            if self.has_replays {
+                builder.absorb_code(&capture);
+            } else {
+                self.absorb(&name, capture, builder);
+            }
+        }
         self.apply_symbol_files(builder);
         let mut refusals = self.refused.iter().map(|(name, error)| format!("{name}: {error}"));
         if self.names.is_empty() {

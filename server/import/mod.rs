@@ -121,6 +121,9 @@ fn import_within(raw: Raw, limits: ImportLimits, within: Within) -> Result<Conte
     if outcome.is_ok() && !is_archive && builder.about.format != perf_data::NAME {
         symbols::look_up(&mut builder, &source.within.symbols).apply(&mut builder);
     }
+    if outcome.is_ok() {
+        gpu::replays::lend_stacks(&mut builder);
+    }
     if source.was_cut_short() {
         builder.warn("The compressed file is cut short, so the samples after the cut are missing.");
     }

@@ -10,7 +10,7 @@ pub use super::packing::writer::encode;
 
 /// Raise this when the model, an importer's result or a shortened name changes. A profile stored under an earlier
 /// version is imported again from its original. `legacy` must then decode the version before, and `fixtures/models` hold it.
-pub const VERSION: i64 = 7;
+pub const VERSION: i64 = 8;
 
 /// Roughly the bytes that a profile takes once it is loaded, with every section decoded and every cache full.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -19,7 +19,20 @@ macro_rules! handles {
     )*};
 }
 
-handles!(StringId, FunctionId, FrameId, StackId, MetricId, SeriesId, ArgumentsId, LabelsId, MappingId, CollectiveId);
+handles!(
+    StringId,
+    FunctionId,
+    FrameId,
+    StackId,
+    MetricId,
+    SeriesId,
+    ArgumentsId,
+    LabelsId,
+    MappingId,
+    CollectiveId,
+    OperationId,
+    OperatorCallId
+);
 
 impl LabelsId {
     pub const NONE: Self = Self(0);

@@ -6,6 +6,7 @@ pub mod build;
 pub mod code;
 pub mod encoding;
 mod error;
+pub mod gpu;
 mod ids;
 pub mod legacy;
 mod metric;
@@ -29,7 +30,8 @@ pub use code::stack_tree::StackTree;
 pub use code::stacks::Stacks;
 pub use error::ImportError;
 pub use ids::{
-    ArgumentsId, CollectiveId, FrameId, FunctionId, Labels, LabelsId, MappingId, MetricId, SeriesId, StackId, StringId,
+    ArgumentsId, CollectiveId, FrameId, FunctionId, Labels, LabelsId, MappingId, MetricId, OperationId, OperatorCallId,
+    SeriesId, StackId, StringId,
 };
 pub use metric::{Metric, Unit};
 pub use origin::Origin;
@@ -40,6 +42,7 @@ pub use tracks::device::{
     Collective, Device, DeviceActivity, GPU_IDLE, GPU_TIME, HOST_TIME, IdleCause, LAUNCHES, Launch, LaunchConfig,
     PEAK_MEMORY, Peer, QUEUED, Spread, WorkClass,
 };
+pub use tracks::operators::{CapturedLaunch, Cost, NumberType, Operation, Operators};
 pub use tracks::search::NearbySearch;
 pub use tracks::series::{Column, Series};
 pub use tracks::step::{Batch, Phase, RecordedStep};
@@ -75,6 +78,7 @@ pub struct Profile {
     pub launch_configs: Vec<LaunchConfig>,
     pub collectives: Vec<Collective>,
     pub steps: Vec<RecordedStep>,
+    pub operators: Operators,
     pub annotations: Section<tracks::events::Annotations>,
     /// The distinct arguments of events, each as a JSON object.
     pub arguments: Section<Strings>,
@@ -161,6 +165,7 @@ impl Profile {
             + size_of_val(&*self.launch_configs)
             + size_of_val(&*self.collectives)
             + size_of_val(&*self.steps)
+            + self.operators.bytes()
             + self.strings.bytes()
             + self.arguments.bytes()
             + self.annotations.bytes()

@@ -17,9 +17,9 @@ use crate::cli::terminal::printable;
 use crate::history::gate::Regressions;
 use crate::history::uploads;
 use crate::limits::parse_duration;
-use crate::profile::{Amount, GPU_IDLE};
+use crate::profile::{Amount, GPU_IDLE, GPU_TIME};
 use crate::view::reports::utilization::{self, Change, IDLE_TIME, STEP_TIME};
-use crate::view::reports::{Printable, top};
+use crate::view::reports::{Printable, operators, top};
 use crate::view::text::{Part, TextOptions, percent_change};
 
 const EXAMPLES: &str = "Examples:
@@ -136,15 +136,23 @@ impl Diff {
         };
         let gates = self.gates(total, &device_changes)?;
         let regressions: Vec<String> = gates.iter().filter_map(Gate::regression).collect();
-        let link = self.link_to(&opened, has_default_sort)?;
+        let is_of_device_time = table.summary.metric.name == GPU_TIME;
+        let by_operator = is_of_device_time
+            .then(|| opened.ask(&operators::REPORT, &[("limit", self.limit.to_string())]))
+            .transpose()?;
+        let by_operator = by_operator.filter(|operators| operators.compares_better_than_kernels);
+        let link = self.link_to(&opened, has_default_sort, by_operator.is_some())?;
         if self.json {
             let mut reply = opened.with_import_warnings(json!(table));
             reply["change_percent"] = json!(percent_change(total.before, total.after));
             device_changes.iter().for_each(|&change| reply[change.name.replace(' ', "_")] = change_as_json(change));
+            by_operator.iter().for_each(|operators| reply["operators"] = json!(operators.rows));
             reply["url"] = json!(link);
             return conclude(regressions, print_json(&reply));
         }
-        let mut parts = table.text(&TextOptions { params: &opened.params()?, limit: self.limit })?;
+        let options = TextOptions { params: &opened.params()?, limit: self.limit };
+        let mut parts =
+            by_operator.as_ref().map_or_else(|| table.text(&options), |operators| operators.text(&options))?;
         parts.extend(Part::list("The devices", device_changes.iter().map(Change::describe)));
         let verdict = verdict(&gates, &regressions).filter(|_| self.markdown);
         let link = link.map(|link| if self.markdown { format!("[Open the comparison](<{link}>)") } else { link });
@@ -295,11 +303,12 @@ impl Diff {
     }
 
     /// Where a browser shows the comparison, if the profiles are on a server.
-    fn link_to(&self, opened: &OpenedView, has_default_sort: bool) -> Outcome<Option<String>> {
+    fn link_to(&self, opened: &OpenedView, has_default_sort: bool, is_by_operator: bool) -> Outcome<Option<String>> {
         let ProfileLocation::Server(remote) = &opened.location else { return Ok(None) };
         // On the page, `sort` also changes the graph's colours, so the link has it only if the user asked for it.
         let pairs = remote.view.pairs.iter().filter(|(name, _)| name != "sort" || !has_default_sort);
-        let view = query_string(&Vec::from_iter(pairs.cloned()));
+        let tab = (is_by_operator && remote.view.get("tab").is_none()).then(|| ("tab".into(), "operators".into()));
+        let view = query_string(&Vec::from_iter(pairs.cloned().chain(tab)));
         Ok(Some(match self.share {
             Some(time) => remote.client.share(&remote.id, &view, time)?,
             None => format!("{}?{view}", remote.page),

@@ -5,6 +5,7 @@ mod database;
 mod join;
 pub mod nsys;
 mod nsys_ids;
+pub mod replays;
 pub mod tables;
 pub mod unitrace;
 pub mod xla;

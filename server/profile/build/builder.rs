@@ -12,8 +12,8 @@ use crate::profile::strings::Interner;
 use crate::profile::tracks::events::{Annotations, Marker, MarkerKind, MarkerTrack};
 use crate::profile::{
     About, ArgumentsId, Collective, CollectiveId, Column, Frame, FrameId, FrameSpec, FunctionId, Kind, Labels,
-    LabelsId, LaunchConfig, Mapping, MappingId, Metric, MetricId, Offsets, RecordedStep, Series, SeriesId, StackId,
-    StackTree, StringId, TimeBase, Track, Unit,
+    LabelsId, LaunchConfig, Mapping, MappingId, Metric, MetricId, Offsets, Operators, RecordedStep, Series, SeriesId,
+    StackId, StackTree, StringId, TimeBase, Track, Unit,
 };
 
 /// The labels that say which track a sample is on. Any other label is kept in a column of the track's series.
@@ -29,6 +29,7 @@ pub struct Builder {
     pub series: Vec<Series>,
     pub annotations: Annotations,
     pub steps: Vec<RecordedStep>,
+    pub operators: Operators,
     pub time_base: TimeBase,
     pub(super) merged_parts: MergedParts,
     pub(super) interner: Interner,
@@ -72,6 +73,7 @@ impl Builder {
             series: Vec::new(),
             annotations: Annotations::default(),
             steps: Vec::new(),
+            operators: Operators::default(),
             time_base: TimeBase::default(),
             arguments: Interner::default(),
             merged_parts: MergedParts::default(),
@@ -219,6 +221,16 @@ impl Builder {
 
     pub fn collective(&mut self, collective: Collective) -> CollectiveId {
         CollectiveId::at(self.collectives.insert_full(collective).0)
+    }
+
+    pub fn describe_text(&self, id: StringId) -> &str {
+        self.interner.strings.get(id)
+    }
+
+    /// Visits every stack that the profile refers to.
+    pub(super) fn each_stack(&mut self, mut visit: impl FnMut(&mut StackId)) {
+        self.series.iter_mut().for_each(|series| series.each_stack(&mut visit));
+        self.operators.captures.iter_mut().flatten().for_each(|launch| visit(&mut launch.stack));
     }
 
     pub fn describe_arguments(&self, id: ArgumentsId) -> &str {

@@ -52,6 +52,7 @@ impl Builder {
             launch_configs: self.launch_configs.into_iter().collect(),
             collectives: self.collectives.into_iter().collect(),
             steps: self.steps,
+            operators: self.operators,
         })
     }
 
@@ -61,7 +62,8 @@ impl Builder {
         let mut stacks = self.finish_stacks()?;
         let time = self.finish_times()?;
         let default_metric = total_metrics(&mut self.metrics, &self.series, self.default_metric)?;
-        let references = stacks.frame.iter_mut().skip(1).map(|frame| &mut frame.0);
+        let of_operations = self.operators.operations.iter_mut().map(|operation| &mut operation.frame);
+        let references = stacks.frame.iter_mut().skip(1).chain(of_operations).map(|frame| &mut frame.0);
         let frames = keep_used(self.frames.len(), references).into_iter().map(|frame| self.frames[frame]).collect();
         Ok(FinishedSamples { stacks, frames, time, default_metric })
     }
@@ -108,9 +110,9 @@ impl Builder {
     /// Drops the stacks that nothing refers to, and puts the others in depth-first order.
     fn finish_stacks(&mut self) -> Result<Stacks, ImportError> {
         let mut used = FixedBitSet::with_capacity(self.tree.len());
-        self.series.iter_mut().for_each(|series| series.each_stack(|stack| used.insert(stack.index())));
+        self.each_stack(|stack| used.insert(stack.index()));
         let (stacks, moved) = std::mem::take(&mut self.tree).finish(&used);
-        self.series.iter_mut().for_each(|series| series.each_stack(|stack| *stack = moved[stack.index()]));
+        self.each_stack(|stack| *stack = moved[stack.index()]);
         drop(moved);
         if stacks.depths().into_iter().any(|depth| u64::from(depth) > self.limits.max_depth) {
             return Err(ImportError::too_deep(self.limits.max_depth));

@@ -7,8 +7,9 @@ use super::shift::Extent;
 use crate::profile::code::places::Place;
 use crate::profile::tracks::clock::Clock;
 use crate::profile::{
-    ArgumentsId, Collective, CollectiveId, FrameId, FrameSpec, Labels, LabelsId, MappingId, MetricId, Profile,
-    RecordedStep, SeriesId, StackId, StringId, TimeBase, WorkClass,
+    ArgumentsId, CapturedLaunch, Collective, CollectiveId, FrameId, FrameSpec, Labels, LabelsId, MappingId, MetricId,
+    Operation, OperationId, OperatorCallId, Operators, Profile, RecordedStep, SeriesId, StackId, StringId, TimeBase,
+    WorkClass,
 };
 
 pub const MAX_PARTS: usize = 4096;
@@ -22,10 +23,17 @@ pub struct TimedPart {
     extent: Range<Extent>,
 }
 
+pub struct CopiedCode {
+    /// The merge's copy of each of the part's stacks.
+    stacks: Vec<StackId>,
+    /// What the part's first operator call is in the merge.
+    first_call: u32,
+}
+
 impl Builder {
     /// The part's times count from its own start, until [`Self::line_up`] moves them.
     pub fn absorb(&mut self, mut part: Profile, source: &str) -> Option<TimedPart> {
-        let stacks = self.absorb_stacks(&part);
+        let CopiedCode { stacks, first_call } = self.absorb_code(&part);
         let metrics: Vec<MetricId> = part.metrics.iter().map(|metric| self.metric(&metric.name, metric.unit)).collect();
         self.default_metric.get_or_insert(metrics[part.default_metric.index()]);
         let configs: Vec<u32> = part.launch_configs.iter().map(|&config| self.launch_config(config)).collect();
@@ -54,6 +62,7 @@ impl Builder {
             series.columns.iter_mut().for_each(|(metric, _)| *metric = metrics[metric.index()]);
             for activity in series.track.activities_mut() {
                 activity.arguments = arguments[activity.arguments.index()];
+                activity.operator_call.iter_mut().for_each(|call| call.0 += first_call);
                 activity.config = configs[activity.config as usize];
                 if let WorkClass::Communication(collective) = &mut activity.class {
                     *collective = collectives[collective.index()];
@@ -73,8 +82,8 @@ impl Builder {
         })
     }
 
-    /// The merge's copy of each of the part's stacks.
-    fn absorb_stacks(&mut self, part: &Profile) -> Vec<StackId> {
+    /// Copies a part's stacks and operators, and none of its time.
+    pub fn absorb_code(&mut self, part: &Profile) -> CopiedCode {
         let mappings: Vec<MappingId> = (part.mappings.iter())
             .map(|mapping| {
                 self.mapping(part.text(mapping.path), part.text(mapping.build_id), mapping.base, mapping.offsets)
@@ -102,7 +111,25 @@ impl Builder {
         for (parent, frame) in part.stacks.parent.iter().zip(&part.stacks.frame).skip(1) {
             stacks.push(self.tree.child(stacks[parent.index()], frames[frame.index()]));
         }
-        stacks
+        let Operators { operations, calls, captures } = &part.operators;
+        let (first_operation, first_call) = (self.operators.operations.len() as u32, self.operators.calls.len() as u32);
+        for operation in operations {
+            let (frame, generated_file) =
+                (frames[operation.frame.index()], self.text(part.text(operation.generated_file)));
+            self.operators.operations.push(Operation { frame, generated_file, ..*operation });
+        }
+        self.operators.calls.extend(calls.iter().map(|operation| OperationId(first_operation + operation.0)));
+        for launches in captures {
+            let copies = launches.iter().map(|launch| CapturedLaunch {
+                stack: stacks[launch.stack.index()],
+                kernel: self.text(part.text(launch.kernel)),
+                operator_call: launch.operator_call.map(|call| OperatorCallId(first_call + call.0)),
+                ..*launch
+            });
+            let copies = copies.collect();
+            self.operators.captures.push(copies);
+        }
+        CopiedCode { stacks, first_call }
     }
 
     fn with_source(&mut self, part: &Profile, labels: &Labels, source: &str) -> Labels {

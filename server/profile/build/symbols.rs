@@ -56,7 +56,7 @@ impl Builder {
         }
         self.tree = tree;
         self.untimed_rows = Default::default();
-        self.series.iter_mut().for_each(|series| series.each_stack(|stack| *stack = new_stacks[stack.index()]));
+        self.each_stack(|stack| *stack = new_stacks[stack.index()]);
         true
     }
 

@@ -96,6 +96,7 @@ impl<A, C> StoredSeries<A, C> {
             launch: launch.map(|StoredLaunch { series, start }| Launch { series, start, end: start }),
             arguments: arguments_of(arguments),
             class: WorkClass::PLAIN_COMPUTE,
+            operator_call: None,
         };
         let (activities, calls): (Vec<_>, _) = (activities.into_iter().map(upgrade).collect(), calls_of(calls));
         let track = if !spreads.is_empty() {
@@ -148,6 +149,7 @@ impl<C, F: Into<Function>, S: Into<Series>> From<StoredProfile<C, F, S>> for Pro
             launch_configs: stored.launch_configs,
             collectives: Vec::new(),
             steps: Vec::new(),
+            operators: Default::default(),
             annotations: Default::default(),
             arguments: Default::default(),
         }

@@ -18,6 +18,7 @@ pub fn decode(version: i64, bytes: &[u8]) -> io::Result<Profile> {
         4 => flat::decode_version_4(bytes),
         5 => sectioned::decode_version_5(bytes),
         6 => sectioned::decode_version_6(bytes),
+        7 => sectioned::decode_version_7(bytes),
         _ => return Err(io::Error::other(format!("no release has written the model version {version}"))),
     };
     decoded.map_err(io::Error::other)

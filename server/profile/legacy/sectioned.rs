@@ -1,4 +1,4 @@
-//! Versions 5 and 6. A section is a run of bytes with an encoding of its own.
+//! Versions 5 to 7. A section is a run of bytes with an encoding of its own.
 
 use serde::Deserialize;
 
@@ -13,8 +13,8 @@ use crate::profile::{
 };
 
 #[derive(Deserialize)]
-struct StoredProfile<'a> {
-    _footprint: [u64; 2],
+struct StoredProfile<'a, ItsFootprint, ItsCollective, ItsStep> {
+    _footprint: ItsFootprint,
     about: About,
     metrics: Vec<Metric>,
     default_metric: MetricId,
@@ -29,8 +29,8 @@ struct StoredProfile<'a> {
     series: Vec<StoredSeries<'a>>,
     sample_labels: Vec<Labels>,
     launch_configs: Vec<LaunchConfig>,
-    collectives: Vec<StoredCollective>,
-    steps: Vec<StoredStep>,
+    collectives: Vec<ItsCollective>,
+    steps: Vec<ItsStep>,
     annotations: &'a [u8],
     arguments: &'a [u8],
 }
@@ -106,14 +106,31 @@ struct StoredStep {
     end: i64,
 }
 
+impl From<StoredCollective> for Collective {
+    fn from(StoredCollective { name, group, group_size, bytes }: StoredCollective) -> Self {
+        Self { name, group, group_size, bytes, ..Self::default() }
+    }
+}
+
+impl From<StoredStep> for RecordedStep {
+    fn from(StoredStep { series, number, start, end }: StoredStep) -> Self {
+        Self { series, number: Some(number), batch: None, start, end }
+    }
+}
+
+type Version5Or6<'a> = StoredProfile<'a, [u64; 2], StoredCollective, StoredStep>;
 type DecodeCalls = fn(&[u8]) -> postcard::Result<Calls>;
 
 pub fn decode_version_5(bytes: &[u8]) -> postcard::Result<Profile> {
-    postcard::from_bytes::<StoredProfile>(bytes)?.upgrade(calls_with_times)
+    postcard::from_bytes::<Version5Or6>(bytes)?.upgrade(calls_with_times)
 }
 
 pub fn decode_version_6(bytes: &[u8]) -> postcard::Result<Profile> {
-    postcard::from_bytes::<StoredProfile>(bytes)?.upgrade(calls_with_differences)
+    postcard::from_bytes::<Version5Or6>(bytes)?.upgrade(calls_with_differences)
+}
+
+pub fn decode_version_7(bytes: &[u8]) -> postcard::Result<Profile> {
+    postcard::from_bytes::<StoredProfile<[u64; 3], Collective, RecordedStep>>(bytes)?.upgrade(calls_with_differences)
 }
 
 fn calls_with_times(bytes: &[u8]) -> postcard::Result<Calls> {
@@ -130,7 +147,7 @@ fn calls_with_differences(bytes: &[u8]) -> postcard::Result<Calls> {
     Ok(calls)
 }
 
-impl StoredProfile<'_> {
+impl<Footprint, C: Into<Collective>, S: Into<RecordedStep>> StoredProfile<'_, Footprint, C, S> {
     fn upgrade(self, decode_calls: DecodeCalls) -> postcard::Result<Profile> {
         let frame = |StoredFrame { function, line, address, mapping, shapes }| Frame {
             function,
@@ -138,20 +155,6 @@ impl StoredProfile<'_> {
             address,
             mapping,
             shapes,
-        };
-        let collective = |StoredCollective { name, group, group_size, bytes }| Collective {
-            name,
-            group,
-            group_size,
-            bytes,
-            ..Collective::default()
-        };
-        let step = |StoredStep { series, number, start, end }| RecordedStep {
-            series,
-            number: Some(number),
-            batch: None,
-            start,
-            end,
         };
         Ok(Profile {
             about: self.about,
@@ -167,8 +170,9 @@ impl StoredProfile<'_> {
             series: self.series.into_iter().map(|series| series.upgrade(decode_calls)).collect::<Result<_, _>>()?,
             sample_labels: self.sample_labels,
             launch_configs: self.launch_configs,
-            collectives: self.collectives.into_iter().map(collective).collect(),
-            steps: self.steps.into_iter().map(step).collect(),
+            collectives: self.collectives.into_iter().map(Into::into).collect(),
+            steps: self.steps.into_iter().map(Into::into).collect(),
+            operators: Default::default(),
             annotations: postcard::from_bytes::<Annotations>(self.annotations)?.into(),
             arguments: postcard::from_bytes::<Strings>(self.arguments)?.into(),
         })
@@ -191,8 +195,13 @@ impl StoredSeries<'_> {
 
 impl StoredTrack<'_> {
     fn upgrade(self, decode_calls: DecodeCalls) -> postcard::Result<Track> {
-        let activity =
-            |StoredActivity { config, launch, arguments, class }| DeviceActivity { config, launch, arguments, class };
+        let activity = |StoredActivity { config, launch, arguments, class }| DeviceActivity {
+            config,
+            launch,
+            arguments,
+            class,
+            operator_call: None,
+        };
         let upgrade = |activities: Vec<StoredActivity>| activities.into_iter().map(activity).collect();
         Ok(match self {
             Self::Sampled => Track::Sampled,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::events::Reading;
-use crate::profile::{ArgumentsId, CollectiveId, Section, SeriesId, StringId};
+use crate::profile::{ArgumentsId, CollectiveId, OperatorCallId, Section, SeriesId, StringId};
 
 /// The metrics that every series of device activities has.
 pub const GPU_TIME: &str = "gpu_time";
@@ -29,6 +29,7 @@ pub struct DeviceActivity {
     pub launch: Option<Launch>,
     pub arguments: ArgumentsId,
     pub class: WorkClass,
+    pub operator_call: Option<OperatorCallId>,
 }
 
 /// The call with which the host asked for an activity.

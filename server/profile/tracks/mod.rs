@@ -4,6 +4,7 @@ pub mod clock;
 pub mod device;
 pub mod events;
 pub mod nesting;
+pub mod operators;
 pub mod search;
 pub mod series;
 pub mod step;

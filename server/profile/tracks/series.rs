@@ -160,6 +160,11 @@ impl Series {
         &self.samples().stacks
     }
 
+    /// Moves an activity to another stack.
+    pub fn set_stack(&mut self, row: usize, stack: StackId) {
+        self.samples.stacks[row] = stack;
+    }
+
     /// Ascending. Empty where samples have no time.
     #[inline]
     pub fn starts(&self) -> &[i64] {

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use quick_cache::sync::Cache;
 
 use super::tables::caches::SizedCache;
+use super::tables::categories::Categories;
 use super::tables::event_index::EventIndex;
 use super::tables::former_keys::FormerKeys;
 use super::tables::frame_sum::FrameSum;
@@ -32,7 +33,7 @@ const CACHED_WEIGHTS: usize = 6;
 const CACHED_MASKS: usize = 64;
 const CACHED_TABLES: usize = 8;
 const CACHED_SUMS: usize = 2;
-/// `alignments`, `steps` and `labels_with_steps`.
+/// `alignments`, `steps` and `derived_labels`.
 const SIZED_CACHES: u64 = 3;
 
 /// Tells loaded profiles apart, so that what was worked out for a comparison is used only with the same base.
@@ -84,8 +85,9 @@ pub struct LoadedProfile {
     pub(super) alignments: SizedCache<LoadId, Alignment>,
     pub(super) sums: Cache<SumsKey, Arc<Vec<FrameSum>>>,
     steps: SizedCache<Option<String>, Steps>,
-    labels_with_steps: SizedCache<Option<String>, LabelIndex>,
+    derived_labels: SizedCache<Option<String>, LabelIndex>,
     labels: OnceLock<Arc<LabelIndex>>,
+    categories: OnceLock<Categories>,
     places: OnceLock<PlaceIndex>,
     former_keys: OnceLock<FormerKeys>,
     frame_magnitudes: OnceLock<Vec<f32>>,
@@ -137,8 +139,9 @@ impl LoadedProfile {
             alignments: SizedCache::new(sized_cache_bytes(footprint.total)),
             sums: Cache::new(CACHED_SUMS),
             steps: SizedCache::new(sized_cache_bytes(footprint.total)),
-            labels_with_steps: SizedCache::new(sized_cache_bytes(footprint.total)),
+            derived_labels: SizedCache::new(sized_cache_bytes(footprint.total)),
             labels: OnceLock::new(),
+            categories: OnceLock::new(),
             places: OnceLock::new(),
             former_keys: OnceLock::new(),
             frame_magnitudes: OnceLock::new(),
@@ -173,13 +176,27 @@ impl LoadedProfile {
         self.steps.get_or_compute(name.clone(), || Steps::find(&self.profile, name.as_deref(), budget))
     }
 
-    /// The labels, with `step` among them.
-    pub(super) fn labels_with_steps(&self, name: &Option<String>, budget: &Budget) -> Result<Arc<LabelIndex>, Overrun> {
-        let steps = self.steps(name, budget)?;
-        if steps.processes.is_empty() {
+    pub fn categories(&self, budget: &Budget) -> Result<&Categories, Overrun> {
+        if let Some(known) = self.categories.get() {
+            return Ok(known);
+        }
+        let categories = Categories::new(&self.profile, budget)?;
+        Ok(self.categories.get_or_init(|| categories))
+    }
+
+    /// The labels, with `step`, `phase` and `category` among them.
+    pub(super) fn derived_labels(&self, name: &Option<String>, budget: &Budget) -> Result<Arc<LabelIndex>, Overrun> {
+        let (profile, steps) = (&self.profile, self.steps(name, budget)?);
+        if steps.processes.is_empty() && !profile.has_activities() {
             return Ok(self.labels().clone());
         }
-        self.labels_with_steps.get_or_compute(name.clone(), || with_steps(self.labels(), &self.profile, &steps, budget))
+        self.derived_labels.get_or_compute(name.clone(), || {
+            if !profile.has_activities() {
+                return with_steps(self.labels(), profile, &steps, budget);
+            }
+            let labels = self.categories(budget)?.label(self.labels(), profile, budget)?;
+            if steps.processes.is_empty() { Ok(labels) } else { with_steps(&labels, profile, &steps, budget) }
+        })
     }
 
     /// The frames of the function that `key` names, at any position.
@@ -254,6 +271,7 @@ fn index_bytes(profile: &Profile, total: u64) -> u64 {
     };
     let by_rows = profile.series.iter().map(of_series).sum::<usize>()
         + profile.frames.len() * BYTES_PER_FRAME
+        + profile.stacks.len()
         + LabelIndex::max_bytes(profile);
     (size_of::<LoadedProfile>() + by_rows) as u64 + SIZED_CACHES * sized_cache_bytes(total)
 }

@@ -12,7 +12,7 @@ use crate::limits::ViewLimits;
 use crate::profile::{Kind, Metric, MetricId, Profile};
 use crate::view::error::{ViewError, list_choices};
 use crate::view::query::detail::Detail;
-use crate::view::query::params::{PHASE, Params, STEP};
+use crate::view::query::params::{CATEGORY, PHASE, Params, STEP};
 
 #[derive(Clone)]
 pub struct Request {
@@ -103,18 +103,21 @@ impl Request {
         ))
     }
 
-    /// The keys of the labels that the view's steps give.
-    pub fn step_keys(&self) -> impl Iterator<Item = &'static str> + Clone {
+    /// The keys of the labels that a view works out.
+    pub fn derived_keys(&self) -> impl Iterator<Item = &'static str> + Clone {
         let marked = || self.profiles().flat_map(|loaded| &loaded.profile.steps);
         let has_steps = self.params.steps.is_some() || marked().next().is_some();
         let has_phases = self.params.steps.is_some() || marked().any(|step| step.batch.is_some());
-        has_steps.then_some(STEP).into_iter().chain(has_phases.then_some(PHASE))
+        let has_categories = self.profiles().any(|loaded| loaded.profile.has_activities());
+        [has_steps.then_some(STEP), has_phases.then_some(PHASE), has_categories.then_some(CATEGORY)]
+            .into_iter()
+            .flatten()
     }
 
     fn check_label_keys(&self) -> Result<(), ViewError> {
         let known = || {
             let keys = self.profiles().flat_map(|loaded| loaded.labels().keys().map(|key| loaded.profile.text(key)));
-            keys.chain(self.step_keys().map(|key| -> &str { key }))
+            keys.chain(self.derived_keys().map(|key| -> &str { key }))
         };
         let asked: BTreeSet<&String> =
             self.params.groups.iter().chain(self.params.labels.iter().map(|(key, _)| key)).collect();

@@ -33,9 +33,9 @@ pub struct ViewedProfile<'a> {
     pub profile: &'a Profile,
     request: &'a Request,
     pub(super) alignment: Arc<Alignment>,
-    /// It has the label `step` only after [`Self::with_steps`], since that splits every series.
+    /// It has `step`, `phase` and `category` only after [`Self::with_derived_labels`], since that splits every series.
     labels: Arc<LabelIndex>,
-    /// See [`Self::paired_steps`]. It is filled by [`Self::with_steps`].
+    /// See [`Self::paired_steps`]. It is filled by [`Self::with_derived_labels`].
     paired_steps: Arc<HashMap<String, String>>,
 }
 
@@ -69,8 +69,8 @@ impl<'a> ViewedProfile<'a> {
         self.loaded.steps(&self.request.params.steps, &self.request.budget)
     }
 
-    pub fn with_steps(self) -> Result<Self, Overrun> {
-        let labels = self.loaded.labels_with_steps(&self.request.params.steps, &self.request.budget)?;
+    pub fn with_derived_labels(self) -> Result<Self, Overrun> {
+        let labels = self.loaded.derived_labels(&self.request.params.steps, &self.request.budget)?;
         Ok(Self { labels, paired_steps: Arc::new(self.paired_steps()?), ..self })
     }
 
@@ -241,7 +241,7 @@ pub struct Side<'a> {
 impl<'a> Side<'a> {
     fn new(viewed: ViewedProfile<'a>, metric: MetricId, presets: &[Arc<Preset>]) -> Result<Self, ViewError> {
         let (loaded, params, budget) = (viewed.loaded, &viewed.request.params, &viewed.request.budget);
-        let viewed = if params.reads_steps() { viewed.with_steps()? } else { viewed };
+        let viewed = if params.reads_derived_labels() { viewed.with_derived_labels()? } else { viewed };
         let masks = presets.iter().map(|preset| viewed.mask(preset)).collect::<Result<Vec<_>, _>>()?;
         let mut hidden = FixedBitSet::with_capacity(viewed.profile.frames.len());
         masks.iter().for_each(|mask| hidden.union_with(&mask.hidden));

@@ -8,7 +8,7 @@ use super::detail::Detail;
 use super::parsers::*;
 use crate::choices::choices;
 use crate::filter::Filter;
-use crate::profile::{Key, TimeRange};
+use crate::profile::{Key, NumberType, TimeRange};
 use crate::symbol::Level;
 use crate::view::error::ViewError;
 
@@ -19,9 +19,12 @@ const DEFAULT_MIN_WIDTH: f64 = 0.000_75;
 pub const STEP: &str = "step";
 /// The label of a server's steps, whose value is `prefill`, `decode` or `mixed`.
 pub const PHASE: &str = "phase";
+/// The label of device work that says what it computes.
+pub const CATEGORY: &str = "category";
 
-choices!(Tab { Overview = "overview", Flamegraph = "flamegraph", Tree = "tree", Functions = "functions", Callers = "callers", Source = "source", Timeline = "timeline", Kernels = "kernels", });
+choices!(Tab { Overview = "overview", Flamegraph = "flamegraph", Tree = "tree", Functions = "functions", Callers = "callers", Source = "source", Timeline = "timeline", Kernels = "kernels", Operators = "operators", });
 choices!(#[derive(Default)] RowKind { #[default] Function = "function", Line = "line", File = "file", Binary = "binary", });
+choices!(Coloring { Category = "category", });
 choices!(Sort {
     SelfWeight = "self",
     Total = "total",
@@ -34,6 +37,7 @@ choices!(Sort {
     Max = "max",
     Median = "p50",
     P95 = "p95",
+    Gain = "gain",
 });
 
 choices!(
@@ -115,6 +119,8 @@ parameters! {
     "sort" => sort: Option<Sort> = optional(Shape::Choice(Sort::NAMES)), Report, "A table's order: largest first, or names from A";
     "reverse" => reverse: bool = FLAG, Report, "Reverse a table's order";
     "by" => by: RowKind = choice(RowKind::NAMES), Report, "What the function table has a row for";
+    "peak" => peaks: Vec<(Option<NumberType>, f64)> = PEAKS, Report, "A device's peak for the operators: TYPE=FLOP/s such as bf16=8e14, or memory=BYTES/s";
+    "color" => color: Option<Coloring> = optional(Shape::Choice(Coloring::NAMES)), Page, "What the timeline colours device work by";
     "detail" => detail: Detail = choice(Detail::NAMES), Report, "How many fields a reply has; normal by default";
 }
 
@@ -214,9 +220,10 @@ impl Params {
         self.labels.iter().filter(move |(chosen_key, _)| chosen_key == key).map(|(_, value)| value.as_str())
     }
 
-    /// Whether the view chooses samples by their step, or groups them by it.
-    pub fn reads_steps(&self) -> bool {
-        self.chooses_steps() || self.groups.iter().any(|key| key == STEP || key == PHASE)
+    /// Whether the view chooses or groups samples by a label that it has to work out.
+    pub fn reads_derived_labels(&self) -> bool {
+        let mut keys = self.groups.iter().chain(self.labels.iter().map(|(key, _)| key));
+        keys.any(|key| [STEP, PHASE, CATEGORY].contains(&key.as_str()))
     }
 
     pub fn chooses_steps(&self) -> bool {

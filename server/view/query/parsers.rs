@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use crate::filter::Filter;
-use crate::profile::Key;
+use crate::profile::{Key, NumberType};
 
 /// What a value looks like, for a flag's help and the API's description.
 #[derive(Clone, Copy, PartialEq)]
@@ -91,6 +91,23 @@ pub const LABELS: Parser<Vec<(String, String)>> = Parser {
     assign: |field, text| {
         let (key, value) = text.split_once('=').ok_or_else(|| format!("{text:?} is not KEY=VALUE"))?;
         push(field, (key.into(), value.into()))
+    },
+};
+
+/// The type is `None` for the memory's bandwidth.
+pub const PEAKS: Parser<Vec<(Option<NumberType>, f64)>> = Parser {
+    shape: Shape::Repeated,
+    assign: |field, text| {
+        let peak = text.split_once('=').and_then(|(of, rate)| {
+            let number_type = if of == "memory" { None } else { Some(serde_json::from_value(of.into()).ok()?) };
+            Some((number_type, rate.parse().ok().filter(|rate: &f64| (1.0..1e30).contains(rate))?))
+        });
+        let problem = || {
+            format!(
+                "{text:?} is not such as bf16=8e14 or memory=3e12; the types are fp64, fp32, tf32, fp16, bf16, fp8, fp4 and int8"
+            )
+        };
+        push(field, peak.ok_or_else(problem)?)
     },
 };
 

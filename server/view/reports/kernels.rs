@@ -1,6 +1,6 @@
 //! The table of work on devices: kernels, copies and memsets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -10,7 +10,7 @@ use super::paging::{Rank, page};
 use super::summary::Summary;
 use super::{Command, Printable, Tabular};
 use crate::budget::Overrun;
-use crate::profile::{Amount, GPU_TIME, LAUNCHES, LaunchConfig, Series, Spread};
+use crate::profile::{Amount, GPU_TIME, LAUNCHES, LaunchConfig, Profile, Series, Spread};
 use crate::view::engine::describe::{Symbol, describe};
 use crate::view::engine::display::{DisplayFrames, DisplayId, Original};
 use crate::view::engine::figures::rates::{Rates, Throughput, operator_of};
@@ -97,6 +97,8 @@ leveled! {
         verbose {
             symbols: Vec<Symbol>,
             launches: Vec<ConfigurationRow>,
+            /// The files in which `torch.compile` wrote the kernel.
+            generated_files: BTreeSet<String>,
         }
     }
 }
@@ -309,7 +311,14 @@ impl Kernel<'_> {
             p95: statistic(Sort::P95),
             symbols: frame.symbols,
             launches: detail.try_field(|| self.configurations(frames))?,
+            generated_files: detail.field(|| self.generated_files(samples.main.profile())),
         })
+    }
+
+    fn generated_files(&self, profile: &Profile) -> BTreeSet<String> {
+        let calls = self.runs.main.iter().filter_map(|run| run.series.activities()[run.row].operator_call);
+        let files: BTreeSet<_> = calls.map(|call| profile.operators.of_call(call).generated_file).collect();
+        files.into_iter().map(|file| profile.text(file).to_owned()).filter(|file| !file.is_empty()).collect()
     }
 
     fn configurations(&self, frames: &DisplayFrames) -> Result<Vec<ConfigurationRow>, Overrun> {

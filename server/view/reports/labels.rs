@@ -55,7 +55,7 @@ pub fn labels(request: &Request, limit: usize) -> Result<LabelWeights, ViewError
     request.validate()?;
     let request = request.with_params(Params { groups: Vec::new(), ..request.params.clone() });
     let samples = Samples::new(&request)?;
-    let (viewed, budget) = (samples.main.viewed.clone().with_steps()?, samples.budget);
+    let (viewed, budget) = (samples.main.viewed.clone().with_derived_labels()?, samples.budget);
     let selection = viewed.select(samples.main.metric, samples.main.stack_tests())?;
     let mut labels = Vec::new();
     for (key, totals) in totals_by_label(&selection, budget)? {

@@ -10,6 +10,7 @@ pub mod labels;
 pub mod launches;
 pub mod matches;
 pub mod name_example;
+pub mod operators;
 mod paging;
 pub mod presets;
 pub mod rules;
@@ -32,6 +33,7 @@ pub static REPORTS: &[&dyn AnyReport] = &[
     &sandwich::REPORT,
     &source::REPORT,
     &kernels::REPORT,
+    &operators::REPORT,
     &utilization::REPORT,
     &labels::REPORT,
     &activity::REPORT,

@@ -52,8 +52,10 @@ pub fn presets(request: &Request) -> Result<Effects, ViewError> {
     let alone = |params: Params| Request { base: None, ..request.with_params(params) };
     let steps =
         steps.filter(|name| alone(Params { steps: Some(name.clone()), ..Params::default() }).validate().is_ok());
-    let step_keys: Vec<&str> = alone(Params { steps: steps.clone(), ..Params::default() }).step_keys().collect();
-    labels.retain(|(key, _)| main.labels().find_key(&main.profile, key).is_some() || step_keys.contains(&key.as_str()));
+    let derived_keys: Vec<&str> = alone(Params { steps: steps.clone(), ..Params::default() }).derived_keys().collect();
+    labels.retain(|(key, _)| {
+        main.labels().find_key(&main.profile, key).is_some() || derived_keys.contains(&key.as_str())
+    });
     let metric = Some(main.profile.metrics[metric.index()].name.clone());
     let request = alone(Params { metric, labels, steps, from, to, detail, ..Params::default() });
     let samples = Samples::new(&request)?;

@@ -12,6 +12,7 @@ use super::annotations::{AnnotationTracks, track_name};
 use super::flamegraph::Search;
 use super::summary::Summary;
 use crate::budget::Overrun;
+use crate::profile::gpu::categories::Category;
 use crate::profile::{FrameId, Kind, SeriesId, TimeRange};
 use crate::view::engine::describe::{FrameInfo, describe_all};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
@@ -22,7 +23,7 @@ use crate::view::engine::tables::labels::LabelSet;
 use crate::view::engine::tables::selection::{Moments, Selection};
 use crate::view::engine::time::time_set::{ALL_TIME, TimeSet, hull};
 use crate::view::query::arguments::Argument;
-use crate::view::{Request, ViewError};
+use crate::view::{Detail, Request, ViewError};
 
 pub static REPORT: Report<Timeline> = Report::new(
     "timeline",
@@ -46,6 +47,9 @@ pub struct Timeline {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<Search>,
     pub frames: Vec<FrameInfo>,
+    /// From the level `normal`, if there is device work: the category that has most of each of `frames`, or null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub categories: Option<Vec<Option<Category>>>,
     pub tracks: Vec<Track>,
     #[serde(flatten)]
     pub annotations: AnnotationTracks,
@@ -97,6 +101,7 @@ pub fn timeline(request: &Request, width: usize) -> Result<Timeline, ViewError> 
         }
         annotations => annotations?,
     };
+    let has_categories = profile.has_activities() && request.params.detail >= Detail::Normal;
     Ok(Timeline {
         summary,
         duration: profile.duration,
@@ -104,6 +109,7 @@ pub fn timeline(request: &Request, width: usize) -> Result<Timeline, ViewError> 
         to: range.end,
         frame: frames.selected_key(),
         search: Search::new(&frames, &listed)?,
+        categories: has_categories.then(|| categories(&frames, &listed, &range)).transpose()?,
         frames: describe_all(&frames, listed)?,
         tracks,
         annotations,
@@ -214,4 +220,31 @@ fn launch_times(selection: &Selection, sets: &[&LabelSet]) -> HashMap<SeriesId, 
         }
     }
     times
+}
+
+/// One kernel may serve several categories, as a product does in attention and outside it.
+fn categories(
+    frames: &DisplayFrames,
+    listed: &[DisplayId],
+    range: &TimeRange,
+) -> Result<Vec<Option<Category>>, Overrun> {
+    let (side, budget) = (&frames.samples.main, frames.samples.budget);
+    let (categories, mut times) =
+        (side.viewed.loaded.categories(budget)?, HashMap::<(DisplayId, Category), i64>::default());
+    for series in side.profile().series.iter().filter(|series| series.is_on_device() && series.is_timed()) {
+        let rows = series.rows(Some(range));
+        budget.spend(4 * rows.len())?;
+        for row in rows {
+            let stack = series.stacks()[row];
+            let time = times
+                .entry((frames.innermost(side, stack), categories.of(stack, &series.activities()[row])))
+                .or_default();
+            *time = time.saturating_add(series.durations()[row]);
+        }
+    }
+    let mut heaviest: HashMap<DisplayId, (i64, Category)> = HashMap::default();
+    for ((frame, category), time) in times {
+        heaviest.entry(frame).and_modify(|known| *known = (*known).max((time, category))).or_insert((time, category));
+    }
+    Ok(listed.iter().map(|frame| heaviest.get(frame).map(|&(_, category)| category)).collect())
 }

@@ -130,6 +130,7 @@ impl Recording {
                     let (series, activities) = streams.entry(stream).or_default();
                     series.push_lasting(builder.tree.child(stack, kernel), slot, duration);
                     activities.push(DeviceActivity {
+                        operator_call: None,
                         arguments: Default::default(),
                         config,
                         launch,

@@ -7,7 +7,7 @@ use super::dialects::operators::Inputs;
 use super::event::Event;
 use super::parsed::ParsedSpan;
 use super::role::Role;
-use crate::import::gpu::{Join, device_frame, host_frame, xla};
+use crate::import::gpu::{device_frame, host_frame, xla};
 use crate::import::read::frame_text::without_ids;
 use crate::import::read::json::RawJson;
 use crate::import::read::text_hash::TextHash;
@@ -21,18 +21,20 @@ pub struct Frames {
     by_role: [HashMap<TextHash, FrameId>; Role::Unknown as usize + 1],
     call_stacks: HashMap<Box<str>, StackId>,
     with_shapes: HashMap<(FrameId, ArgumentsId), FrameId>,
-    /// The frames that are the user's ranges.
-    ranges: FixedBitSet,
-    /// The frames that are calls of Python functions, built-in ones too.
-    python_calls: FixedBitSet,
+    pub kinds: FrameKinds,
+}
+
+/// Each is a set of frames.
+#[derive(Default)]
+pub struct FrameKinds {
+    /// The user's ranges.
+    pub ranges: FixedBitSet,
+    pub operators: FixedBitSet,
+    /// Calls of Python functions, built-in ones too.
+    pub python_calls: FixedBitSet,
 }
 
 impl Frames {
-    /// The user's ranges, and the calls of Python functions.
-    pub fn into_kinds(self) -> (FixedBitSet, FixedBitSet) {
-        (self.ranges, self.python_calls)
-    }
-
     #[inline]
     pub fn known(&self, span: &ParsedSpan) -> Option<FrameId> {
         self.by_role[span.role as usize].get(&span.name).copied()
@@ -58,8 +60,9 @@ impl Frames {
             _ => host_frame(builder, &name),
         };
         match role {
-            Role::Annotation => self.ranges.grow_and_insert(frame.index()),
-            Role::Python => self.python_calls.grow_and_insert(frame.index()),
+            Role::Annotation => self.kinds.ranges.grow_and_insert(frame.index()),
+            Role::Operator => self.kinds.operators.grow_and_insert(frame.index()),
+            Role::Python => self.kinds.python_calls.grow_and_insert(frame.index()),
             _ => {}
         }
         builder.set_nesting_rank(frame, if role == Role::Unknown { Role::Plain } else { role } as u8);
@@ -71,23 +74,23 @@ impl Frames {
         frame
     }
 
-    /// The frame of an operator with the shapes of its inputs. This also tells `join` of each
-    /// matrix product.
+    /// The frame of an operator with the shapes of its inputs.
     pub fn with_shapes(
         &mut self,
         frame: FrameId,
         event: &Event,
         arguments: ArgumentsId,
-        join: &mut Join,
         builder: &mut Builder,
     ) -> FrameId {
         *self.with_shapes.entry((frame, arguments)).or_insert_with(|| {
             let Some(inputs) = Inputs::of(event) else { return frame };
             let shaped = builder.with_shapes(frame, &inputs.shapes());
-            if self.ranges.contains(frame.index()) {
-                self.ranges.grow_and_insert(shaped.index());
+            for kind in [&mut self.kinds.ranges, &mut self.kinds.operators]
+                .into_iter()
+                .filter(|kind| kind.contains(frame.index()))
+            {
+                kind.grow_and_insert(shaped.index());
             }
-            join.matrix_flops.extend(inputs.matrix_flops(builder.describe(frame).symbol).map(|flops| (shaped, flops)));
             shaped
         })
     }

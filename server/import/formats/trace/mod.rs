@@ -26,7 +26,7 @@ use crate::profile::{Builder, ImportError, StackId, TimeBase, Unit};
 use annotations::{Processes, marker};
 use dialects::{Correlation, Dialect, Flow, kineto, sglang, sycl, xla};
 use event::{Event, bare};
-use frames::Frames;
+use frames::{FrameKinds, Frames};
 use parsed::{ParsedEvent, ParsedSpan};
 use role::Role;
 use sampled::Sampled;
@@ -149,7 +149,7 @@ impl Trace {
                     .as_array()
                     .into_iter()
                     .flatten()
-                    .filter_map(|device| device["name"].as_str())
+                    .map(kineto::device_name)
                     .for_each(|name| builder.device(name.into()));
             }
             "distributedInfo" => {
@@ -229,11 +229,7 @@ impl Trace {
         }
         let call = span.correlation_number.or_else(|| Some(self.join.call_of_key(span.correlation?))).unwrap_or(0);
         let (frame, arguments) = (self.frames.get(event, span, builder), builder.arguments(&span.arguments));
-        let frame = if span.has_inputs {
-            self.frames.with_shapes(frame, event, arguments, &mut self.join, builder)
-        } else {
-            frame
-        };
+        let frame = if span.has_inputs { self.frames.with_shapes(frame, event, arguments, builder) } else { frame };
         if let Some(mark) = span.step {
             self.join.steps.push(StepRange { thread: self.threads.index_of(event), mark, start, frame });
         }
@@ -297,8 +293,8 @@ impl Trace {
     }
 
     fn finish(mut self, builder: &mut Builder) {
-        let (ranges, python_calls) = self.frames.into_kinds();
-        self.join.ranges = ranges;
+        let FrameKinds { ranges, operators, python_calls } = self.frames.kinds;
+        (self.join.ranges, self.join.operators) = (ranges, operators);
         self.threads.number_ranks();
         let dialect = self.dialect.or(self.threads.is_xla().then_some(Dialect::Xla));
         builder.about.format = dialect.map_or("trace-event", Dialect::format_name).into();

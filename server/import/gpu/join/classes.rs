@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
-use regex::bytes::{RegexSet, RegexSetBuilder};
-use serde::{Deserialize, Deserializer};
+use regex::bytes::RegexSet;
+use serde::Deserialize;
 
+use crate::profile::gpu::categories::expressions;
 use crate::symbol::{self, Demangled, Level};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -29,13 +30,6 @@ struct Rule {
 #[derive(Deserialize)]
 struct Rules {
     rule: Vec<Rule>,
-}
-
-fn expressions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<RegexSet, D::Error> {
-    RegexSetBuilder::new(Vec::<String>::deserialize(deserializer)?)
-        .unicode(false)
-        .build()
-        .map_err(serde::de::Error::custom)
 }
 
 static RULES: LazyLock<Rules> =

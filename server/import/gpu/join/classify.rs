@@ -6,13 +6,17 @@ use serde_json::Value;
 
 use super::classes::{Class, FirstMatch};
 use super::hosts::{HostSpan, Hosts, SpanId};
+use super::operator_calls::OperatorCalls;
 use super::work::{DeviceWork, HostNames};
-use crate::profile::{ArgumentsId, Builder, Collective, CollectiveId, FrameId, Kind, WorkClass};
+use crate::profile::{ArgumentsId, Builder, Collective, CollectiveId, Cost, FrameId, Kind, WorkClass};
 
 /// The spans that describe a collective, or a matrix product, are at most this far out from its launch.
 const NEARBY_SPANS: usize = 5;
 /// PyTorch's kernels that copy a bias or fill a result. A product may launch them, but they do none of its operations.
 const BESIDE_PRODUCTS: [&str; 2] = ["elementwise_kernel", "copy_kernel"];
+
+/// Of the operators with operations, only matrix products are told by their shapes alone. They have one of these in their names.
+const PRODUCTS: [&str; 2] = ["mm", "mv"];
 
 #[derive(Clone, Copy)]
 struct KernelTraits {
@@ -29,6 +33,7 @@ pub struct Classifier {
     operators: HashMap<FrameId, FirstMatch>,
     copies: HashMap<EventText, WorkClass>,
     collectives: HashMap<EventText, Collective>,
+    /// The operations of one call of each operator that is a matrix product.
     matrix_flops: HashMap<FrameId, f64>,
     /// For each call of a matrix product, the duration of all of its kernels.
     product_durations: HashMap<SpanId, f64>,
@@ -50,10 +55,10 @@ impl Classifier {
     /// Call this with all work before [`Self::class_of`]. A product's operations are shared among its kernels by duration.
     pub fn prepare<'a>(
         &mut self,
-        matrix_flops: HashMap<FrameId, f64>,
+        operators: &mut OperatorCalls,
         works: impl Iterator<Item = &'a DeviceWork> + Clone,
         hosts: &Hosts,
-        builder: &Builder,
+        builder: &mut Builder,
     ) {
         let frames: FixedBitSet = works.clone().map(|work| work.frame.index()).collect();
         let symbols: Vec<&str> = frames.ones().map(|frame| builder.describe(FrameId::at(frame)).symbol).collect();
@@ -61,12 +66,14 @@ impl Classifier {
             let may_multiply = !BESIDE_PRODUCTS.iter().any(|word| symbol.contains(word));
             self.kernels.insert(FrameId::at(frame), KernelTraits { rule, may_multiply });
         }
-        self.matrix_flops = matrix_flops;
-        if self.matrix_flops.is_empty() {
-            return;
-        }
         for work in works {
             let operator = operator_of(work, hosts, builder);
+            if let Some(span) = &operator
+                && let Some(Cost { flops: flops @ 1.., .. }) = operators.facts_of(span, builder).cost
+                && PRODUCTS.iter().any(|word| builder.describe(span.frame).symbol.contains(word))
+            {
+                self.matrix_flops.insert(span.frame, flops as f64);
+            }
             if let Some((call, _)) = self.product_of(work, operator.as_ref(), builder) {
                 *self.product_durations.entry(call).or_default() += work.duration().unwrap_or(0) as f64;
             }

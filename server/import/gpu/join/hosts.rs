@@ -177,6 +177,10 @@ impl Hosts {
         Some(&self.threads[thread as usize].as_ref()?.spans[span as usize])
     }
 
+    pub fn thread_of_call(&self, call: u32) -> Option<SeriesId> {
+        Some(self.threads[self.callers[call as usize]?.thread as usize].as_ref()?.series)
+    }
+
     pub fn call_count(&self) -> u32 {
         self.callers.len() as u32 - 1
     }

@@ -6,7 +6,6 @@ use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
 use super::hosts::Hosts;
-use super::work::DeviceWork;
 use crate::profile::{Builder, Launch, SeriesId, TimeRange};
 
 /// A device starts work, and a synchronization with an idle device returns, in far less time than this.
@@ -93,8 +92,7 @@ fn is_synchronization(call: &str) -> bool {
 }
 
 /// The last replay may have been under way when the recording stopped, so one without work is no sign of a loss.
-pub fn warn_of_lost_replays<'a>(works: impl Iterator<Item = &'a DeviceWork>, hosts: &Hosts, builder: &mut Builder) {
-    let with_work: FixedBitSet = works.map(|work| work.call as usize).collect();
+pub fn warn_of_lost_replays(with_work: &FixedBitSet, hosts: &Hosts, builder: &mut Builder) {
     let mut is_replay_by_frame = HashMap::default();
     let mut is_replay = |&call: &u32| {
         hosts.span_of_call(call).is_some_and(|span| {

@@ -2,25 +2,27 @@
 //! the device was idle in between.
 
 mod backward;
+mod captures;
 mod classes;
 mod classify;
 mod hosts;
 mod idle;
 mod memory;
 mod missing;
+mod operator_calls;
 mod streams;
 pub mod work;
 
 use std::hash::{BuildHasher, Hash};
 
 use fixedbitset::FixedBitSet;
-use foldhash::HashMap;
 use foldhash::fast::{FixedState, RandomState};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::profile::build::spans::{Nested, NestedSpan, Span};
-use crate::profile::{Batch, Builder, FrameId, GPU_TIME, HOST_TIME, ImportError, Labels, MetricId, RecordedStep, Unit};
+use crate::profile::{Batch, Builder, GPU_TIME, HOST_TIME, ImportError, Labels, MetricId, RecordedStep, Unit};
 use hosts::Hosts;
+use operator_calls::OperatorCalls;
 use streams::DeviceSeries;
 use work::{Allocation, Attribution, DeviceWork, HostNames, Moment, StepMark, StepRange, Summed};
 
@@ -38,8 +40,8 @@ pub struct Join {
     pub steps: Vec<StepRange>,
     /// The frames that are the user's ranges, and not operators.
     pub ranges: FixedBitSet,
-    /// The floating-point operations of one call of each operator that is a matrix product.
-    pub matrix_flops: HashMap<FrameId, f64>,
+    /// The frames that are operators.
+    pub operators: FixedBitSet,
     /// By the labels of their device.
     pub allocations: IndexMap<Labels, Vec<Allocation>, RandomState>,
     pub names: HostNames,
@@ -101,15 +103,22 @@ impl Join {
         add_device_ranges(self.device_ranges, gpu_time, builder);
         let ranges = if has_work { self.ranges } else { FixedBitSet::new() };
         let mut hosts = Hosts::new(threads, call_count, ranges, builder);
-        let Some(mut device_series) = device_series else { return hosts.keep_calls(builder) };
+        let mut operators = OperatorCalls::new(self.names, self.operators);
+        let with_work: FixedBitSet = self.streams.values().flatten().map(|work| work.call as usize).collect();
+        captures::keep(&with_work, &hosts, &mut operators, builder);
+        let Some(mut device_series) = device_series else {
+            operators.finish(builder);
+            return hosts.keep_calls(builder);
+        };
 
         self.calls_at.into_iter().for_each(|(call, moment)| hosts.place_call(call, moment, builder));
         self.attributions.iter().for_each(|attribution| hosts.attribute(attribution, self.names, builder));
-        device_series.classifier.prepare(self.matrix_flops, self.streams.values().flatten(), &hosts, builder);
-        missing::warn_of_lost_replays(self.streams.values().flatten(), &hosts, builder);
+        device_series.classifier.prepare(&mut operators, self.streams.values().flatten(), &hosts, builder);
+        missing::warn_of_lost_replays(&with_work, &hosts, builder);
         let streams: Vec<_> = (self.streams.into_iter())
-            .map(|(labels, works)| device_series.add_stream(labels, works, &mut hosts, builder))
+            .map(|(labels, works)| device_series.add_stream(labels, works, &mut hosts, &mut operators, builder))
             .collect();
+        operators.finish(builder);
         self.summed.into_iter().for_each(|(labels, rows)| device_series.add_summary(labels, &rows, builder));
         device_series.warn(builder);
         let devices = idle::add_devices(&streams, &hosts, builder);

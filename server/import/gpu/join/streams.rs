@@ -2,6 +2,7 @@
 
 use super::classify::Classifier;
 use super::hosts::Hosts;
+use super::operator_calls::OperatorCalls;
 use super::work::{DeviceWork, HostNames, MIGRATION_SUFFIX, Summed};
 use crate::import::gpu::blocks;
 use crate::profile::{
@@ -65,6 +66,7 @@ impl DeviceSeries {
         labels: Labels,
         mut works: Vec<DeviceWork>,
         hosts: &mut Hosts,
+        operators: &mut OperatorCalls,
         builder: &mut Builder,
     ) -> SeriesId {
         self.late_ends += mend_late_ends(&mut works, hosts, builder);
@@ -90,7 +92,8 @@ impl DeviceSeries {
             };
             series.push_lasting(builder.tree.child(above, work.frame), work.start, duration);
             let class = self.classifier.class_of(&work, hosts, builder);
-            activities.push(DeviceActivity { config, launch, arguments: work.arguments, class });
+            let operator_call = operators.add(work.call, matches!(class, WorkClass::Copy { .. }), hosts, builder);
+            activities.push(DeviceActivity { config, launch, arguments: work.arguments, class, operator_call });
             self.tally(1.0, duration as f64, launch.is_some() || is_migration);
         }
         series.track = Track::Stream { activities };
@@ -106,6 +109,7 @@ impl DeviceSeries {
             launch: None,
             arguments: ArgumentsId::NONE,
             class: WorkClass::PLAIN_COMPUTE,
+            operator_call: None,
         };
         rows.iter().for_each(|row| self.tally(row.count, row.total, false));
         let columns = vec![(self.gpu_time, column(|row| row.total)), (self.launches, column(|row| row.count))];

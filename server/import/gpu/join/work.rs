@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::profile::{ArgumentsId, FrameId, Peer, Spread, StackId};
+use crate::profile::{ArgumentsId, Cost, FrameId, Peer, Spread, StackId};
 
 /// The `device` label of copies, where the file does not say which device they are for.
 pub const COPY_ENGINE: &str = "copy";
@@ -117,6 +117,10 @@ pub struct HostNames {
     pub wraps_attributed: fn(&str) -> bool,
     /// Reads the name and arguments of a communication kernel, or of a span around its launch.
     pub collective_facts: fn(&str, &Value) -> CollectiveFacts,
+    /// Chooses among the names of the operators around a launch, which are innermost first.
+    pub outermost_operator: fn(&[&str]) -> Option<usize>,
+    /// Reads the name and arguments of an operator.
+    pub cost_of: fn(&str, &Value) -> Option<Cost>,
 }
 
 impl Default for HostNames {
@@ -126,6 +130,8 @@ impl Default for HostNames {
             can_be_attributed: |_| true,
             wraps_attributed: |_| false,
             collective_facts: |_, _| CollectiveFacts::default(),
+            outermost_operator: |_| None,
+            cost_of: |_, _| None,
         }
     }
 }

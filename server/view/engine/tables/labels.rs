@@ -27,6 +27,7 @@ pub struct LabelSet {
     pub launching_thread: Option<Label>,
     pub step: Option<Label>,
     pub phase: Option<Label>,
+    pub category: Option<Label>,
     /// Ascending. `None` is every row.
     pub rows: Option<Arc<[u32]>>,
     /// If the set is of a step, or of the time between two, it has only the parts of its samples in this range.
@@ -71,7 +72,8 @@ impl LabelSet {
 
     pub fn labels<'a>(&self, profile: &'a Profile) -> impl Iterator<Item = Label> + use<'a> {
         let pairs = self.series(profile).labels.iter().chain(&profile.sample_labels[self.sample_labels.index()]);
-        pairs.map(|&(key, value)| Label { key, value }).chain(self.launching_thread).chain(self.step).chain(self.phase)
+        let derived = [self.launching_thread, self.step, self.phase, self.category];
+        pairs.map(|&(key, value)| Label { key, value }).chain(derived.into_iter().flatten())
     }
 
     pub fn label_count(&self, profile: &Profile) -> usize {
@@ -138,6 +140,7 @@ impl LabelIndex {
                 launching_thread: None,
                 step: None,
                 phase: None,
+                category: None,
                 rows: None,
                 window: None,
             };

@@ -2,6 +2,7 @@
 //! request.
 
 pub mod caches;
+pub mod categories;
 pub mod event_index;
 pub mod fanout;
 pub mod former_keys;

@@ -31,7 +31,7 @@ pub fn with_steps(
         let count_before = index.sets.len();
         match steps.of_series(set.series) {
             _ if series.is_on_device() => {
-                budget.spend(8 * series.activities().len())?;
+                budget.spend(8 * set.rows.as_ref().map_or(series.activities().len(), |rows| rows.len()))?;
                 let step_of = |row: usize| {
                     let launch = series.activities()[row].launch?;
                     let process = steps.of_series(launch.series)?;

@@ -1,11 +1,14 @@
 //! A row for each device.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::job::{Job, ViewedDevice, median};
 use super::waits::Waits;
 use crate::budget::Overrun;
+use crate::profile::gpu::categories::Category;
 use crate::profile::{Amount, TimeRange};
 use crate::view::engine::device_times::Split;
 use crate::view::engine::time::time_set::ALL_TIME;
@@ -39,6 +42,8 @@ leveled! {
             /// From the return of a launch call to the start of its work. Null if the file has no launches.
             launch_delay: Option<LaunchDelay>,
             over_time: OverTime,
+            /// `compute`, split by category.
+            categories: BTreeMap<Category, i64>,
         }
         verbose {}
     }
@@ -77,6 +82,11 @@ pub fn rows(job: &Job, waits: &Waits) -> Result<Vec<DeviceRow>, Overrun> {
             collective_wait: waits.of_device(index).all,
             straggler_wait: waits.for_straggler(index),
             peak_memory: peak_memory(job, device).map(Amount),
+            categories: detail.field(|| {
+                let mut sums = BTreeMap::new();
+                device.viewed.ranges().iter().for_each(|range| device.categories.add_within(range, &mut sums));
+                sums
+            }),
             launch_delay: detail.field(|| launch_delay(device)),
             over_time: detail.try_field(|| {
                 job.budget.hold(SLICES_OVER_TIME as usize * size_of::<Split>())?;

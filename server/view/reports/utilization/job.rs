@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::categories::CategoryTimes;
 use crate::budget::{Budget, Overrun};
 use crate::profile::{Profile, Series, TimeRange};
+use crate::view::Detail;
 use crate::view::Params;
 use crate::view::engine::device_times::{DeviceTimes, Split};
 use crate::view::engine::samples::{Samples, Side};
@@ -23,6 +25,8 @@ pub struct ViewedDevice<'a> {
     pub is_chosen: bool,
     /// The part of the device's span that is in the view's time range and steps.
     pub viewed: TimeSet,
+    /// Empty until [`Job::with_categories`].
+    pub categories: CategoryTimes,
 }
 
 impl ViewedDevice<'_> {
@@ -67,9 +71,24 @@ impl<'a> Job<'a> {
         };
         for times in DeviceTimes::all(side.viewed.loaded, &job.steps, budget)? {
             let viewed = job.viewed_time(&times)?;
-            job.devices.push(ViewedDevice { is_chosen: job.is_chosen(times.series), viewed, times });
+            job.devices.push(ViewedDevice {
+                is_chosen: job.is_chosen(times.series),
+                viewed,
+                times,
+                categories: CategoryTimes::default(),
+            });
         }
         Ok(job)
+    }
+
+    /// Only replies from the level `normal` on need them.
+    pub fn with_categories(mut self) -> Result<Self, Overrun> {
+        for device in self.devices.iter_mut().filter(|device| device.is_chosen && self.params.detail >= Detail::Normal)
+        {
+            device.categories =
+                CategoryTimes::new(&device.times, self.side.viewed.loaded.categories(self.budget)?, self.budget)?;
+        }
+        Ok(self)
     }
 
     fn viewed_time(&self, times: &DeviceTimes) -> Result<TimeSet, Overrun> {

@@ -1,5 +1,6 @@
 //! The overview of a GPU trace: how busy each device is, what it waits for, and what to change.
 
+mod categories;
 mod collectives;
 mod devices;
 mod findings;
@@ -16,12 +17,14 @@ use utoipa::ToSchema;
 
 use super::Command;
 use super::Report;
+use super::operators::{OperatorRow, operators};
 use super::summary::Summary;
 use crate::budget::Overrun;
 use crate::profile::{GPU_TIME, IdleCause};
 use crate::view::engine::display::DisplayFrames;
 use crate::view::engine::samples::Samples;
 use crate::view::engine::side_by_side::side_by_side;
+use crate::view::query::arguments::PageRequest;
 use crate::view::query::detail::Detail;
 use crate::view::query::params::{PHASE, STEP};
 use crate::view::query::params::{ParameterSet, Stage};
@@ -49,7 +52,7 @@ pub static REPORT: Report<Utilization> = Report::new(
     examples: "emberview summary trace.json.gz\n\
                emberview summary report.sqlite --steps iteration --markdown\n\
                emberview summary new.json.gz --base old.json.gz",
-    parameters: ParameterSet::of(&[Stage::Selection], &["base"]),
+    parameters: ParameterSet::of(&[Stage::Selection], &["base", "peak"]),
     rows: 20,
 });
 
@@ -69,6 +72,8 @@ leveled! {
         normal {
             /// At most five, largest first.
             findings: Vec<Finding>,
+            /// The first rows of `/operators`, for whole devices.
+            operators: Vec<OperatorRow>,
             /// The ten longest, of at least 5 µs.
             gaps: Vec<Gap>,
             /// Collectives of the same name, size and group share a row. The longest come first.
@@ -107,7 +112,7 @@ impl RunFigures {
             to: extent.end,
             devices: devices::rows(job, waits)?,
             step_time: steps::step_time(job),
-            phases: steps::phases(job),
+            phases: steps::phases(job, &steps),
             steps,
             straggler: straggler.map(|device| job.rank_name(device).into()),
             straggler_device: job.chosen_devices().position(|(index, _)| Some(index) == straggler),
@@ -122,26 +127,48 @@ pub fn utilization(request: &Request) -> Result<Utilization, ViewError> {
     let request = request.with_params(Params { metric, groups: Vec::new(), ..request.params.clone() });
     let frames = DisplayFrames::for_graph(&request)?;
     let (samples, detail) = (&frames.samples, request.params.detail);
-    let job = Job::new(samples, &samples.main)?;
+    let job = Job::new(samples, &samples.main)?.with_categories()?;
     let waits = Waits::new(&job)?;
     let base = samples.base.as_ref().map(|side| {
-        let job = Job::new(samples, side)?;
+        let job = Job::new(samples, side)?.with_categories()?;
         RunFigures::new(&job, &Waits::new(&job)?)
     });
     let mut summary = Summary::new(samples)?;
     let captures = if detail == Detail::Basic { Captures::default() } else { Captures::find(&job)? };
     warnings(samples, &job, &waits).into_iter().chain(captures.notice(&job)).for_each(|warning| summary.warn(warning));
-    let findings = || detail.try_field(|| findings::find(&job, &waits, &captures));
+    let mut operators = if detail == Detail::Basic { Vec::new() } else { operators_of_devices(&request)? };
+    let findings = || detail.try_field(|| findings::find(&job, &waits, &captures, &operators));
     let figures_and_gaps = || (RunFigures::new(&job, &waits), detail.try_field(|| gaps::longest(&job, &frames)));
     let (findings, (figures, gaps)) = side_by_side(job.profile, findings, figures_and_gaps);
+    let findings = findings?;
+    operators.truncate(LISTED_OPERATORS);
     Ok(Utilization {
+        operators: detail.field(|| operators),
         summary,
         figures: figures?,
         base: base.transpose()?,
-        findings: findings?,
+        findings,
         gaps: gaps?,
         collectives: detail.try_field(|| collectives::rows(&job, &waits))?,
     })
+}
+
+const LISTED_OPERATORS: usize = 8;
+
+fn applies_to_devices(key: &str) -> bool {
+    key == STEP || key == PHASE || DEVICE_KEYS.contains(&key)
+}
+
+fn operators_of_devices(request: &Request) -> Result<Vec<OperatorRow>, ViewError> {
+    if !request.main.profile.has_devices() {
+        return Ok(Vec::new());
+    }
+    let Params { mut labels, steps, from, to, names, peaks, .. } = request.params.clone();
+    labels.retain(|(key, _)| applies_to_devices(key));
+    let view = request.with_params(Params { labels, steps, from, to, names, peaks, ..Params::default() });
+    let mut rows = operators(&view, &PageRequest::default())?.rows;
+    rows.retain(|row| row.count.0 > 0.0);
+    Ok(rows)
 }
 
 fn warnings(samples: &Samples, job: &Job, waits: &Waits) -> Vec<String> {
@@ -172,8 +199,9 @@ fn warnings(samples: &Samples, job: &Job, waits: &Waits) -> Vec<String> {
         );
     }
     warnings.extend(waits.notices.iter().map(|&notice| notice.into()));
-    let applies = |key: &str| key == STEP || key == PHASE || DEVICE_KEYS.contains(&key);
-    if samples.main.stack_tests().next().is_some() || samples.params.labels.iter().any(|(key, _)| !applies(key)) {
+    if samples.main.stack_tests().next().is_some()
+        || samples.params.labels.iter().any(|(key, _)| !applies_to_devices(key))
+    {
         warnings.push(
             "The overview is of whole devices. Filters on stacks do not change it, and of the labels only source, rank, \
              host, device, step and phase do."

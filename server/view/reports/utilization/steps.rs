@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::job::{Job, median};
+use super::job::{Job, ViewedDevice, median};
 use crate::budget::Overrun;
+use crate::profile::gpu::categories::Category;
 use crate::profile::{Amount, Phase};
 use crate::view::engine::device_times::Split;
 use crate::view::engine::time::steps::Step;
@@ -46,6 +47,8 @@ leveled! {
             split: Split,
             /// How many devices that is.
             device_count: usize,
+            /// The `compute` of `split`, by category.
+            categories: BTreeMap<Category, i64>,
         }
         verbose {}
     }
@@ -60,6 +63,8 @@ pub struct PhaseRow {
     pub step_time: i64,
     /// The tokens of the steps over their times. It is one rank's rate, and leaves out the time between steps.
     pub tokens_per_second: Option<Amount>,
+    /// The compute time of its steps, by category. Empty at the level `basic`.
+    pub categories: BTreeMap<Category, i64>,
 }
 
 /// Whether a step is in the view. A step that crosses an edge of the time range keeps all of its figures.
@@ -82,7 +87,16 @@ pub fn step_time(job: &Job) -> Option<i64> {
     median(working_steps(job).map(Step::time).collect())
 }
 
-pub fn phases(job: &Job) -> Vec<PhaseRow> {
+/// The viewed time of the chosen devices that lies in a step.
+pub fn total_time(job: &Job) -> Option<i64> {
+    let of_device = |(_, device): (usize, &ViewedDevice)| {
+        let steps = &job.steps.of_series(device.times.id)?.steps;
+        Some(steps.iter().map(|step| device.viewed.length_within(&step.on_device)).sum::<i64>())
+    };
+    job.chosen_devices().map(of_device).try_fold(0, |sum: i64, time| sum.checked_add(time?))
+}
+
+pub fn phases(job: &Job, rows: &[StepRow]) -> Vec<PhaseRow> {
     let mut by_phase: BTreeMap<Phase, Vec<&Step>> = BTreeMap::new();
     for (phase, step) in working_steps(job).filter_map(|step| Some((step.phase()?, step))) {
         by_phase.entry(phase).or_default().push(step);
@@ -90,7 +104,14 @@ pub fn phases(job: &Job) -> Vec<PhaseRow> {
     let row = |(phase, steps): (Phase, Vec<&Step>)| {
         let counted = steps.iter().filter_map(|step| Some((step.batch?.tokens? as f64, step.time() as f64)));
         let (tokens, time) = counted.fold((0.0, 0.0), |sum, (tokens, time)| (sum.0 + tokens, sum.1 + time));
+        let mut categories = BTreeMap::new();
+        for (&category, time) in
+            rows.iter().filter(|row| row.phase == Some(phase)).flat_map(|row| &row.categories.0).flatten()
+        {
+            categories.entry(category).and_modify(|sum: &mut i64| *sum = sum.saturating_add(*time)).or_insert(*time);
+        }
         Some(PhaseRow {
+            categories,
             phase,
             step_count: steps.len(),
             step_time: median(steps.iter().map(|step| step.time()).collect())?,
@@ -105,7 +126,7 @@ pub fn rows(job: &Job) -> Result<Vec<StepRow>, Overrun> {
     let mut devices_by_process = vec![Vec::new(); job.steps.processes.len()];
     for (_, device) in job.chosen_devices() {
         if let Some(process) = job.steps.process_index(device.times.id) {
-            devices_by_process[process].push(&device.times);
+            devices_by_process[process].push(device);
         }
     }
     for ((process, gpu_times), devices) in job.steps.processes.iter().zip(gpu_times(job)?).zip(devices_by_process) {
@@ -115,7 +136,7 @@ pub fn rows(job: &Job) -> Result<Vec<StepRow>, Overrun> {
         }
         for (step, gpu_time) in process.steps.iter().zip(gpu_times).filter(|(step, _)| is_listed(job, step)) {
             job.budget.hold(size_of::<StepRow>())?;
-            job.budget.spend(64 * devices.len())?;
+            job.budget.spend(256 * devices.len())?;
             rows.push(StepRow {
                 source: job.copy_label(thread, "source")?,
                 rank: job.copy_label(thread, "rank")?,
@@ -129,7 +150,12 @@ pub fn rows(job: &Job) -> Result<Vec<StepRow>, Overrun> {
                 gpu_time,
                 phase: step.phase(),
                 tokens: step.batch.and_then(|batch| batch.tokens),
-                split: detail.field(|| devices.iter().map(|device| device.split(&step.on_device)).sum()),
+                split: detail.field(|| devices.iter().map(|device| device.times.split(&step.on_device)).sum()),
+                categories: detail.field(|| {
+                    let mut sums = BTreeMap::new();
+                    devices.iter().for_each(|device| device.categories.add_within(&step.on_device, &mut sums));
+                    sums
+                }),
                 device_count: detail.field(|| devices.len()),
             });
         }

@@ -48,6 +48,18 @@ impl Utilization {
     }
 }
 
+impl Utilization {
+    fn operator_table(&self) -> Option<Table<'_>> {
+        let mut columns = Columns::new(self.operators.0.as_ref().filter(|rows| !rows.is_empty())?, Medium::Text);
+        columns.text("category", |row| row.category.name().into());
+        columns.text("name", |row| row.label());
+        columns.count("count", |row| Some(row.count));
+        columns.amount("total", Unit::Nanoseconds, |row| Some(row.total));
+        columns.number("of peak", |share| percent(share, 1.0), |row| row.share_of_peak());
+        Some(columns.under("Top operators; `emberview operators` has all".into()))
+    }
+}
+
 impl Printable for Utilization {
     fn summary(&self) -> &Summary {
         &self.summary
@@ -60,7 +72,13 @@ impl Printable for Utilization {
                            --to. `emberview top` reads any profile";
             return Err(ViewError::new("invalid_value", problem));
         }
-        let tables = [Some(run.device_table()), run.phase_table(), run.step_table(options.limit)];
+        let tables = [
+            Some(run.device_table()),
+            run.category_table(),
+            self.operator_table(),
+            run.phase_table(),
+            run.step_table(options.limit),
+        ];
         let mut parts: Vec<Part> = tables.into_iter().flatten().map(Part::Table).collect();
         parts.extend(Part::list("Against the base", self.changes().iter().map(Change::describe)));
         let findings = self.findings.0.iter().flatten();
@@ -122,6 +140,20 @@ impl RunFigures {
             time(span),
             percent(compute, span)
         ))
+    }
+
+    fn category_table(&self) -> Option<Table<'_>> {
+        let mut sums: IndexMap<&str, f64> = IndexMap::new();
+        for (category, &time) in self.devices.iter().flat_map(|device| &device.categories.0).flatten() {
+            *sums.entry(category.name()).or_default() += time as f64;
+        }
+        sums.sort_by(|_, a, _, b| b.total_cmp(a));
+        let compute = self.sum(|device| device.split.compute).filter(|&compute| compute > 0.0)?;
+        let mut columns = Columns::new(sums, Medium::Text);
+        columns.text("category", |&(name, _)| name.into());
+        columns.amount("time", Unit::Nanoseconds, |&(_, time)| Some(Amount(time)));
+        columns.share(Amount(compute), |&(_, time)| Amount(time));
+        Some(columns.under("Compute by category".into()))
     }
 
     /// Of a step that several ranks have, the table shows the longest.

@@ -1,12 +1,15 @@
 //! PyTorch's profiler.
 
-use super::operators;
+use serde_json::Value;
+
+use super::{costs, operators};
 use crate::import::formats::trace::event::{Event, bare};
 use crate::import::formats::trace::role::Role;
 use crate::import::gpu::amd::hip;
 use crate::import::gpu::{Allocation, Caller, HostNames, Moment, allocated_memory_name};
 use crate::import::read::json::RawJson;
 use crate::profile::LaunchConfig;
+use crate::profile::gpu::devices::{self, DeviceProperties};
 
 /// The key at the top of the file that only this recorder writes.
 pub const VERSION_KEY: &str = "schemaVersion";
@@ -19,6 +22,8 @@ pub const HOST_NAMES: HostNames = HostNames {
     can_be_attributed: |name| !name.starts_with('<'),
     wraps_attributed: |name| name.starts_with("autograd::engine"),
     collective_facts: operators::collective_facts,
+    outermost_operator: operators::outermost_operator,
+    cost_of: costs::cost_of,
 };
 
 /// Categories such as `kernel` have other meanings in other traces, so they count only if `is_known` or if the event's
@@ -135,5 +140,21 @@ impl<'a> MemoryEvent<'a> {
             total: number("Total Allocated")?,
             caller: Caller::RunningAt(moment),
         })
+    }
+}
+
+/// An entry of `deviceProperties`. ROCm may give no name, or the same for every card, and the other properties then tell.
+pub fn device_name(device: &Value) -> &str {
+    let by_properties = || {
+        devices::by_properties(&DeviceProperties {
+            major: device["computeMajor"].as_u64()?,
+            minor: device["computeMinor"].as_u64()?,
+            processors: device["numSms"].as_u64()?,
+            gibibytes: device["totalGlobalMem"].as_u64()?.div_ceil(1 << 30),
+        })
+    };
+    match device["name"].as_str().unwrap_or_default() {
+        vague @ ("" | "AMD Radeon Graphics") => by_properties().map_or(vague, |known| &known.name),
+        name => name,
     }
 }

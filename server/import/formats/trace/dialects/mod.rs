@@ -1,6 +1,7 @@
 //! The recorders that give trace events a meaning of their own. This file asks each of them in turn.
 
 mod autograd;
+mod costs;
 pub mod kineto;
 pub mod operators;
 mod rocprof;

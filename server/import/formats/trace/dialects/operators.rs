@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::costs::tensors::element_size;
 use crate::import::formats::trace::event::Event;
 use crate::import::gpu::CollectiveFacts;
 use crate::profile::Peer;
@@ -45,41 +46,10 @@ impl Inputs {
         self.dimensions.get(argument)?.as_array()?.iter().map(Value::as_f64).collect()
     }
 
-    /// The multiplications and additions of a matrix product: 2·m·k·n for each matrix of a batch. A bias is not counted.
-    pub fn matrix_flops(&self, operator: &str) -> Option<f64> {
-        let left = match operator.strip_prefix("aten::")? {
-            "mm" | "bmm" | "mv" | "_scaled_mm" | "_int_mm" => 0,
-            "addmm" | "addmm_" | "_addmm_activation" | "baddbmm" | "baddbmm_" | "addbmm" | "addmv" | "addmv_" => 1,
-            _ => return None,
-        };
-        let columns = match self.sizes(left + 1)?[..] {
-            [] => return None,
-            [_vector_length] => 1.0,
-            [.., columns] => columns,
-        };
-        // A type such as `Float4_e2m1fn_x2` packs two numbers into each element, along the dimension k.
-        let packed = if self.types[left].ends_with("_x2") { 2.0 } else { 1.0 };
-        let flops = 2.0 * self.sizes(left)?.iter().product::<f64>() * packed * columns;
-        (flops > 0.0 && flops.is_finite()).then_some(flops)
-    }
-
     fn bytes_of_first(&self) -> Option<u64> {
         let elements: f64 = self.sizes(0).filter(|sizes| !sizes.is_empty())?.iter().product();
         Some((elements as u64).saturating_mul(element_size(self.types.first()?)?))
     }
-}
-
-/// Operators name a type as C++ does, and collectives by its `ScalarType`.
-fn element_size(type_name: &str) -> Option<u64> {
-    Some(match type_name.to_lowercase().as_str() {
-        "bool" | "byte" | "char" | "signed char" | "unsigned char" => 1,
-        name if name.starts_with("float8") || name.starts_with("float4") => 1,
-        "half" | "bfloat16" | "short" | "short int" => 2,
-        "float" | "int" => 4,
-        "double" | "long" | "long int" | "complexfloat" | "complex<float>" => 8,
-        "complexdouble" | "complex<double>" => 16,
-        _ => return None,
-    })
 }
 
 /// Recent versions describe a collective in the operator `record_param_comms`, and often in the kernel too. Older ones
@@ -102,4 +72,28 @@ pub fn collective_facts(event_name: &str, arguments: &Value) -> CollectiveFacts 
         group_size: number("Group size").try_into().unwrap_or(0),
         bytes: elements.saturating_mul(element_size(text("dtype")).unwrap_or(0)),
     }
+}
+
+/// The spans of autograd, of the compiler and of the profiler, which only wrap operators.
+const WRAPPERS: [&str; 9] = [
+    "autograd::",
+    "torch::autograd::",
+    "torch::distributed::",
+    "torch.distributed.",
+    "Torch-Compiled Region",
+    "## Call CompiledFxGraph",
+    "CompiledFunction",
+    "CheckpointFunction",
+    "ProfilerStep#",
+];
+
+/// Of the operator spans around a launch, innermost first, the one that its work counts toward.
+///
+/// That is the outermost with a namespace. A span without one is a custom function of autograd, which may hold a whole
+/// layer. It counts only where it launches kernels itself.
+pub fn outermost_operator(names: &[&str]) -> Option<usize> {
+    let is_wrapper = |name: &str| WRAPPERS.iter().any(|start| name.starts_with(start));
+    let is_operator = |name: &&str| (name.contains("::") || name.starts_with("triton_")) && !is_wrapper(name);
+    let is_custom_function = |name: &&&str| !is_wrapper(name) && !name.contains("Backward");
+    names.iter().rposition(is_operator).or(names.first().filter(is_custom_function).map(|_| 0))
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::profile::{Amount, FrameId, HOST_TIME, Key, TimeRange, Unit, base_name};
+use crate::profile::{Amount, FrameId, Function, HOST_TIME, Key, NumberType, TimeRange, Unit, base_name};
 use crate::view::engine::time::time_set::ALL_TIME;
 use crate::view::reports::utilization::job::Job;
 use crate::view::reports::utilization::stack_times::StackTimes;
@@ -30,6 +30,10 @@ pub enum FindingKind {
     ExposedCommunication,
     Straggler,
     SlowFirstStep,
+    UnfusedAttention,
+    SmallKernels,
+    BelowRoof,
+    Recompilation,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -37,7 +41,7 @@ pub struct Finding {
     pub kind: FindingKind,
     /// One sentence, which says what happens and what to try.
     pub text: String,
-    /// The time at stake, summed over the devices.
+    /// The most that could be won, summed over the devices.
     pub time: i64,
     /// The query string of a view that shows it.
     pub view: String,
@@ -70,11 +74,14 @@ pub struct Writer<'a> {
     pub job: &'a Job<'a>,
     /// The viewed time of all chosen devices.
     span: i64,
+    /// The part of it in which they work.
+    busy: i64,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(job: &'a Job<'a>) -> Self {
-        Self { job, span: job.split(ALL_TIME).span }
+        let split = job.split(ALL_TIME);
+        Self { job, span: split.span, busy: split.span - split.idle }
     }
 
     pub fn matters(&self, time: i64) -> bool {
@@ -93,6 +100,12 @@ impl<'a> Writer<'a> {
         )
     }
 
+    /// Such as "120 ms (35% of the GPU's work)". Streams that overlap may add up to more than the busy time.
+    pub fn time_with_share_of_work(&self, time: i64) -> String {
+        let percent = (time as f64 * 100.0 / self.busy as f64).min(100.0);
+        format!("{} ({percent:.0}% of the {} work)", readable(time), self.singular_or_plural("GPU's", "GPUs'"))
+    }
+
     /// The words for one device, or those for several.
     pub fn singular_or_plural<'t>(&self, one: &'t str, several: &'t str) -> &'t str {
         if self.job.chosen_devices().nth(1).is_none() { one } else { several }
@@ -104,7 +117,11 @@ impl<'a> Writer<'a> {
     }
 
     pub fn name(&self, frame: FrameId) -> String {
-        shortened(self.job.profile.text(self.job.profile.function(frame).name))
+        self.name_of(self.job.profile.function(frame))
+    }
+
+    pub fn name_of(&self, function: &Function) -> String {
+        shortened(self.job.profile.text(function.name))
     }
 
     /// Such as `forward (model.py:12)`, or the name alone if the frame has no file.
@@ -122,7 +139,10 @@ impl<'a> Writer<'a> {
         let code = stacks.and_then(|stacks| stacks.own_line(profile)).map(|frame| {
             let (function, original) = (profile.function(frame), profile.frames[frame.index()]);
             let key = Key { function: function.key, position: original.position(&profile.strings) };
-            view.extend([("preset", "only_my_code".into()), ("lines", "true".into()), ("frame", key.to_string())]);
+            // A table of device work has no lines, and the preset would hide its kernels.
+            if !view.iter().any(|(name, tab)| *name == "tab" && ["kernels", "operators"].contains(&tab.as_str())) {
+                view.extend([("preset", "only_my_code".into()), ("lines", "true".into()), ("frame", key.to_string())]);
+            }
             let (file, line) = (profile.text(function.file), (original.line != 0).then_some(original.line));
             place = format!(", most of all in {}", self.name_and_file(frame));
             CodeLine { function: self.name(frame), file: file.into(), line }
@@ -141,6 +161,10 @@ impl<'a> Writer<'a> {
         if view.iter().all(|&(name, _)| name != "from") {
             view.extend(params.from.map(|from| ("from", from.to_string())));
             view.extend(params.to.map(|to| ("to", to.to_string())));
+        }
+        if view.contains(&("tab", "operators".into())) {
+            let name = |of: Option<NumberType>| serde_json::json!(of).as_str().unwrap_or("memory").to_owned();
+            view.extend(params.peaks.iter().map(|&(of, rate)| ("peak", format!("{}={rate:e}", name(of)))));
         }
         view.extend(params.steps.clone().map(|name| ("steps", name)));
         let own_labels: Vec<String> =

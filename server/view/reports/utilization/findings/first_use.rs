@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 
 use super::finding::{Draft, Finding, FindingKind, Writer};
 use super::pattern::Pattern;
-use crate::profile::{GPU_IDLE, IdleCause, SeriesId, TimeRange, WorkClass};
+use crate::profile::{GPU_IDLE, IdleCause, SeriesId, StackId, TimeRange, WorkClass};
 use crate::view::ViewError;
 use crate::view::engine::time::idle::HostSamples;
 use crate::view::engine::time::time_set::TimeSet;
@@ -45,9 +45,11 @@ impl FirstUses {
                     continue;
                 };
                 // A graph's launch is long because of its many kernels, and a full queue holds up a launch on a busy device.
-                let call = profile.function(stacks.frame[stacks.parent[work.stack.index()].index()]);
+                let is_graph_launch = |node: StackId| {
+                    profile.text(profile.function(stacks.frame[node.index()]).name).contains("GraphLaunch")
+                };
                 let wait = device.split(launch.start..launch.end.min(work.time.start)).idle_host;
-                if wait > 0 && !profile.text(call.name).contains("Graph") {
+                if wait > 0 && !stacks.ancestry(work.stack).any(is_graph_launch) {
                     calls.entry(launch.series).or_default().push(launch.start..launch.end);
                     uses.waits.add(work.stack, wait as f64);
                     uses.count += 1;

@@ -5,6 +5,7 @@ use super::finding::{Draft, Finding, FindingKind, Writer};
 use super::first_use::FirstUses;
 use super::launch_bound::ShortGaps;
 use super::pattern::Pattern;
+use super::recompilation::Recompilations;
 use crate::budget::Overrun;
 use crate::profile::{FrameId, GPU_IDLE, HOST_TIME, IdleCause, Kind, Series, StackId, TimeRange};
 use crate::view::ViewError;
@@ -38,6 +39,7 @@ pub struct Explained<'a> {
     pub slow_step: Option<&'a TimeSet>,
     pub captures: &'a Captures,
     pub first_uses: &'a FirstUses,
+    pub recompilations: &'a Recompilations,
 }
 
 struct Causes<'a> {
@@ -80,8 +82,11 @@ impl Causes<'_> {
                     for part in device.viewed.parts_of(gap.clone()) {
                         charged.extend(self.hosts.charges(profile, idle, row, &part));
                     }
-                    if let Some(first_uses) = self.explained.first_uses.calls_of(thread) {
-                        charged.retain(|charge| !first_uses.touches(&charge.time));
+                    let Explained { first_uses, recompilations, .. } = self.explained;
+                    for explained in
+                        [first_uses.calls_of(thread), recompilations.times_of(thread)].into_iter().flatten()
+                    {
+                        charged.retain(|charge| !explained.touches(&charge.time));
                     }
                     self.job.budget.spend(64 + 8 * charged.len())?;
                     was_launching = self.add_gap(&gap, &mut charged, before);

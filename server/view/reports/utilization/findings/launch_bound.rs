@@ -6,6 +6,7 @@ use crate::profile::{GPU_IDLE, WorkClass};
 use crate::view::ViewError;
 use crate::view::reports::utilization::job::median;
 use crate::view::reports::utilization::stack_times::StackTimes;
+use crate::view::reports::utilization::steps;
 
 /// Fewer gaps than this are no pattern.
 const LEAST_GAPS: usize = 10;
@@ -49,6 +50,21 @@ impl ShortGaps {
             (true, _) => "use larger batches, or capture the kernels that are still launched one by one too",
             (false, true) => "use larger batches, or replay the kernels as a graph",
             (false, false) => "use larger batches, fuse kernels with a compiler, or replay them as a graph",
+        };
+        // Without its short gaps, each step is shorter by their share of all steps' time.
+        let reachable = steps::step_time(job)
+            .zip(steps::total_time(job))
+            .filter(|&(_, total)| total > time && !has_most_gaps(&replay));
+        let advice = &match reachable {
+            Some((step, total)) => {
+                let without_gaps = (step as f64 * (1.0 - time as f64 / total as f64)) as i64;
+                format!(
+                    "{advice}; a graph could bring a step from {} down to {} at best",
+                    readable(step),
+                    readable(without_gaps)
+                )
+            }
+            None => advice.into(),
         };
         let Some(kernel_time) = median(durations).map(readable) else { return Ok(None) };
         let reason = if self.queued * 2 > time || has_most_gaps(&replay) {
