@@ -195,6 +195,20 @@ const SECTIONS = {
     row(`PyTorch trace (${size(path)} gzipped) to its overview`, ms(median(ours)), `HTA: ${ms(theirMs)}`, ratio);
   },
 
+  /** TraceLens's time is that of its report, without starting Python or importing anything. */
+  async operators() {
+    const path = process.env.TRACELENS_TRACE;
+    if (!path) return row("a PyTorch trace to its operators", "not run: set TRACELENS_TRACE to a trace", "", "");
+    const output = join(scratch, "report.txt");
+    const report = async () => {
+      const script = join(import.meta.dirname, "tracelens_report.py");
+      const { mib } = await command(`python3 ${script} ${path} ${newStore()} | tail -n 1 > ${output}`);
+      return { mib, seconds: JSON.parse(readFileSync(output, "utf8")).seconds };
+    };
+    const [ours, theirs] = await inTurns([() => command(`"${BINARY}" operators ${path} > /dev/null`), report], 3);
+    versus(`PyTorch trace (${size(path)} gzipped) to its operators`, ours, "TraceLens", theirs);
+  },
+
   async views() {
     const [file, store] = [workload("folded"), newStore()];
     const imported = await firstGraph(file, store);

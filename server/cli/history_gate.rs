@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use super::markdown::code_span;
-use super::print::Layout;
 use crate::history::blame::Weight;
 use crate::history::gate::{Judged, JudgedFunction, Regressions};
 use crate::history::names::FunctionName;
 use crate::view::Amount;
+use crate::view::text::Layout;
+use crate::view::text::markdown::code_span;
 use crate::view::text::{Columns, Medium, Part, Table, Tone, describe_change, label_with_place};
 
 /// A judged function, or one of its callees.
@@ -105,7 +105,7 @@ impl Regressions {
 
     pub fn print(&self, limit: usize, has_failed: bool, link: &str) -> io::Result<()> {
         let heading = format!("{}{}", self.metric.name, self.heading());
-        Layout::default().print(&[Part::Table(Table { heading, ..self.table(limit) })])?;
+        crate::cli::terminal::print(Layout::default(), &[Part::Table(Table { heading, ..self.table(limit) })])?;
         if !has_failed {
             let (outcome, reason) = self.outcome_without_failures();
             writeln!(io::stdout(), "\n{outcome}: {reason}.")?;

@@ -6,10 +6,8 @@ mod commands;
 mod history_gate;
 mod local;
 mod location;
-mod markdown;
 mod memory;
 mod outcome;
-mod print;
 mod progress;
 mod signals;
 mod symbol_flags;
@@ -81,11 +79,13 @@ enum Command {
 
 /// The command line, with each command's help cut down to the flags that change its output.
 fn command() -> clap::Command {
-    let view_of_link = ParameterSet::of(&[Stage::Filters], &["metric", "names", "base", "tab"]);
+    let view_of_link = ParameterSet::of(&[Stage::Filters], &["metric", "names", "base", "tab", "note"]);
     Cli::command()
         .mut_subcommand("open", |open| open::hide_server_flags(help_for(open, view_of_link)))
         .mut_subcommand("upload", |upload| help_for(upload, view_of_link))
-        .mut_subcommand("export", |export| help_for(export, ParameterSet::of(GRAPH, &["search", "min_width", "tab"])))
+        .mut_subcommand("export", |export| {
+            help_for(export, ParameterSet::of(GRAPH, &["search", "min_width", "window", "tab", "note"]))
+        })
         .mut_subcommand("diff", |diff| {
             help_for(diff, ParameterSet::of(FRAMES, &["sort", "by"]).except(&["base", "collapse"]))
         })

@@ -6,6 +6,7 @@ mod pprof;
 mod speedscope;
 mod stacks;
 mod svg;
+pub mod tab_picture;
 
 use std::io::Write;
 

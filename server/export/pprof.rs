@@ -15,7 +15,7 @@ use prost::encoding::{message, string, uint64};
 use super::stacks::{ExportError, ExportedView, exported_name};
 use crate::budget::Overrun;
 use crate::import::formats::pprof::messages::{Function, Line, Location, Mapping, Sample, ValueType, field};
-use crate::profile::StackId;
+use crate::profile::{StackId, Unit};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::samples::Side;
 use crate::view::engine::tables::sides::SideId;
@@ -43,17 +43,22 @@ pub fn write(exported: &mut ExportedView, out: &mut dyn Write) -> Result<(), Exp
         locations: IndexSet::default(),
     };
     let metric = samples.main.metric();
+    let has_fractions =
+        |side: &Side| side.weights.self_weight.iter().any(|weight| (weight * side.scale).fract() != 0.0);
+    let is_small = |side: &Side| side.weights.magnitude()[0] * side.scale < 1e12;
+    let counts_millionths =
+        metric.unit == Unit::Count && samples.sides().any(has_fractions) && samples.sides().all(is_small);
     for side in samples.sides() {
         let prefix = if side.id() == SideId::Base { "base_" } else { "" };
         let value_type = ValueType {
             name: writer.string_id(&format!("{prefix}{}", metric.name)),
-            unit: writer.string_id(metric.unit.name()),
+            unit: writer.string_id(if counts_millionths { "millionths" } else { metric.unit.name() }),
         };
         writer.write_field(field::SAMPLE_TYPE, &value_type)?;
     }
     let pruning = Pruning::new(exported)?;
     for side in samples.sides() {
-        writer.write_samples(frames, side, &pruning)?;
+        writer.write_samples(frames, side, &pruning, if counts_millionths { 1e6 } else { 1.0 })?;
     }
     writer.write_locations(frames)?;
     let mut rest = Vec::new();
@@ -86,7 +91,13 @@ impl<W: Write> Writer<W> {
         self.out.write_all(&self.buffer)
     }
 
-    fn write_samples(&mut self, frames: &DisplayFrames, side: &Side, pruning: &Pruning) -> Result<(), ExportError> {
+    fn write_samples(
+        &mut self,
+        frames: &DisplayFrames,
+        side: &Side,
+        pruning: &Pruning,
+        factor: f64,
+    ) -> Result<(), ExportError> {
         let mut stack = Vec::new();
         // pprof's values are whole. Carrying each rounding error to the next value keeps the total right.
         let mut rounding_error = 0.0;
@@ -96,7 +107,7 @@ impl<W: Write> Writer<W> {
             }
             read_stack(frames, side, StackId::at(node), &mut stack)?;
             let Some(kept) = pruning.prune(&stack) else { continue };
-            let exact = weight * side.scale + rounding_error;
+            let exact = weight * side.scale * factor + rounding_error;
             rounding_error = exact - exact.round();
             let values =
                 frames.samples.sides().map(|other| if other.id() == side.id() { exact.round() as i64 } else { 0 });
@@ -183,8 +194,10 @@ fn read_stack(frames: &DisplayFrames, side: &Side, leaf: StackId, stack: &mut Ve
 struct Pruning {
     /// The path from below the root to the zoomed frame.
     focus: Vec<DisplayId>,
-    /// A number for each node that is wide enough, where the root's is 0. `None` if the view has no `min_width`.
+    /// A number for each node that is wide enough, where the root's is 0. `None` if the view has no `min_width` or `window`.
     wide_nodes: Option<HashMap<Edge, usize>>,
+    /// By that number: whether the stacks that end at the node are in the view's `window`.
+    is_in_sight: Vec<bool>,
 }
 
 /// The way from a node of the graph to one of its children.
@@ -198,11 +211,13 @@ impl Pruning {
     fn new(exported: &mut ExportedView) -> Result<Self, Overrun> {
         let (start, min_width, budget) = (&exported.start, exported.min_width(), exported.frames.samples.budget);
         let focus = start.path.iter().chain([&start.top.node]).skip(1).map(|node| node.frame).collect();
-        if min_width == 0.0 {
-            return Ok(Self { focus, wide_nodes: None });
+        let mut is_in_sight = Vec::new();
+        if min_width == 0.0 && exported.grower.window.is_none() {
+            return Ok(Self { focus, wide_nodes: None, is_in_sight });
         }
         let (mut wide_nodes, mut ancestors) = (HashMap::default(), vec![0]);
         let _ = exported.grower.walk(start, min_width, |node| {
+            is_in_sight.push(node.is_self_in_sight);
             if node.depth > 0 {
                 ancestors.truncate(node.depth as usize);
                 let number = wide_nodes.len() + 1;
@@ -211,7 +226,7 @@ impl Pruning {
             }
             budget.hold(4 * size_of::<usize>()).map(ControlFlow::Continue)
         })?;
-        Ok(Self { focus, wide_nodes: Some(wide_nodes) })
+        Ok(Self { focus, wide_nodes: Some(wide_nodes), is_in_sight })
     }
 
     /// A stack without its narrow end, or `None` if it does not go through the zoomed frame.
@@ -228,6 +243,6 @@ impl Pruning {
             parent = child;
             wide_frames += 1;
         }
-        Some(if wide_frames == 0 { NARROW } else { &stack[..wide_frames] })
+        self.is_in_sight[parent].then(|| if wide_frames == 0 { NARROW } else { &stack[..wide_frames] })
     }
 }

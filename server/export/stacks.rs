@@ -35,7 +35,7 @@ pub struct Titles {
     pub base: Option<String>,
 }
 
-/// The zoomed graph of a view.
+/// The zoomed graph of a view. With a `window`, it has the stacks that are in sight, each with its whole weight.
 pub struct ExportedView<'a> {
     pub frames: &'a DisplayFrames<'a>,
     pub grower: Grower<'a>,
@@ -46,6 +46,7 @@ impl<'a> ExportedView<'a> {
     pub fn new(frames: &'a DisplayFrames<'a>) -> Result<Self, ViewError> {
         let mut grower = Grower::for_flame_graph(frames)?;
         let start = zoom(&mut grower)?.start;
+        grower.window = frames.samples.params.window.clone();
         Ok(Self { frames, grower, start })
     }
 
@@ -78,7 +79,7 @@ impl<'a> ExportedView<'a> {
             path.truncate(node.depth as usize);
             path.push(node.frame);
             let weight = node.self_weight + node.pruned;
-            if node.depth >= focus_depth && weight != BySide::default() {
+            if node.depth >= focus_depth && node.is_self_in_sight && weight != BySide::default() {
                 budget.spend(path.len())?;
                 visit(if node.depth == 0 { &path } else { &path[1..] }, weight)?;
             }

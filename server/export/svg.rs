@@ -15,6 +15,7 @@ use crate::budget::Overrun;
 use crate::profile::{Amount, Unit};
 use crate::view::engine::display::DisplayFrames;
 use crate::view::engine::figures::graph::{Graph, Node};
+use crate::view::text::percent;
 
 /// A browser cannot open a picture with many more nodes than this.
 const MAX_NODES: usize = 100_000;
@@ -64,8 +65,10 @@ struct Drawing<'a> {
     frames: &'a DisplayFrames<'a>,
     /// Whether widths alone would mislead, so that each label gives the frame's figures.
     has_figures: bool,
-    /// inferno counts in whole numbers, so fractions are multiplied by this.
+    /// inferno counts in whole numbers, so fractions are multiplied by this. Their labels then give the figures too.
     scale: f64,
+    /// The zoomed frame's width.
+    whole: f64,
     /// Folded stacks of labels.
     lines: String,
     /// Each label's tooltip, in the form of inferno's name attributes.
@@ -79,7 +82,8 @@ impl<'a> Drawing<'a> {
         Self {
             frames,
             has_figures: frames.samples.base.is_some() || frames.samples.has_negatives(),
-            scale: if is_whole || graph.nodes[graph.focus].width > 1e9 { 1.0 } else { 1e6 },
+            scale: if is_whole || graph.nodes[graph.focus].width > 1e6 { 1.0 } else { 1e6 },
+            whole: graph.nodes[graph.focus].width,
             lines: String::new(),
             titles: String::new(),
             colors: PaletteMap::default(),
@@ -117,13 +121,13 @@ impl<'a> Drawing<'a> {
             }
             starts.push(line.len());
             // inferno's own root shows only a width, so a root with figures goes below it.
-            if node.depth > 0 || self.has_figures {
+            if node.depth > 0 || self.has_figures || self.scale != 1.0 {
                 let label = self.label(&self.frames.name(node.frame)?, figures);
                 budget.hold(BYTES_PER_NODE + 4 * label.len())?;
                 line.extend([if line.is_empty() { "" } else { ";" }, &label]);
             }
             let width = (self_widths[index] * self.scale).round() as u64;
-            if index >= graph.focus && width > 0 {
+            if index >= graph.focus && node.is_self_in_sight && width > 0 {
                 let stack = if line.is_empty() { NARROW_FRAMES } else { &line };
                 budget.hold(stack.len())?;
                 let _ = writeln!(self.lines, "{stack} {width}");
@@ -133,10 +137,16 @@ impl<'a> Drawing<'a> {
     }
 
     fn label(&mut self, name: &str, node: &Node) -> String {
-        if !self.has_figures {
+        let unit = self.frames.samples.main.metric().unit;
+        if !self.has_figures && self.scale == 1.0 {
             return escape(name);
         }
-        let unit = self.frames.samples.main.metric().unit;
+        if !self.has_figures {
+            let label =
+                escape(&format!("{name} ({}, {})", Amount(node.width).readable(unit), percent(node.width, self.whole)));
+            let _ = writeln!(self.titles, "{label}\ttitle={label}");
+            return label;
+        }
         let (before, after) = (node.total.base, node.total.main);
         let readable = |weight: f64| Amount(weight).readable(unit);
         let figures = match self.frames.samples.base {
@@ -180,7 +190,7 @@ fn blend(from: Color, to: Color, share: f64) -> Color {
     Color { r: channel(from.r, to.r), g: channel(from.g, to.g), b: channel(from.b, to.b) }
 }
 
-fn without_controls(text: &str) -> String {
+pub(super) fn without_controls(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
 }
 

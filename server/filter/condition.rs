@@ -10,7 +10,7 @@ use crate::profile::code::places::{Place, without_version};
 use crate::profile::{Key, Kind, Origin};
 use crate::symbol::Level;
 
-const FIELDS: &str = "function, name, symbol, binary, library, path, file, line, address, kind, origin, \
+const FIELDS: &str = "function, name, symbol, binary, library, path, file, line, address, kind, origin, role, \
                       name1 to name5, nameraw, key1 to key5 or keyraw";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +44,8 @@ pub enum Field {
     Address,
     Kind,
     Origin,
+    /// `structure` or `detail`.
+    Role,
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +72,10 @@ impl Filter {
     /// Whether the frames that the filter matches in one profile of a comparison depend on the other profile.
     pub fn looks_at_counterparts(&self) -> bool {
         matches!(self.test, Test::Keys(..) | Test::Text(Field::Place(_), Pattern::Equal(_)))
+    }
+
+    pub fn looks_at_origins(&self) -> bool {
+        matches!(self.test, Test::Text(Field::Origin, _))
     }
 
     /// Finds the faults that parsing leaves for later: those of a regular expression.
@@ -122,6 +128,7 @@ fn parse_field(name: &str) -> Result<Field, String> {
         "address" => Field::Address,
         "kind" => Field::Kind,
         "origin" => Field::Origin,
+        "role" => Field::Role,
         _ => return Err(format!("{name:?} is not a filter's field; use {FIELDS}")),
     })
 }
@@ -137,6 +144,7 @@ fn parse_text_test(field: Field, comparison: &str, value: &str) -> Result<Test, 
     let value = match (field, comparison) {
         (Field::Kind, "equal") => require_one_of("a kind", &Kind::ALL.map(Kind::name))?.into(),
         (Field::Origin, "equal") => require_one_of("an origin", &Origin::ALL.map(Origin::name))?.into(),
+        (Field::Role, "equal") => require_one_of("a role", &["structure", "detail"])?.into(),
         (Field::Library, "equal") => without_version(value),
         _ => value.into(),
     };

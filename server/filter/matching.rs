@@ -1,5 +1,7 @@
 //! Finds the frames of a profile that a filter names.
 
+use std::borrow::Cow;
+
 use fixedbitset::FixedBitSet;
 use indexmap::IndexMap;
 
@@ -23,6 +25,8 @@ pub trait Counterparts {
 pub struct Matcher<'a> {
     pub profile: &'a Profile,
     pub counterparts: &'a dyn Counterparts,
+    /// The packages that count as the user's own.
+    pub own: &'a [String],
     pub budget: &'a Budget,
 }
 
@@ -64,7 +68,38 @@ impl Matcher<'_> {
                 self.by_stored_text(field, patterns, &mut matches)?;
             }
         }
+        self.add_by_unsummarised_names(filters, &mut matches)?;
         Ok(matches)
+    }
+
+    /// A filter on names may have been made with all of a generated name, or with a run's numbers in it.
+    fn add_by_unsummarised_names(&self, filters: &[&Filter], matches: &mut [FixedBitSet]) -> Result<(), FilterError> {
+        let (profile, mut names_at) = (self.profile, IndexMap::<Level, Vec<(usize, Cow<str>)>>::new());
+        for (filter, matches) in filters.iter().zip(matches) {
+            let (level, pattern) = match &filter.test {
+                Test::Text(Field::Name, pattern) => (Level::One, pattern),
+                Test::Text(Field::ShownName(level), pattern) if *level < Level::Full => (*level, pattern),
+                _ => continue,
+            };
+            if !names_at.contains_key(&level) {
+                let mut names = Vec::new();
+                for (index, function) in profile.functions.iter().enumerate() {
+                    self.budget.spend(1)?;
+                    names.extend(function.unsummarised_name(&profile.strings, level).map(|name| (index, name)));
+                }
+                names_at.insert(level, names);
+            }
+            let mut functions = FixedBitSet::new();
+            for (index, name) in &names_at[&level] {
+                if self.is_match(pattern, name)? {
+                    functions.grow_and_insert(*index);
+                }
+            }
+            if !functions.is_clear() {
+                matches.union_with(&self.by_frame(|frame| Ok(functions.contains(frame.function.index())))?);
+            }
+        }
+        Ok(())
     }
 
     /// Tests each distinct text of a field once, against all `patterns`. Each pattern has its index in `matches`.
@@ -119,7 +154,21 @@ impl Matcher<'_> {
                 self.by_function(|function| self.is_match(pattern, &self.name_at(function, level)?))
             }
             (Field::Kind, _) => self.by_function(|function| pattern.is_match(function.kind.name())),
-            (Field::Origin, _) => self.by_function(|function| pattern.is_match(function.origin.name())),
+            (Field::Origin, _) => {
+                self.by_function(|function| pattern.is_match(self.profile.origin_of(function, self.own).name()))
+            }
+            (Field::Role, _) => {
+                let (details, of_detail, of_structure) =
+                    (self.profile.detail_frames(), pattern.is_match("detail")?, pattern.is_match("structure")?);
+                let mut frames = 0..;
+                self.by_frame(|_| {
+                    Ok(if frames.next().is_some_and(|frame| details.contains(frame)) {
+                        of_detail
+                    } else {
+                        of_structure
+                    })
+                })
+            }
             (Field::Line, _) => {
                 self.by_frame(|frame| Ok(frame.line != 0 && self.is_match(pattern, &frame.line.to_string())?))
             }
@@ -134,7 +183,7 @@ impl Matcher<'_> {
         pattern.is_match(text)
     }
 
-    fn name_at(&self, function: &Function, level: Level) -> Result<std::borrow::Cow<'_, str>, FilterError> {
+    fn name_at(&self, function: &Function, level: Level) -> Result<Cow<'_, str>, FilterError> {
         self.budget.spend_on_text(self.profile.text(function.demangled))?;
         Ok(function.name_at(&self.profile.strings, level))
     }

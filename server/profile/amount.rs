@@ -24,6 +24,14 @@ impl fmt::Display for Amount {
 }
 
 impl Amount {
+    /// [`Self::readable`], with a count's thousands apart: `8,954`.
+    pub fn in_prose(self, unit: Unit) -> String {
+        let mut text = self.readable(unit);
+        let (first_digit, end) = (usize::from(self.0 < 0.0), text.find(['.', ' ']).unwrap_or(text.len()));
+        (first_digit + 1..end.saturating_sub(2)).rev().step_by(3).for_each(|at| text.insert(at, ','));
+        text
+    }
+
     /// For people to read: `1.73 s`, `14.0 MiB`, `8954`.
     pub fn readable(self, unit: Unit) -> String {
         let steps: &[(f64, &str)] = match unit {

@@ -43,6 +43,8 @@ impl Unit {
             "kby" => (Self::Bytes, 1e3),
             "mby" => (Self::Bytes, 1e6),
             "gby" => (Self::Bytes, 1e9),
+            // What an export makes of fractional counts, since pprof's values are whole.
+            "millionth" => (Self::Count, 1e-6),
             _ => (Self::Count, 1.0),
         }
     }

@@ -3,8 +3,10 @@
 mod batch;
 mod brackets;
 mod demangle;
+mod generated;
 mod mangling;
 mod path;
+mod run_numbers;
 mod shorten;
 mod wrappers;
 
@@ -16,6 +18,7 @@ use std::str::FromStr;
 
 pub use batch::demangle_all;
 pub use demangle::{Demangled, demangle_simple};
+pub use run_numbers::without_run_numbers;
 pub use shorten::Signature;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,7 +55,7 @@ impl FromStr for Level {
     }
 }
 
-/// A demangled name at `level`. A name that is neither C++ nor Rust comes back as it is.
+/// A demangled name at `level`. A name that is not C++, Rust or a GPU library's comes back as it is.
 pub fn shorten(name: &str, level: Level) -> Cow<'_, str> {
     if level < Level::Full
         && let Some(signature) = Signature::parse(name)
@@ -62,4 +65,12 @@ pub fn shorten(name: &str, level: Level) -> Cow<'_, str> {
         return text.into();
     }
     name.into()
+}
+
+/// What a name would read at `level` if it were not summarised. A filter on names also looks at this.
+pub fn unsummarised(name: &str, level: Level) -> Cow<'_, str> {
+    let Some(signature) = Signature::parse(name).filter(|_| level < Level::Full) else { return name.into() };
+    let mut text = String::new();
+    signature.write_as_code(level, &mut text);
+    text.into()
 }

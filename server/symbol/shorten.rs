@@ -4,12 +4,15 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::brackets::{Brackets, Group, Span, is_word};
+use super::generated::Generated;
 use super::path::{ANONYMOUS, Head, Part};
 use super::{Level, wrappers};
 
 /// Bounds the recursion through brackets that use up no level, such as wrappers around a functor.
 const MAX_NESTING: u32 = 24;
 
+/// How much of a generated name follows its summary at level 3.
+const MEDIUM_CHARACTERS: usize = 100;
 /// Level Zero and OpenCL name a copy like a call, as in `zeCommandListAppendMemoryCopy(M2D)`. The brackets hold the
 /// copy's direction and not parameters, so they are kept.
 const COPY_COMMANDS: [&str; 2] = ["zeCommandList", "clEnqueue"];
@@ -24,6 +27,8 @@ pub struct Signature<'a> {
     /// The function's own name, without its return type. Empty if the text is not a function's signature, and is
     /// shortened only by the loss of a suffix such as `.kd`.
     name: Vec<Part>,
+    /// For a kernel whose name is one generated identifier.
+    generated: Option<Generated>,
 }
 
 /// Where in a name the writer is, which decides how much of a type it shows.
@@ -61,16 +66,37 @@ impl<'a> Signature<'a> {
         if bare.contains(['<', '(', ' ', '>']) && !is_copy {
             let brackets = Brackets::new(respell_anonymous_namespaces(bare));
             if let Some(name) = function_name(&brackets) {
-                return Some(Self { brackets, name });
+                return Some(Self { brackets, name, generated: None });
             }
         }
-        if bare == full {
+        let generated = Generated::of_identifier(bare);
+        if bare == full && generated.is_none() {
             return None;
         }
-        Some(Self { brackets: Brackets::new(bare.into()), name: Vec::new() })
+        Some(Self { brackets: Brackets::new(bare.into()), name: Vec::new(), generated })
     }
 
+    /// `out` must be empty.
     pub fn write(&self, level: Level, out: &mut String) {
+        self.write_as_code(level, out);
+        let summary = match (&self.generated, level) {
+            (Some(generated), Level::One) => Some(generated.family()),
+            (Some(generated), Level::Two) => Some(generated.summary(out)),
+            (Some(generated), Level::Three) => {
+                let is_cut = out.len() > MEDIUM_CHARACTERS;
+                Some(format!("{}: {out:.MEDIUM_CHARACTERS$}{}", generated.summary(out), if is_cut { "…" } else { "" }))
+            }
+            (None, Level::Two) => {
+                Generated::of_template(out, &self.brackets.text).map(|generated| generated.summary(out))
+            }
+            _ => None,
+        };
+        if let Some(summary) = summary {
+            *out = summary;
+        }
+    }
+
+    pub fn write_as_code(&self, level: Level, out: &mut String) {
         if self.name.is_empty() {
             return out.push_str(&self.brackets.text);
         }

@@ -142,3 +142,29 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn generated_kernel_names_start_with_operation_type_and_tile() {
+    for (whole, start) in [
+        ("nvjet_tst_144x128_64x6_2x1_v_bz_bias_TNN", "gemm bf16 TN 144x128x64 (cuBLAS nvjet #"),
+        ("ampere_sgemm_32x32_sliced1x4_tn", "gemm fp32 TN 32x32 (cuBLAS #"),
+        (
+            "sm80_xmma_fprop_implicit_gemm_tf32f32_f32_nhwckrsc_tilesize128x128x16_stage4",
+            "conv_fprop tf32 128x128x16 (cuDNN #",
+        ),
+        (
+            "void cutlass::Kernel2<cutlass_80_tensorop_bf16_s16816gemm_bf16_256x128_64x3_tn_align2>(P)",
+            "gemm bf16 TN 256x128 (CUTLASS #",
+        ),
+        ("igemm_wrw_gtcx2_nhwc_bf16_bx0_ex1_bt128x64x32_wt32x32x8.kd", "conv_wrw bf16 nhwc 128x64x32 (MIOpen #"),
+        ("triton_poi_fused__to_copy_add_view_silu_12", "add_silu 12 (Triton pointwise #"),
+        (
+            "void ck_tile::kentry<2, ck_tile::FmhaFwdKernel<ck_tile::P<_Float16, ck_tile::TileShape<ck_tile::sequence<128, 64> > > >, \
+             ck_tile::FmhaFwdKernel<int>::FmhaFwdBatchModeKargs>(int)",
+            "FmhaFwd fp16 128x64 (CK #",
+        ),
+    ] {
+        let short = super::shorten(whole, Level::Two);
+        assert!(short.starts_with(start) && short.chars().count() <= 60, "{short}");
+    }
+}

@@ -3,6 +3,7 @@ mod comparisons;
 mod events;
 mod examples;
 mod exports;
+mod first_screen;
 mod gpu;
 mod oracle;
 mod properties;

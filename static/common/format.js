@@ -78,6 +78,16 @@ export function formatTime(time, step) {
 }
 
 /**
+ * An operator's name and inputs, such as `aten::mm BFloat16[8,512] [512,64]`. A type is left out if it is that of the
+ * tensor before.
+ * @param {import("./types.js").Operator} operator
+ */
+export function operatorLabel({ name, shapes, types }) {
+  const tensors = shapes.map((sizes, at) => (types[at] === types[at - 1] ? "" : types[at]) + JSON.stringify(sizes));
+  return [name, ...tensors].join(" ");
+}
+
+/**
  * A rate with a decimal prefix, as data sheets give it: "1.50 TFLOP/s".
  * @param {number} perSecond
  * @param {string} unit such as "B/s"

@@ -49,15 +49,18 @@
  * @typedef {NeverNull<Omit<WithRequired<Api["KernelRow"], "key">, Statistic | "launches">> & Required<Pick<Api["KernelRow"], Statistic>> &
  *   {launches?: LaunchConfiguration[]}} Kernel
  * @typedef {"mean" | "min" | "max" | "p50" | "p95"} Statistic
+ * @typedef {Api["Category"]} Category
+ * @typedef {WithRequired<Api["OperatorRow"], "key" | "types" | "is_operator">} Operator
+ * @typedef {Table<Operator> & Pick<Api["Operators"], "device" | "compares_better_than_kernels">} Operators
  * @typedef {NeverNull<Api["Rates"]>} Rates
  * @typedef {Api["Split"]} Split
  * @typedef {Required<Omit<Api["Device"], "source" | "host">> & Pick<Api["Device"], "source" | "host">} Device
- * @typedef {WithRequired<Api["Step"], "split" | "device_count" | "phase" | "tokens">} Step
+ * @typedef {WithRequired<Api["Step"], "split" | "categories" | "device_count" | "phase" | "tokens">} Step
  * @typedef {Required<Omit<Api["RunFigures"], "devices" | "steps" | "phases">> & {devices: Device[], steps: Step[], phases: Required<Api["PhaseRow"]>[]}} Run
  * @typedef {Api["Finding"]} Finding
  * @typedef {Required<Api["Gap"]>} Gap
  * @typedef {Required<Omit<Api["Collective"], "runs">>} Collective
- * @typedef {Summary & Run & {base?: Run, findings: Finding[], gaps: Gap[], collectives: Collective[]}} Overview
+ * @typedef {Summary & Run & {base?: Run, findings: Finding[], operators: Operator[], gaps: Gap[], collectives: Collective[]}} Overview
  * @typedef {Api["Label"]} Label
  * @typedef {Api["SymbolFile"]} SymbolFile
  * @typedef {Api["Token"]} Token
@@ -85,7 +88,7 @@
 /**
  * The reply of each report. One that is not listed here has the type that the API's description gives it.
  * @typedef {{flamegraph: Graph, tree: CallTree, top: Table<FunctionRow>, kernels: Table<Kernel>, source: Source,
- *   sandwich: {callers: Graph, callees: Graph}, utilization: Overview, timeline: Timeline, launches: Connections,
+ *   operators: Operators, sandwich: {callers: Graph, callees: Graph}, utilization: Overview, timeline: Timeline, launches: Connections,
  *   matches: Matches, labels: Summary & {labels: Label[]}, [route: `frames/${string}`]: FunctionRow}} RefinedReports
  * @typedef {{[Path in keyof paths as Path extends `/api/v1/profiles/{id}/${infer Route}` ? Route : never]: Json<Path>}} DescribedReports
  * @typedef {RefinedReports & Omit<DescribedReports, keyof RefinedReports>} Reports

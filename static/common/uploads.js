@@ -16,7 +16,17 @@ export const isUploading = () => pendingCount > 0;
  * @typedef {object} Uploads
  * @property {(Profile | null)[]} profiles null for a file that was refused
  * @property {(SymbolFile | null)[]} symbolFiles the binaries and debug files
+ * @property {Refusal[]} refusals
+ *
+ * @typedef {{name: string, message: string}} Refusal
  */
+
+/** @param {Refusal} refusal */
+export const describeRefusal = ({ name, message }) => [
+  el("strong", "clip", name),
+  el("span", "muted", "Not opened"),
+  el("p", "problem", ...withInlineCode(message)),
+];
 
 /** @param {SymbolFile} file */
 function describeSymbols({ profiles, has_names: hasNames }) {
@@ -39,10 +49,12 @@ export async function uploadAll(list, files, renderActions) {
   pendingCount += files.length;
   const areBinaries = await Promise.all(files.map(isBinary));
   const [binaries, others] = [true, false].map((kind) => files.filter((_, index) => areBinaries[index] === kind));
-  const sendBinaries = binaries.map((file) => addItem(list, "symbols", file, describeSymbols));
-  const sendProfiles = others.map((file) => addItem(list, "profiles", file, renderActions));
+  /** @type {Refusal[]} */
+  const refusals = [];
+  const sendBinaries = binaries.map((file) => addItem(list, "symbols", file, describeSymbols, refusals));
+  const sendProfiles = others.map((file) => addItem(list, "profiles", file, renderActions, refusals));
   // The symbols go first, so that the profiles open with their names.
-  return { symbolFiles: await inTurn(sendBinaries), profiles: await inTurn(sendProfiles) };
+  return { symbolFiles: await inTurn(sendBinaries), profiles: await inTurn(sendProfiles), refusals };
 }
 
 /**
@@ -64,9 +76,10 @@ async function inTurn(sends) {
  * @param {"profiles" | "symbols"} route
  * @param {File} file
  * @param {(reply: T) => Node} renderReply
+ * @param {Refusal[]} refusals gains an entry if the file is refused
  * @returns {() => Promise<T | null>} sends the file
  */
-function addItem(list, route, file, renderReply) {
+function addItem(list, route, file, renderReply, refusals) {
   const [progress, stage] = [el("progress", { value: 0, ariaLabel: file.name }), el("span", "muted", "Waiting")];
   const name = el("strong", "clip", file.name);
   const item = el("li", "card", name, el("span", "row", stage, progress));
@@ -81,7 +94,9 @@ function addItem(list, route, file, renderReply) {
       fill(item, name, renderReply(reply));
       return reply;
     } catch (error) {
-      fill(item, name, el("span", "muted", "Not opened"), el("p", "problem", ...withInlineCode(messageOf(error))));
+      const refusal = { name: file.name, message: messageOf(error) };
+      refusals.push(refusal);
+      fill(item, ...describeRefusal(refusal));
       return null;
     }
   };

@@ -1,6 +1,6 @@
 // Keeps the list of profiles current, and compares or merges the ticked ones.
 
-import { SIGNED_OUT, UNREACHABLE, root, send } from "../common/api.js";
+import { ApiError, SIGNED_OUT, UNREACHABLE, get, root, send } from "../common/api.js";
 import { attempt, messageOf } from "../common/dialog.js";
 import { debounced, field, find } from "../common/dom.js";
 import { editProfile } from "../common/editor.js";
@@ -51,6 +51,16 @@ async function refresh() {
   const replacement = focusedSelector && list.querySelector(focusedSelector);
   if (replacement instanceof HTMLElement) replacement.focus();
   showTicks();
+  await untickDeleted();
+}
+
+/** A ticked profile that the list lacks is on another page of it, or has been deleted. */
+async function untickDeleted() {
+  for (const id of [...ticked.keys()].filter((id) => !list.querySelector(`[data-id="${id}"]`)))
+    await get(`/profiles/${id}?detail=basic`).catch(
+      (error) => error instanceof ApiError && error.status === 404 && ticked.delete(id),
+    );
+  showTicks();
 }
 
 /**
@@ -72,7 +82,6 @@ function followEvents() {
     for (const kind of ["open", "reload", "profile.created", "profile.updated", "profile.deleted"]) {
       events.addEventListener(kind, () => (isRefreshPending ? setTimeout(scheduleRefresh, 300) : scheduleRefresh()));
     }
-    events.addEventListener("profile.deleted", ({ data }) => ticked.delete(JSON.parse(data).id));
     // A browser reconnects by itself, except after a reply with an error status.
     events.addEventListener("error", () => events?.readyState === EventSource.CLOSED && setTimeout(follow, 5000));
   };
@@ -89,7 +98,7 @@ function applySearch() {
   address.searchParams.delete("q", "");
   if (field(search, "pinned").checked) address.searchParams.set("pinned", "true");
   else address.searchParams.delete("pinned");
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
   refresh();
 }
 

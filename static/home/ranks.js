@@ -1,6 +1,7 @@
-// Offers to open several traces of one job as one profile.
+// Offers to open several traces as one profile: the ranks of a job, or a graph's replay and its capture.
 
 import { get, root, send } from "../common/api.js";
+import { isCapture, openWithCaptures } from "../common/captures.js";
 import { attempt } from "../common/dialog.js";
 import { button, el } from "../common/dom.js";
 
@@ -14,9 +15,15 @@ const ranksOf = async ({ id }) => (await get(`/profiles/${id}?detail=verbose`)).
 
 /**
  * @param {Profile[]} profiles
- * @returns {Promise<HTMLElement | null>} null unless they are GPU traces, of which no two have the same rank
+ * @returns {Promise<HTMLElement | null>} null if two traces have the same rank, or they are no GPU traces
  */
 export async function jobOffer(profiles) {
+  const areCaptures = await Promise.all(profiles.length > 1 ? profiles.map(isCapture) : []);
+  const [captures, replays] = [true, false].map((wanted) => profiles.filter((_, at) => areCaptures[at] === wanted));
+  if (captures.length && replays.length && document.querySelector("#merge")) {
+    const open = button("Open together", () => attempt(() => openWithCaptures(replays, captures)), "primary");
+    return el("li", "card", el("strong", {}, "The capture can give the graph’s kernels their model."), open);
+  }
   const traces = profiles.filter(({ metrics }) => metrics.some(({ name }) => name === "gpu_idle"));
   if (traces.length < 2 || !document.querySelector("#merge")) return null;
   const ranks = (await Promise.all(traces.map(ranksOf))).flat();

@@ -3,6 +3,7 @@
 import { get, send } from "../common/api.js";
 import { attempt } from "../common/dialog.js";
 import { button, el, fill, find } from "../common/dom.js";
+import { formatAmount } from "../common/format.js";
 
 /** @import {SymbolFile} from "../common/types.js" */
 
@@ -29,7 +30,7 @@ async function deleteBuild(files) {
 function item(file, all) {
   const contents = [file.has_code && "code", file.has_names && "names", file.has_lines && "lines"].filter(Boolean);
   const facts = [
-    `${(file.size / 2 ** 20).toFixed(1)} MiB`,
+    formatAmount(file.size, "bytes"),
     contents.join(", "),
     `for ${file.profiles} ${file.profiles === 1 ? "profile" : "profiles"}`,
   ];

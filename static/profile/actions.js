@@ -2,9 +2,19 @@
 
 import { attempt } from "../common/dialog.js";
 import { copyName } from "./name.js";
-import { withoutSourceLineFilters } from "./source_lines.js";
+import { hasSourceLines, withoutSourceLineFilters } from "./source_lines.js";
 import { setStepName, stepNameOf } from "./state/steps.js";
-import { changeView, isFlagOn, nameLevel, isLineKey, effectiveView, tabKey, toggledValues } from "./state/view.js";
+import {
+  changeView,
+  isFlagOn,
+  nameLevel,
+  isLineKey,
+  isShapesKey,
+  effectiveView,
+  tabKey,
+  toggledValues,
+  view,
+} from "./state/view.js";
 import { boot } from "./state/boot.js";
 
 /**
@@ -32,7 +42,7 @@ export const nounFor = ({ stands_for: standsFor, kind, key }) =>
  * @param {Frame} frame
  */
 function filterSubject({ key, name, file, binary, stands_for: standsFor }) {
-  if (standsFor === "group" || name === "(all frames hidden)") return null;
+  if (standsFor === "group" || name.startsWith("(all frames hidden)")) return null;
   const place = file ?? binary;
   if (standsFor && place) return { field: standsFor, match: "equal", value: place };
   // A key names only one of the numbered siblings that a frame merges.
@@ -70,6 +80,33 @@ export function deviceMetric() {
   return boot.profile.default_metric === "gpu_time" ? null : "gpu_time";
 }
 
+/**
+ * The graph of the device work of one row of the operators.
+ * @param {string} key
+ * @returns {Changes}
+ */
+export const operatorInGraph = (key) => ({
+  tab: null,
+  sort: null,
+  invert: null,
+  focus: null,
+  search: null,
+  frame: key,
+  metric: deviceMetric(),
+  shapes: isShapesKey(key) ? "true" : null,
+  filter: toggledValues("filter", `stack:key${nameLevel()}:equal:${key}`, true),
+});
+
+/**
+ * Leaves nothing but operators between a kernel and the line that launched it.
+ * @returns {Changes}
+ */
+function launchingLines() {
+  const plumbing = ["cuda", "rocm", "python", "pytorch"].map((part) => `hide_${part}_internals`);
+  const kept = view.getAll("preset").filter((key) => key !== "model_structure");
+  return { lines: "true", preset: [...new Set([...kept, ...plumbing])] };
+}
+
 /** @typedef {Frame & {self?: number, base_self?: number}} WeightedFrame */
 
 /**
@@ -94,6 +131,7 @@ function tabItems(frame) {
   const selection = {
     frame: part ?? key,
     ...(!standsFor && { lines: isLineKey(key) ? "true" : null }),
+    ...(isShapesKey(key) && { shapes: "true" }),
     ...(boot.has_kernels && kind === "gpu" && !standsFor && { metric: deviceMetric() }),
   };
   // A frame with self weight is in the first row of the inverted graph, so its key alone is a call path to zoom to.
@@ -106,7 +144,10 @@ function tabItems(frame) {
   const items = [];
   const filter = kernelFilters(frame);
   if (filter) items.push(tabItem("Show its kernels", "kernels", { filter, frame: null, search: null, by: null }));
-  if (!standsFor) items.push(tabItem("Show in graph", "flamegraph", { ...zoom, ...selection }));
+  const toLine = kind === "gpu" && hasSourceLines ? launchingLines() : {};
+  const inGraph =
+    tabKey() === "operators" && boot.form !== "file" ? operatorInGraph(key) : { ...zoom, ...selection, ...toLine };
+  if (!standsFor) items.push(tabItem("Show in graph", "flamegraph", inGraph));
   if (boot.form === "file") return items;
   // The source line filters hide modules and kernels, which are a source line's callers and callees.
   items.push(tabItem("Show callers and callees", "callers", { ...selection, filter: withoutSourceLineFilters() }));
@@ -127,6 +168,10 @@ function filterItems(frame) {
   const offer = (label, filter) => void items.push({ label, action: () => addFilter(filter) });
   if (subject && !frame.stands_for)
     offer(`Hide this ${nounFor(frame)}`, `frame:${subject.field}:not_${subject.match}:${subject.value}`);
+  if (frame.package && frame.origin === "package") {
+    const action = () => changeView({ own: toggledValues("own", frame.package ?? "", true) });
+    items.push({ label: `Count ${frame.package} as my code`, action });
+  }
   if (binary) offer("Hide this library", `frame:binary:not_equal:${binary}`);
   if (file) {
     offer("Hide this file", `frame:file:not_equal:${file}`);

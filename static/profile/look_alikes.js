@@ -7,6 +7,9 @@ import { el, highlighted } from "../common/dom.js";
 const ALWAYS_VISIBLE = 20;
 /** How many characters stay visible after the first difference, and at most how many before it. */
 const KEPT_AROUND_DIFFERENCE = 12;
+const LONG_NAME = 40;
+/** All that is before the last part of a qualified name, such as `at::native::`. */
+const NAMESPACES = /^(?:(?:\w+|\(anonymous namespace\))::)+(?=\w+<)/;
 
 /**
  * @param {string} a
@@ -21,10 +24,14 @@ function commonPrefixLength(a, b = "") {
 export class LookAlikes {
   /** @type {Map<string, number>} for each name, the index at which it first differs from the most similar name */
   #differences = new Map();
+  /** @type {Set<string>} */
+  #differsInNamespace = new Set();
 
   /** @param {{name: string}[]} rows */
   constructor(rows) {
     const names = [...new Set(rows.map(({ name }) => name))].sort();
+    for (const alike of Map.groupBy(names, (name) => name.replace(NAMESPACES, "")).values())
+      if (alike.length > 1) for (const name of alike) this.#differsInNamespace.add(name);
     for (const [at, name] of names.entries())
       this.#differences.set(
         name,
@@ -40,16 +47,21 @@ export class LookAlikes {
    * @param {Node | ""} [suffix] follows the name, and is the first thing to be cut
    */
   split(name, search = "", suffix = "") {
+    const [namespaces] = NAMESPACES.exec(name) ?? [""];
     const difference = this.#differences.get(name) ?? 0;
     const line = name.replaceAll("\n", " ");
+    // Namespaces are the first thing to be cut, unless they are what tells two names apart.
+    const start = name.length > LONG_NAME && !this.#differsInNamespace.has(name) ? namespaces.length : 0;
     const part = (/** @type {number} */ from, to = line.length) => highlighted(line.slice(from, to), search);
-    if (difference <= ALWAYS_VISIBLE) return [el("span", "clip", ...part(0), suffix)];
+    const front = start ? [el("span", "clip namespace", el("bdi", {}, ...part(0, start)))] : [];
+    if (difference - start <= ALWAYS_VISIBLE) return [...front, el("span", "clip", ...part(start), suffix)];
     const wordStart =
       difference -
       KEPT_AROUND_DIFFERENCE +
       name.slice(difference - KEPT_AROUND_DIFFERENCE, difference).search(/[a-z\d]*$/i);
     return [
-      el("span", "clip", ...part(0, wordStart)),
+      ...front,
+      el("span", "clip", ...part(start, wordStart)),
       el("span", {}, ...part(wordStart, difference + KEPT_AROUND_DIFFERENCE)),
       el("span", "clip rest", ...part(difference + KEPT_AROUND_DIFFERENCE), suffix),
     ];

@@ -4,7 +4,7 @@ import { startActivity } from "./controls/activity.js";
 import { startKeys } from "./controls/keys.js";
 import { startMenu } from "./controls/menu.js";
 import { startNames } from "./controls/names.js";
-import { showNotices } from "./controls/notices.js";
+import { showNotices, startNote } from "./controls/notices.js";
 import { startToolbar } from "./controls/toolbar.js";
 import { startDetails } from "./details/index.js";
 import { startAbout } from "./dialogs/about.js";
@@ -27,11 +27,22 @@ import { FLAMEGRAPH_TAB } from "./tabs/flamegraph.js";
 import { FUNCTIONS_TAB } from "./tabs/functions.js";
 import { startTabs } from "./tabs/index.js";
 import { KERNELS_TAB } from "./tabs/kernels.js";
+import { OPERATORS_TAB } from "./tabs/operators.js";
 import { TIMELINE_TAB } from "./tabs/timeline.js";
 import { TREE_TAB } from "./tabs/tree.js";
 
 // Listeners run in the order in which they are added. The tabs start first, so the open tab's request is sent first.
-startTabs([OVERVIEW_TAB, FLAMEGRAPH_TAB, TREE_TAB, FUNCTIONS_TAB, CALLERS_TAB, SOURCE_TAB, TIMELINE_TAB, KERNELS_TAB]);
+startTabs([
+  OVERVIEW_TAB,
+  FLAMEGRAPH_TAB,
+  TREE_TAB,
+  FUNCTIONS_TAB,
+  CALLERS_TAB,
+  SOURCE_TAB,
+  TIMELINE_TAB,
+  KERNELS_TAB,
+  OPERATORS_TAB,
+]);
 startToolbar();
 startNames();
 startPanes();
@@ -55,5 +66,6 @@ if (boot.form === "embedded") {
 startLinkWatch();
 startMenu();
 startKeys();
+startNote();
 showNotices();
 announceChange();

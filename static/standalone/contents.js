@@ -17,6 +17,7 @@ import { find } from "../common/dom.js";
  * @property {{key: string}[]} rules the presets and filters that can be switched
  * @property {number[][]} rule_sets
  * @property {(Metric & {sides: FileSide[]})[]} metrics
+ * @property {Record<string, any>} fixed_replies by route
  * @property {Frame} root
  * @property {Frame} all_hidden
  */

@@ -141,7 +141,7 @@ export class Display {
     const holds = (/** @type {string | null | undefined} */ text) => Boolean(text?.toLowerCase().includes(wanted));
     const isMatch = contents.frames.map((original, index) => {
       const shown = this.displayOf[index];
-      const texts = [wholeName(original), original.name, original.file, original.binary];
+      const texts = [wholeName(original), original.name, original.file, original.binary, original.package];
       return shown !== null && (holds(shown.frame.name) || (shown.frame.stands_for === undefined && texts.some(holds)));
     });
     const hasMatch = [false];

@@ -101,7 +101,8 @@ function flamegraph(params) {
 /** @param {URLSearchParams} params */
 function matches(params) {
   const { display, root } = viewOf(params);
-  const { found } = display.search(params.get("search") ?? "");
+  const text = params.get("search");
+  const found = text ? display.search(text).found : new Set([display.find(params.get("frame"))]);
   const nodes = widestBelow(root, (shown) => found.has(shown));
   const listed = nodes.slice(0, MAX_MATCHES).map((node) => ({ focus: callPath(node), total: node.total.main }));
   return { ...display.summary, matches: listed, has_more: nodes.length > MAX_MATCHES };
@@ -191,6 +192,22 @@ function presets(params) {
   return { presets: effects };
 }
 
+/**
+ * A reply as it was exported. A table of it can still be searched and sorted.
+ * @param {{rows?: Record<string, any>[], warnings: string[]}} exported
+ * @param {URLSearchParams} params
+ */
+function fixedReply(exported, params) {
+  const warnings = [...exported.warnings, "This tab is as it was exported. Presets and name levels do not change it."];
+  if (!exported.rows) return { ...exported, warnings };
+  const [wanted, sort] = [params.get("q")?.trim().toLowerCase() ?? "", params.get("sort") ?? "total"];
+  const rows = exported.rows.filter(({ name }) => name.toLowerCase().includes(wanted));
+  const figure = (/** @type {any} */ row) => (sort in FIGURES ? FIGURES[sort](row) : (row[sort] ?? -1));
+  rows.sort((a, b) => (sort === "name" ? a.name.localeCompare(b.name) : figure(b) - figure(a)));
+  if (params.get("reverse") === "true") rows.reverse();
+  return { ...exported, warnings, count: rows.length, rows: rows.slice(Number(params.get("offset"))) };
+}
+
 /** @type {Record<string, (params: URLSearchParams, key: string) => object>} */
 const ROUTES = { flamegraph, matches, top, frames, presets };
 
@@ -203,5 +220,5 @@ export function reply(path, defaultMetric) {
   const [route, key] = pathname.split("/").slice(3);
   if (!params.has("metric")) params.set("metric", defaultMetric);
   if (route === "flamegraph" || route === "matches") params.delete("by");
-  return ROUTES[route](params, key);
+  return route in ROUTES ? ROUTES[route](params, key) : fixedReply(contents.fixed_replies[route], params);
 }

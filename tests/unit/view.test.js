@@ -12,7 +12,7 @@ const STAGES = {
   focus: "paths",
 };
 const GRAPH = { key: "flamegraph", ignores: [] };
-const KERNELS = { key: "kernels", ignores: ["paths", "lines"], metric: "gpu_time" };
+const KERNELS = { key: "kernels", ignores: ["paths", "lines"], fixes: { metric: "gpu_time" } };
 const FUNCTIONS = { key: "functions", ignores: ["paths", "groups", "lines"], controls: ["by"] };
 
 /** Gives the browser's history, as a list that grows. */

@@ -12,14 +12,15 @@ use crate::cli::client::{Client, ProfileLink, query_string};
 use crate::cli::local::file_name;
 use crate::cli::location::{OpenedView, ProfileLocation, ViewArguments, unreadable_reply};
 use crate::cli::outcome::{Outcome, fail, print_notice, warn};
-use crate::cli::print::{Layout, print_json};
 use crate::cli::terminal::printable;
+use crate::cli::terminal::{print, print_json};
 use crate::history::gate::Regressions;
 use crate::history::uploads;
 use crate::limits::parse_duration;
 use crate::profile::{Amount, GPU_IDLE, GPU_TIME};
 use crate::view::reports::utilization::{self, Change, IDLE_TIME, STEP_TIME};
 use crate::view::reports::{Printable, operators, top};
+use crate::view::text::Layout;
 use crate::view::text::{Part, TextOptions, percent_change};
 
 const EXAMPLES: &str = "Examples:
@@ -158,7 +159,7 @@ impl Diff {
         let link = link.map(|link| if self.markdown { format!("[Open the comparison](<{link}>)") } else { link });
         let print = || {
             verdict.iter().try_for_each(|verdict| writeln!(io::stdout(), "{verdict}\n"))?;
-            Layout { is_markdown: self.markdown, page: None }.print(&parts)?;
+            print(Layout { is_markdown: self.markdown, page: None }, &parts)?;
             link.iter().try_for_each(|link| writeln!(io::stdout(), "\n{link}"))
         };
         conclude(regressions, print())

@@ -7,11 +7,12 @@ use clap::{Arg, ArgMatches, Args, FromArgMatches, Subcommand};
 
 use crate::cli::location::ViewArguments;
 use crate::cli::outcome::{Outcome, fail};
-use crate::cli::print::{Layout, print_json};
 use crate::cli::terminal;
+use crate::cli::terminal::{print, print_json};
 use crate::cli::view_flags::help_for;
 use crate::view::query::arguments::Argument;
 use crate::view::reports::{AnyReport, Command, REPORTS};
+use crate::view::text::Layout;
 use crate::view::text::TextOptions;
 
 #[derive(Args)]
@@ -109,7 +110,7 @@ impl ReportCommand {
             terminal::write_file(|out| reply.table().write_csv(out))?;
         } else {
             let layout = Layout { is_markdown: flags.markdown, page: opened.page() };
-            layout.print(&reply.text(&TextOptions { params: &params, limit })?)?;
+            print(layout, &reply.text(&TextOptions { params: &params, limit })?)?;
         }
         Ok(ExitCode::SUCCESS)
     }

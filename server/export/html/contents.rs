@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 
+use super::fixed_replies::fixed_replies;
 use super::frames::FrameList;
 use super::tree::{FileSamples, FileTree, TreeBuilder};
 use crate::export::stacks::ExportedView;
-use crate::filter::{Preset, built_in};
+use crate::filter::{Preset, Test, built_in};
 use crate::profile::{Amount, Key, StackId, Unit};
 use crate::symbol::Level;
 use crate::view::engine::describe::{FrameInfo, describe};
@@ -15,7 +17,7 @@ use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::figures::graph::Direction;
 use crate::view::engine::samples::Side;
 use crate::view::engine::tables::sides::BySide;
-use crate::view::{Detail, Params, Request, ViewError};
+use crate::view::{Detail, Field, Params, Request, ViewError};
 
 const MAX_METRICS: usize = 12;
 
@@ -26,6 +28,9 @@ pub struct Rule {
     name: String,
     description: String,
     built_in: bool,
+    /// For a single filter: that filter, with names in place of keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filter: Option<String>,
     #[serde(skip)]
     pub is_on: bool,
     #[serde(skip)]
@@ -55,6 +60,7 @@ pub struct Contents {
     all_hidden: FrameInfo,
     pub rules: Vec<Rule>,
     pub metrics: Vec<FileMetric>,
+    pub fixed_replies: Map<String, Value>,
     #[serde(skip)]
     pub is_thinned: bool,
     /// The view's zoom and selection, in keys that the file has.
@@ -74,10 +80,19 @@ fn rules_of(view: &DisplayFrames, omit_hidden: bool) -> Vec<Rule> {
         name: preset.name.clone(),
         description: preset.description.clone(),
         built_in: is_built_in(preset),
+        filter: preset.key.is_empty().then(|| with_names(view, preset)).flatten(),
         is_on: chosen.iter().any(|other| other.key == preset.key),
         preset: preset.clone(),
     });
     rules.filter(|rule| !(omit_hidden && rule.is_on)).collect()
+}
+
+fn with_names(view: &DisplayFrames, filter: &Preset) -> Option<String> {
+    let filter = filter.all_filters().next()?;
+    let Test::Keys(_, keys) = &filter.test else { return Some(filter.text.clone()) };
+    let names = keys.iter().filter_map(|&key| view.name_of_key(key)).take(3).collect::<Vec<_>>().join(", ");
+    let more = if keys.len() > 3 { format!(" or {} more", keys.len() - 3) } else { String::new() };
+    Some(format!("{}:name:{}equal:{names}{more}", filter.scope.name(), if filter.negated { "not_" } else { "" }))
 }
 
 impl Contents {
@@ -106,7 +121,8 @@ impl Contents {
             is_thinned: tree.is_thinned,
             tree: tree.finish()?,
             root: describe(raw, DisplayId::ROOT)?,
-            all_hidden: describe(raw, DisplayId::ALL_HIDDEN)?,
+            all_hidden: FrameInfo { holds: Field::absent(), ..describe(raw, DisplayId::ALL_HIDDEN)? },
+            fixed_replies: fixed_replies(request, omit_hidden)?,
             rules,
             metrics,
             focus: path.filter_map(key_in_file).collect(),

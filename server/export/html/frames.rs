@@ -13,6 +13,7 @@ use crate::export::stacks::NARROW_FRAMES;
 use crate::filter::FrameMask;
 use crate::profile::{FrameId, Key};
 use crate::symbol::Level;
+use crate::view::Field;
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::{DisplayFrames, DisplayId, Original};
 use crate::view::engine::samples::Side;
@@ -128,7 +129,11 @@ impl<'a> FrameList<'a> {
             }
             Some((_, FrameSubject::Group(info))) => return Ok(FileFrame::without_code(info.clone())),
             _ => {
-                let mut info = FrameInfo { name: NARROW_FRAMES.into(), ..describe(raw, DisplayId::ALL_HIDDEN)? };
+                let mut info = FrameInfo {
+                    name: NARROW_FRAMES.into(),
+                    holds: Field::absent(),
+                    ..describe(raw, DisplayId::ALL_HIDDEN)?
+                };
                 info.key.0 = Some(Key { function: Key::hash(NARROW_FRAMES, "", "", 0), position: 0 }.to_string());
                 return Ok(FileFrame::without_code(info));
             }

@@ -1,10 +1,11 @@
-//! One HTML file with the flame graph and the function table, which needs no server. It runs the page's own scripts.
+//! One HTML file with the flame graph, the function table and a GPU trace's other tables, which needs no server. It runs the page's own scripts.
 //!
 //! The file holds each frame's names and presets, and not the code that works them out, so the browser needs no Rust.
 //! `tests/browser/html_file.test.js` holds its figures against the server's.
 
 mod bundle;
 mod contents;
+mod fixed_replies;
 mod frames;
 mod tree;
 
@@ -24,7 +25,8 @@ use crate::view::query::params::{RowKind, Sort, Tab, stages};
 use crate::view::reports::summary::warnings;
 
 const ENTRY: &str = "standalone/main.js";
-const STYLE_SHEETS: [&str; 6] = [
+const STYLE_SHEETS: [&str; 7] = [
+    "styles/overview.css",
     "styles/base.css",
     "styles/profile.css",
     "styles/side.css",
@@ -45,16 +47,19 @@ struct StandalonePage<'a> {
     import_map: String,
 }
 
-/// Returns a warning if the file is thinned.
+/// Returns a warning if the file is thinned, and one if it lacks the view's tab.
 pub fn write(
     exported: &ExportedView,
     titles: &Titles,
     omit_hidden: bool,
     out: &mut dyn Write,
-) -> Result<Option<String>, ExportError> {
+) -> Result<Vec<String>, ExportError> {
     let (samples, contents) = (&exported.frames.samples, Contents::new(exported, omit_hidden)?);
-    let thinned = contents.is_thinned.then(|| THINNED.to_owned());
-    let mut notices = Vec::from_iter(thinned.clone().into_iter().chain(describe_fixed(samples.params, omit_hidden)));
+    let lacking = samples.params.tab.filter(|&tab| !has_tab(&contents, tab));
+    let lacking = lacking
+        .map(|tab| format!("This file has no tab “{}”, so it opens on the flame graph.", Tab::NAMES[tab as usize]));
+    let shortfalls = Vec::from_iter(contents.is_thinned.then(|| THINNED.to_owned()).into_iter().chain(lacking));
+    let mut notices = Vec::from_iter(shortfalls.iter().cloned().chain(describe_fixed(samples.params, omit_hidden)));
     // A warning may name what is hidden.
     if !omit_hidden {
         notices.extend(samples.main.profile().about.warnings.iter().take(100).cloned().chain(warnings(samples)?));
@@ -78,7 +83,12 @@ pub fn write(
         import_map: bundle::import_map(ENTRY),
     };
     page.write_into(out)?;
-    Ok(thinned)
+    Ok(shortfalls)
+}
+
+fn has_tab(contents: &Contents, tab: Tab) -> bool {
+    let has_reply = fixed_replies::route_of(tab).is_some_and(|route| contents.fixed_replies.contains_key(route));
+    has_reply || matches!(tab, Tab::Flamegraph | Tab::Functions)
 }
 
 /// Sentences on the parts of the view that the file's reader cannot change.
@@ -99,7 +109,6 @@ fn describe_fixed(params: &Params, omit_hidden: bool) -> impl Iterator<Item = St
 /// The query string of the parameters that the file's page follows.
 fn opening_view(params: &Params, contents: &Contents, omit_hidden: bool) -> String {
     let flag = |is_on: bool| if is_on { "true" } else { "" }.to_owned();
-    let is_table = params.tab == Some(Tab::Functions);
     let pairs = [
         ("names", params.names.name().into()),
         ("invert", flag(params.invert)),
@@ -110,7 +119,8 @@ fn opening_view(params: &Params, contents: &Contents, omit_hidden: bool) -> Stri
         ("focus", contents.focus.iter().map(Key::to_string).collect::<Vec<_>>().join(".")),
         ("window", params.window.as_ref().map(|window| format!("{}:{}", window.start, window.end)).unwrap_or_default()),
         ("frame", contents.frame.map(|key| key.to_string()).unwrap_or_default()),
-        ("tab", if is_table { "functions" } else { "" }.into()),
+        ("tab", params.tab.filter(|&tab| has_tab(contents, tab)).map_or("", |tab| Tab::NAMES[tab as usize]).into()),
+        ("note", params.note.clone().unwrap_or_default()),
         ("sort", params.sort.map_or("", |sort| Sort::NAMES[sort as usize]).into()),
         ("reverse", flag(params.reverse)),
         (

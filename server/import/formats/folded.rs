@@ -124,7 +124,11 @@ struct Quote {
 /// Whether a line reads like a program's output, such as `Files found: 12`, and not like a function with its count.
 fn looks_like_prose(row: &StackLine) -> bool {
     let frame = frame_text::parse(split_count(&row.leaf).map_or(&row.leaf, |(leaf, _)| leaf));
-    frame.kind == Kind::Other && (frame.symbol.contains([' ', ',', '=', '\t']) || frame.symbol.ends_with(':'))
+    // The stand-ins of an export, such as `(no stack)`.
+    let is_stand_in = frame.symbol.starts_with('(') && frame.symbol.ends_with(')');
+    frame.kind == Kind::Other
+        && !is_stand_in
+        && (frame.symbol.contains([' ', ',', '=', '\t']) || frame.symbol.ends_with(':'))
 }
 
 fn is_comment(start: &str) -> bool {

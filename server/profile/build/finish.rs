@@ -7,6 +7,7 @@ use super::builder::Builder;
 use super::shift::Extent;
 use crate::profile::code::functions::RawFunction;
 use crate::profile::code::names::{Names, named_functions};
+use crate::profile::origin::by_callers;
 use crate::profile::strings::Interner;
 use crate::profile::{
     Frame, Function, ImportError, Metric, MetricId, Profile, Series, SeriesId, Stacks, StringId, TimeRange,
@@ -34,7 +35,7 @@ impl Builder {
         let skipped: Vec<String> = self.skip_warnings().collect();
         self.about.warnings.extend(skipped);
         let functions = self.finish_functions(&mut frames, &raw_functions, &names, &mut interner);
-        Ok(Profile {
+        let mut profile = Profile {
             about: self.about,
             metrics: self.metrics,
             default_metric,
@@ -53,7 +54,10 @@ impl Builder {
             collectives: self.collectives.into_iter().collect(),
             steps: self.steps,
             operators: self.operators,
-        })
+        };
+        profile.separate_inner_operators();
+        by_callers::refine(&mut profile);
+        Ok(profile)
     }
 
     /// All the work that needs no text, and so can be done while the functions are named.

@@ -111,7 +111,7 @@ impl Builder {
         for (parent, frame) in part.stacks.parent.iter().zip(&part.stacks.frame).skip(1) {
             stacks.push(self.tree.child(stacks[parent.index()], frames[frame.index()]));
         }
-        let Operators { operations, calls, captures } = &part.operators;
+        let Operators { operations, calls, captures, .. } = &part.operators;
         let (first_operation, first_call) = (self.operators.operations.len() as u32, self.operators.calls.len() as u32);
         for operation in operations {
             let (frame, generated_file) =

@@ -129,6 +129,14 @@ impl Function {
         u64::from_le_bytes(self.hashes[level as usize])
     }
 
+    /// The name at `level` with a generated kernel name in full, and with a run's numbers. `None` for most other names.
+    pub fn unsummarised_name<'a>(&self, strings: &'a Strings, level: Level) -> Option<Cow<'a, str>> {
+        let is_shortened = self.name != self.demangled || self.name_hash(Level::Two) != self.name_hash(Level::Full);
+        let is_kernel_or_no_cpp =
+            || self.kind == Kind::Gpu || !strings.get(self.name).contains("::") || self.kind == Kind::Jvm;
+        (is_shortened && is_kernel_or_no_cpp()).then(|| symbol::unsummarised(strings.get(self.demangled), level))
+    }
+
     pub fn name_at<'a>(&self, strings: &'a Strings, level: Level) -> Cow<'a, str> {
         let same = |other| self.name_hash(level) == self.name_hash(other);
         if same(Level::One) {

@@ -7,3 +7,4 @@ pub mod names;
 pub mod places;
 pub mod stack_tree;
 pub mod stacks;
+pub mod structure;

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::functions::RawFunction;
 use crate::profile::origin::Evidence;
 use crate::profile::strings::Interner;
-use crate::profile::{Function, Key, Origin, StringId, Strings, base_name, origin};
+use crate::profile::{Function, Key, Kind, Origin, StringId, Strings, base_name, origin};
 use crate::symbol::{self, Demangled, Level, Signature};
 
 pub struct Names {
@@ -44,7 +44,7 @@ impl Names {
             hashes[Level::Raw as usize] = xxh3_64(symbol.as_bytes()).to_le_bytes();
         }
         let mut short = None;
-        if let Some(name) = thread_without_id(full) {
+        if let Some(name) = symbol::without_run_numbers(full) {
             for level in [Level::Four, Level::Three, Level::Two, Level::One] {
                 hashes[level as usize] = xxh3_64(name.as_bytes()).to_le_bytes();
             }
@@ -60,12 +60,6 @@ impl Names {
         }
         Self { demangled, short, is_still_mangled, key, hashes }
     }
-}
-
-/// `py-spy --threads` starts a stack with `thread (30401): MainThread`, and the id is another in every run.
-fn thread_without_id(name: &str) -> Option<String> {
-    let (id, thread) = name.strip_prefix("thread (")?.split_once("): ")?;
-    id.chars().all(|c| c.is_ascii_hexdigit() || c == 'x').then(|| format!("thread: {thread}"))
 }
 
 /// Puts the names among the profile's strings, and decides each function's origin.
@@ -103,7 +97,12 @@ pub fn named_functions<'a>(
 
 pub fn set_origins(functions: &mut [Function], strings: &Strings) {
     let origins = origin::decide(functions, |function| Evidence {
-        name: if function.is_named() { strings.get(function.name) } else { "" },
+        name: match strings.get(function.name) {
+            _ if !function.is_named() => "",
+            // The lists have the names that libraries generate, and not their summaries.
+            name if function.kind == Kind::Gpu && name.ends_with(')') => strings.get(function.demangled),
+            name => name,
+        },
         path: strings.get(function.path),
         file: strings.get(function.file),
         kind: function.kind,

@@ -7,7 +7,7 @@ use crate::profile::Kind;
 
 /// The starts of pseudo frames and built-ins whose names have spaces.
 const RUNTIME_PHRASES: [&str; 19] = [
-    "thread (",
+    "process: ",
     "thread: ",
     "<built-in ",
     "<method ",
@@ -39,6 +39,7 @@ pub fn origin(function: Evidence, recording: &Recording) -> Option<Origin> {
         _ if file == "<cfunc>" => Some(Origin::Runtime),
         // V8 names a script for every function except its built-ins, so a function without a file is a built-in.
         Kind::Js if recording.has_javascript_files => Some(Origin::Runtime),
+        _ if name == "thread" && !has_file && path.is_empty() => Some(Origin::Runtime),
         _ if RUNTIME_PHRASES.iter().any(|phrase| name.starts_with(phrase)) => Some(Origin::Runtime),
         Kind::Python => None,
         Kind::Jvm => of_java_method(name),

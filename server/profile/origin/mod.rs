@@ -1,10 +1,12 @@
 //! Decides whose code a function is, from its binary, its file and its name.
 
 mod by_binary;
+pub mod by_callers;
 mod by_file;
 mod by_name;
 mod evidence;
 mod known;
+mod package;
 
 #[cfg(test)]
 mod tests;

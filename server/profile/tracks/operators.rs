@@ -58,6 +58,8 @@ pub struct Operators {
     pub calls: Vec<OperationId>,
     /// The launches of each captured graph, in order.
     pub captures: Vec<Vec<CapturedLaunch>>,
+    /// The indexes of the frames of operators that are inside other operators.
+    pub inner_frames: std::ops::Range<usize>,
 }
 
 impl Operators {

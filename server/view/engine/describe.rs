@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::display::{DisplayFrames, DisplayId, Subject};
+use super::figures::all_hidden;
 use crate::budget::Overrun;
 use crate::profile::code::places::Place;
 use crate::profile::{Kind, Origin, Profile, StringId};
-use crate::view::query::detail::leveled;
+use crate::view::query::detail::{Detail, Field, leveled};
 use crate::view::text::label_with_place;
 
 leveled! {
@@ -29,6 +30,10 @@ leveled! {
             /// The binary's base name.
             binary: Option<String>,
             file: Option<String>,
+            /// Present if the frame is from a package. It is a value for `own`.
+            package: String,
+            /// For `(all frames hidden)`: what most of it is, such as `garbage collector`.
+            holds: String,
             /// Absent for a function or a line.
             stands_for: StandsFor,
         }
@@ -42,7 +47,7 @@ leveled! {
 impl FrameInfo {
     /// Such as `malloc (libc.so.6)`.
     pub fn label(&self) -> String {
-        label_with_place(&self.name, self.file.text().or(self.binary.text()))
+        label_with_place(&self.name, self.file.text().or(self.binary.text()).or(self.holds.0.as_deref()))
     }
 }
 
@@ -92,7 +97,17 @@ pub fn describe(frames: &DisplayFrames, id: DisplayId) -> Result<FrameInfo, Over
         name: budget.copy(&frames.name(id)?)?,
         key: detail.field(|| frames.key(id).to_string()),
         kind: detail.field(|| function.map_or(Kind::Other, |(_, function)| function.kind)),
-        origin: detail.field(|| function.map_or(Origin::Own, |(_, function)| function.origin)),
+        origin: detail.field(|| {
+            function.map_or(Origin::Own, |(profile, function)| profile.origin_of(function, &frames.samples.params.own))
+        }),
+        package: detail.optional_field(|| {
+            function.and_then(|(profile, function)| profile.package_of(function)).map(|name| format!("{name:.100}"))
+        }),
+        holds: Field(if id == DisplayId::ALL_HIDDEN && detail >= Detail::Normal {
+            all_hidden::contents(frames)?
+        } else {
+            None
+        }),
         binary: detail.try_field(|| place(Place::Binary))?,
         file: detail.try_field(|| place(Place::File))?,
         stands_for: detail.optional_field(|| match frames.subject(id) {

@@ -270,6 +270,12 @@ impl<'a> DisplayFrames<'a> {
         })
     }
 
+    /// The name of the function that `key` names, even if it is hidden.
+    pub fn name_of_key(&self, key: Key) -> Option<Cow<'a, str>> {
+        let original = self.originals_named(key).next()?;
+        Some(self.function_of(original).name_at(&self.profile_of(original).strings, self.shape.level))
+    }
+
     /// Whether either profile has the function, file or binary that `key` names.
     pub fn knows(&self, key: Key) -> bool {
         self.originals_named(key).next().is_some()
@@ -309,6 +315,28 @@ impl<'a> DisplayFrames<'a> {
     /// The `frame` parameter in this view's keys, if the view shows that frame.
     pub fn selected_key(&self) -> Option<String> {
         self.samples.params.frame.and_then(|key| self.find(key)).map(|id| self.key(id).to_string())
+    }
+
+    /// The group that `key` names if `merge_numbered` is switched the other way: `worker-*` for `worker-1`, and the reverse.
+    pub fn numbered_group(&self, key: Key) -> Option<DisplayId> {
+        self.samples.sides().find_map(|side| {
+            let is_named = |group: &Group| {
+                let merged = without_number(&group.value);
+                [Some(&group.value), merged.as_ref()]
+                    .into_iter()
+                    .flatten()
+                    .any(|value| group_key(&group.key, value) == key)
+            };
+            Some(self.group_ids[side.id()][side.weights.groups.iter().position(is_named)?])
+        })
+    }
+
+    pub fn are_numbered_siblings(&self, a: DisplayId, b: DisplayId) -> bool {
+        let pattern = |id| match (self.group(id), self.function(id)) {
+            (Some(group), _) => without_number(&group.value),
+            (_, function) => function.and_then(|(profile, function)| without_number(profile.text(function.name))),
+        };
+        pattern(a).is_some_and(|ours| Some(ours) == pattern(b))
     }
 
     pub fn family(&self, id: DisplayId) -> Option<Family> {

@@ -47,6 +47,8 @@ pub(super) struct MaskKey {
     pub fingerprint: String,
     /// The other profile of a comparison, if that profile affects which frames the preset matches.
     pub counterpart: Option<LoadId>,
+    /// The packages that count as the user's own, if the preset looks at origins.
+    pub own: Vec<String>,
 }
 
 /// All that a table of display frames depends on.

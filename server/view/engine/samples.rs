@@ -163,16 +163,27 @@ impl<'a> ViewedProfile<'a> {
     fn mask_key(&self, preset: &Preset) -> MaskKey {
         let depends_on_counterpart = preset.all_filters().any(Filter::looks_at_counterparts);
         let counterpart = if depends_on_counterpart { self.counterpart() } else { None };
-        MaskKey { fingerprint: preset.fingerprint(), counterpart }
+        let own = if preset.all_filters().any(Filter::looks_at_origins) {
+            self.request.params.own.clone()
+        } else {
+            Vec::new()
+        };
+        MaskKey { fingerprint: preset.fingerprint(), counterpart, own }
     }
 
     pub fn matcher(&self) -> Matcher<'_> {
-        Matcher { profile: self.profile, counterparts: self, budget: &self.request.budget }
+        Matcher {
+            profile: self.profile,
+            counterparts: self,
+            own: &self.request.params.own,
+            budget: &self.request.budget,
+        }
     }
 
     pub fn mask(&self, preset: &Preset) -> Result<Arc<FrameMask>, ViewError> {
         let key = self.mask_key(preset);
         if key.counterpart.is_none()
+            && key.own.is_empty()
             && let Some(stored) = self.loaded.stored_masks.iter().find(|stored| stored.fingerprint == key.fingerprint)
         {
             return Ok(Arc::clone(&stored.mask));

@@ -24,7 +24,7 @@ pub const CATEGORY: &str = "category";
 
 choices!(Tab { Overview = "overview", Flamegraph = "flamegraph", Tree = "tree", Functions = "functions", Callers = "callers", Source = "source", Timeline = "timeline", Kernels = "kernels", Operators = "operators", });
 choices!(#[derive(Default)] RowKind { #[default] Function = "function", Line = "line", File = "file", Binary = "binary", });
-choices!(Coloring { Category = "category", });
+choices!(Coloring { Category = "category", Kind = "kind", });
 choices!(Sort {
     SelfWeight = "self",
     Total = "total",
@@ -94,6 +94,7 @@ parameters! {
     "metric" => metric: Option<String> = TEXT, Input, "One of the profile's metrics";
     "preset" => presets: Vec<String> = DISTINCT_TEXTS, Filters, "A preset's key";
     "filter" => filters: Vec<Filter> = FILTERS, Filters, "TYPE:FIELD:MATCH:VALUE, such as frame:binary:not_contains:libc.so";
+    "own" => own: Vec<String> = DISTINCT_TEXTS, Filters, "A package that counts as your own code, such as vllm";
     "names" => names: Level = choice(&["1", "2", "3", "4", "5", "raw"]), Frames, "How much of each name to show; 2 by default";
     "invert" => invert: bool = FLAG, Paths, "Reverse each stack";
     "search" => search: String = TRIMMED_TEXT, Report, "Text to highlight";
@@ -120,7 +121,8 @@ parameters! {
     "reverse" => reverse: bool = FLAG, Report, "Reverse a table's order";
     "by" => by: RowKind = choice(RowKind::NAMES), Report, "What the function table has a row for";
     "peak" => peaks: Vec<(Option<NumberType>, f64)> = PEAKS, Report, "A device's peak for the operators: TYPE=FLOP/s such as bf16=8e14, or memory=BYTES/s";
-    "color" => color: Option<Coloring> = optional(Shape::Choice(Coloring::NAMES)), Page, "What the timeline colours device work by";
+    "color" => color: Option<Coloring> = optional(Shape::Choice(Coloring::NAMES)), Page, "What the timeline colours device work by; category by default";
+    "note" => note: Option<String> = NOTE, Page, "A few words for a link's reader, shown above the view";
     "detail" => detail: Detail = choice(Detail::NAMES), Report, "How many fields a reply has; normal by default";
 }
 

@@ -34,6 +34,16 @@ pub const fn optional<T: FromStr<Err = String>>(shape: Shape) -> Parser<Option<T
 pub const TEXT: Parser<Option<String>> =
     Parser { shape: Shape::Text, assign: |field, text| set(field, Some(text.into())) };
 
+const MAX_NOTE_CHARACTERS: usize = 300;
+
+pub const NOTE: Parser<Option<String>> = Parser {
+    shape: Shape::Text,
+    assign: |field, text| match text.chars().count() {
+        ..=MAX_NOTE_CHARACTERS => set(field, Some(text.into())),
+        _ => Err(format!("it may have at most {MAX_NOTE_CHARACTERS} characters")),
+    },
+};
+
 pub const TRIMMED_TEXT: Parser<String> =
     Parser { shape: Shape::Text, assign: |field, text| set(field, text.trim().into()) };
 

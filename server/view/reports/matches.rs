@@ -15,7 +15,7 @@ use crate::view::{Request, ViewError};
 
 pub static REPORT: Report<Matches> = Report::new(
     "matches",
-    "Get the call paths of the widest nodes that `search` finds, whatever the zoom",
+    "Get the call paths of the widest nodes that `search` finds, whatever the zoom\n\nWithout a search, they are those of `frame`.",
     "The paths, widest first",
     |request, arguments| matches(request, arguments.count("limit")),
 )
@@ -40,10 +40,15 @@ pub struct Match {
 
 pub fn matches(request: &Request, limit: usize) -> Result<Matches, ViewError> {
     let (text, frames) = (&request.params.search, DisplayFrames::for_graph(request)?);
-    let mut paths = Vec::new();
-    if !text.is_empty() {
-        paths = widest_nodes(&mut Grower::for_flame_graph(&frames)?, &search::find(&frames, text)?.frames, limit + 1)?;
-    }
+    let wanted = match text.is_empty() {
+        true => {
+            request.params.frame.and_then(|key| frames.find(key)).map(|frame| [frame.index()].into_iter().collect())
+        }
+        false => Some(search::find(&frames, text)?.frames),
+    };
+    let paths = wanted.map(|wanted| widest_nodes(&mut Grower::for_flame_graph(&frames)?, &wanted, limit + 1));
+    let mut paths = paths.transpose()?.unwrap_or_default();
+    paths.retain(|path| path.len() > 1);
     let describe = |path: &Vec<Node>| {
         let keys = path[1..].iter().map(|node| node.part.unwrap_or_else(|| frames.key(node.frame)).to_string());
         Match { focus: keys.collect::<Vec<_>>().join("."), total: Amount(path[path.len() - 1].total.main) }

@@ -4,6 +4,7 @@ pub mod activity;
 mod annotations;
 pub mod arguments;
 mod declaration;
+pub mod first_view;
 pub mod flamegraph;
 pub mod kernels;
 pub mod labels;

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::Report;
 use super::summary::Summary;
 use crate::filter::Preset;
-use crate::profile::Amount;
+use crate::profile::{Amount, MetricId};
 use crate::view::engine::samples::Samples;
 use crate::view::engine::tables::selection::dropped_stacks;
 use crate::view::{Params, Request, ViewError};
@@ -42,12 +42,30 @@ pub struct Effect {
     pub hidden_share: f64,
     /// The share of `matched` that it leaves out.
     pub dropped_share: f64,
+    /// True if these are the figures of the base, since the preset does nothing to the profile.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_base: bool,
 }
 
-/// Each preset is judged alone and on the main profile. Only the view's metric, labels and time range count.
+/// In a comparison, a preset that does nothing to the profile is judged on the base.
 pub fn presets(request: &Request) -> Result<Effects, ViewError> {
-    let (main, metric) = (&request.main, request.validate_fully()?.metric.main);
-    let Params { mut labels, steps, from, to, detail, .. } = request.params.clone();
+    let metric = request.validate_fully()?.metric;
+    let mut effects = effects_on(&Request { base: None, ..request.clone() }, metric.main)?;
+    if let Some(base) = &request.base {
+        let on_base = effects_on(&Request { main: base.clone(), base: None, ..request.clone() }, metric.base)?;
+        for (effect, on_base) in effects.presets.iter_mut().zip(on_base.presets) {
+            if effect.hidden_share + effect.dropped_share == 0.0 && on_base.frames > 0 {
+                *effect = Effect { is_of_base: true, ..on_base };
+            }
+        }
+    }
+    Ok(effects)
+}
+
+/// Each preset is judged alone. Only the view's metric, labels, time range and own packages count.
+fn effects_on(request: &Request, metric: MetricId) -> Result<Effects, ViewError> {
+    let main = &request.main;
+    let Params { mut labels, steps, from, to, own, detail, .. } = request.params.clone();
     // A label or a step's name may be known only to the base.
     let alone = |params: Params| Request { base: None, ..request.with_params(params) };
     let steps =
@@ -57,13 +75,13 @@ pub fn presets(request: &Request) -> Result<Effects, ViewError> {
         main.labels().find_key(&main.profile, key).is_some() || derived_keys.contains(&key.as_str())
     });
     let metric = Some(main.profile.metrics[metric.index()].name.clone());
-    let request = alone(Params { metric, labels, steps, from, to, detail, ..Params::default() });
+    let request = alone(Params { metric, labels, steps, from, to, own, detail, ..Params::default() });
     let samples = Samples::new(&request)?;
     let presets = request.catalog.par_iter().map(|preset| effect(&samples, preset)).collect::<Result<_, _>>()?;
     Ok(Effects { summary: Summary::new(&samples)?, frames: main.profile.functions.len(), presets })
 }
 
-fn effect(samples: &Samples, preset: &Preset) -> Result<Effect, ViewError> {
+pub(super) fn effect(samples: &Samples, preset: &Preset) -> Result<Effect, ViewError> {
     let (profile, weights) = (samples.main.profile(), &samples.main.weights);
     let (stacks, magnitude, mask) = (&profile.stacks, weights.magnitude(), samples.main.viewed.mask(preset)?);
     let touched_frames = mask.stack_tests.iter().flat_map(|test| test.matches.ones()).chain(mask.hidden.ones());
@@ -75,6 +93,7 @@ fn effect(samples: &Samples, preset: &Preset) -> Result<Effect, ViewError> {
         weight: Amount(0.0),
         hidden_share: 0.0,
         dropped_share: 0.0,
+        is_of_base: false,
     };
     if mask.hidden.is_clear() && dropped.is_clear() {
         return Ok(effect);

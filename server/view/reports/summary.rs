@@ -106,6 +106,15 @@ fn is_base_empty(samples: &Samples) -> Result<bool, Overrun> {
 
 pub fn warnings(samples: &Samples) -> Result<Vec<String>, Overrun> {
     let mut warnings: Vec<String> = about_unmatched_filters(samples).chain(about_unmatched_labels(samples)).collect();
+    for package in &samples.params.own {
+        let has_it = |side: &Side| {
+            let mut packages =
+                side.profile().functions.iter().filter_map(|function| side.profile().package_of(function));
+            packages.any(|known| known.eq_ignore_ascii_case(package))
+        };
+        samples.budget.spend(samples.sides().map(|side| 4 * side.profile().functions.len()).sum())?;
+        warnings.extend((!samples.sides().any(has_it)).then(|| format!("No frame is of the package {package}.")));
+    }
     if samples.params.range().is_some() {
         warnings.extend(about_untimed_samples(samples)?);
     }

@@ -61,6 +61,8 @@ pub struct Track {
     pub id: u32,
     pub name: String,
     pub is_device: bool,
+    /// Whether it is a thread that launches work on one of the view's streams.
+    pub feeds_device: bool,
     #[serde(flatten)]
     pub blocks: Blocks,
 }
@@ -168,6 +170,11 @@ impl<'a> ChosenTracks<'a> {
 
     fn draw(&self, chart: &mut Chart, samples: &Samples) -> Result<Vec<Track>, Overrun> {
         let profile = self.selection.profile;
+        let mut feeding = FixedBitSet::with_capacity(profile.series.len());
+        for activities in self.tracks.iter().map(|sets| sets[0].series(profile).activities()) {
+            samples.budget.spend(activities.len())?;
+            feeding.extend(activities.iter().filter_map(|activity| Some(activity.launch?.series.index())));
+        }
         let draw_track = |sets: &Vec<&LabelSet>| {
             let (id, series) = (sets[0].series, sets[0].series(profile));
             let is_device = series.is_on_device();
@@ -203,6 +210,7 @@ impl<'a> ChosenTracks<'a> {
                 id: id.0,
                 name: samples.budget.copy(&track_name(profile, &series.labels))?,
                 is_device,
+                feeds_device: feeding.contains(id.index()),
                 blocks: blocks?,
             })
         };

@@ -1,8 +1,12 @@
-//! A reply as text: tables, which are also its CSV, lists and sentences. The command line lays them out.
+//! A reply as text: tables, which are also its CSV, lists and sentences. `layout` writes them out.
 
 mod csv;
+mod layout;
+pub mod markdown;
+pub mod printable;
 mod table;
 
+pub use layout::Layout;
 pub use table::{Columns, Medium, Table, Tone};
 
 use super::Params;

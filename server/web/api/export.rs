@@ -11,8 +11,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::openapi::{Binary, ExportParameters};
 use super::viewing::Viewing;
-use crate::export::{Export, Format, Titles};
-use crate::view::Detail;
+use crate::export::{Export, Format, Titles, tab_picture};
+use crate::view::{Detail, Request};
 use crate::web::app::SharedApp;
 use crate::web::auth::access::Caller;
 use crate::web::auth::open_link::view_of_link;
@@ -91,18 +91,20 @@ pub async fn export(mut viewing: Viewing) -> Result<Response> {
     let export = Export::take(&mut viewing.query.pairs)?;
     let request =
         if export.format == Format::Html { viewing.request_to_share().await? } else { viewing.request().await? };
+    let titles = titles_of(&viewing, &request).await?;
+    let headers =
+        download_headers(&format!("{}.{}", titles.main, export.format.extension()), export.format.media_type());
+    let file = viewing.reply(request, move |request, out| Ok(export.write(request, &titles, out).map(drop)?)).await?;
+    Ok((headers, file).into_response())
+}
+
+async fn titles_of(viewing: &Viewing, request: &Request) -> Result<Titles> {
     let store = &viewing.app.store;
     let mut titles = Titles { main: store.record(&viewing.id, Detail::Basic).await?.name, base: None };
     if let Some(base) = &request.params.base {
         titles.base = Some(store.record(base, Detail::Basic).await?.name);
     }
-    if request.main.sharing.is_some() {
-        titles = titles.public();
-    }
-    let headers =
-        download_headers(&format!("{}.{}", titles.main, export.format.extension()), export.format.media_type());
-    let file = viewing.reply(request, move |request, out| Ok(export.write(request, &titles, out).map(drop)?)).await?;
-    Ok((headers, file).into_response())
+    Ok(if request.main.sharing.is_some() { titles.public() } else { titles })
 }
 
 /// A link's picture: for Markdown, and for a reader who has no JavaScript.
@@ -112,7 +114,11 @@ pub async fn linked_graph(
     query: Query,
 ) -> Result<Response> {
     let link = app.open_link(&code).await?;
-    let mut query = view_of_link(&link, query)?;
-    query.pairs.push(("format".into(), "svg".into()));
-    export(Viewing { app, id: link.profile.clone(), caller: Caller::Link(link), query }).await
+    let query = view_of_link(&link, query)?;
+    let viewing = Viewing { app, id: link.profile.clone(), caller: Caller::Link(link), query };
+    let request = viewing.request().await?;
+    let titles = titles_of(&viewing, &request).await?;
+    let headers = download_headers(&format!("{}.svg", titles.main), Format::Svg.media_type());
+    let file = viewing.reply(request, move |request, out| Ok(tab_picture::write(request, &titles, out)?)).await?;
+    Ok((headers, file).into_response())
 }

@@ -27,7 +27,7 @@ pub const EXAMPLES: &[Example] = &[
         key: "pytorch",
         name: "PyTorch training step",
         about: "A small transformer on an NVIDIA GPU. Each kernel sits under the code that launched it.",
-        view: "preset=hide_cuda_internals&preset=hide_python_internals&preset=hide_pytorch_internals",
+        view: "",
         bytes: include_bytes!("../../../fixtures/examples/pytorch-train.json.gz"),
     },
     Example {
@@ -36,6 +36,13 @@ pub const EXAMPLES: &[Example] = &[
         about: "A made-up job of four ranks. Each finding leads to a line of code, or to the slow rank.",
         view: "tab=overview",
         bytes: include_bytes!("../../../fixtures/examples/synthetic-job.tar.gz"),
+    },
+    Example {
+        key: "server",
+        name: "An inference server (synthetic)",
+        about: "A made-up graph replay with its capture. The GPU is always busy, and the findings say what could be won.",
+        view: "tab=overview",
+        bytes: include_bytes!("../../../fixtures/examples/synthetic-server.tar.gz"),
     },
     Example {
         key: "python",

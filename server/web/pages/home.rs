@@ -69,7 +69,7 @@ impl ListedService {
             format!("M{} 100v-{:.0}h1V100z", (start - since) / step, (100.0 * total / highest).max(3.0))
         });
         let total = recent.as_ref().filter(|metric| !metric.is_gauge).map(|metric| {
-            let amount = Amount(totals.map(|(_, total)| total).sum()).readable(Unit::parse(&metric.unit).0);
+            let amount = Amount(totals.map(|(_, total)| total).sum()).in_prose(Unit::parse(&metric.unit).0);
             format!("{amount} {}", metric.name)
         });
         let pairs = vec![("tag".into(), format!("{SERVICE}={name}")), ("since".into(), timestamp(first_start))];
@@ -91,8 +91,10 @@ impl ListedProfile {
     fn new(record: Record) -> Result<Self> {
         let outline: Outline = serde_json::from_str(&record.outline)?;
         let total = outline.metrics.iter().find(|metric| metric.name == outline.default_metric).map(|metric| {
-            let amount = Amount(metric.total).readable(metric.unit);
-            if metric.unit == Unit::Count { format!("{amount} {}", metric.name) } else { amount }
+            let amount = Amount(metric.total).in_prose(metric.unit);
+            let singular =
+                metric.name.strip_suffix('s').filter(|stem| metric.total == 1.0 && stem.ends_with(['e', 't', 'n']));
+            if metric.unit == Unit::Count { format!("{amount} {}", singular.unwrap_or(&metric.name)) } else { amount }
         });
         Ok(Self {
             path: profile_path(&record.id, &record.view),

@@ -15,6 +15,7 @@ use crate::assets;
 use crate::profile::{Amount, Profile, StringId};
 use crate::store::models::load::EARLIER_READING;
 use crate::view::query::params::{is_parameter, stages};
+use crate::view::reports::first_view::first_view;
 use crate::view::reports::name_example::name_example;
 use crate::view::{Detail, LoadedProfile, Params, Request, ViewError};
 use crate::web::api::presets::PresetInfo;
@@ -97,6 +98,14 @@ struct UsableView {
     name_example: [String; 6],
 }
 
+/// A view that cannot be worked out in time is no reason to fail, since the plain graph is right too.
+fn with_first_view(request: &Request, mut query: Query) -> Query {
+    if query.pairs.iter().all(|(name, _)| name == "base") {
+        query.pairs.extend(first_view(request).into_iter().flatten().map(|(name, value)| (name.into(), value)));
+    }
+    query
+}
+
 /// Tries the parameters one by one, so that a bad value is left out and the rest of the view still opens.
 fn usable_view(request: &Request, mut query: Query) -> Result<UsableView> {
     let (mut request, mut notices) = (request.with_params(Params::default()), Vec::new());
@@ -133,7 +142,13 @@ fn usable_view(request: &Request, mut query: Query) -> Result<UsableView> {
 }
 
 /// Works out the view that the page opens on. If the base cannot be loaded, the page opens without the comparison.
-async fn read_address(app: &App, caller: &Caller, main: Arc<LoadedProfile>, mut query: Query) -> Result<UsableView> {
+async fn read_address(
+    app: &App,
+    caller: &Caller,
+    main: Arc<LoadedProfile>,
+    mut query: Query,
+    chooses_view: bool,
+) -> Result<UsableView> {
     query.pairs.retain(|(name, _)| name != "detail" && is_parameter(name));
     let (presets, base) = (query.clone().take_all("preset"), query.clone().take("base"));
     let params = Params { presets, base, ..Params::default() };
@@ -146,6 +161,11 @@ async fn read_address(app: &App, caller: &Caller, main: Arc<LoadedProfile>, mut 
             (app.view_request(caller, main, Params { base: None, ..params }).await?, Some(notice))
         }
     };
+    if chooses_view {
+        let given = query.clone();
+        let chosen = app.run_view(request.clone(), move |request| Ok(with_first_view(request, given.clone())));
+        query = chosen.await.unwrap_or(query);
+    }
     let mut view = app.run_view(request, move |request| usable_view(request, query.clone())).await?;
     view.notices.extend(base_notice);
     Ok(view)
@@ -163,8 +183,10 @@ async fn prepare(
     let sharing = app.sharing_of(caller).await?;
     sharing.iter().for_each(|sharing| sharing.translate(&mut query.pairs));
     let main = app.store.load_as(id, sharing).await?;
+    let is_bare = query.pairs.iter().all(|(name, _)| name == "base" || !is_parameter(name));
+    let chooses_view = is_bare && link.is_none() && app.store.record(id, Detail::Basic).await?.view.is_empty();
     let UsableView { mut query, params, notices, metric, has_kernels, has_shapes, has_files, name_example } =
-        read_address(app, caller, main.clone(), query).await?;
+        read_address(app, caller, main.clone(), query, chooses_view).await?;
     let (layout, view) = (Layout::new(app, caller), query.text());
     let bearer = if let Caller::Link(link) = caller { Some(link.code.clone()) } else { None };
     let picture = match &bearer {
@@ -208,10 +230,11 @@ async fn prepare(
 /// `A profile of 1.2 s cpu, compared with a base. Presets: Only my code.`
 fn describe(boot: &Boot, params: &Params, profile: &Profile, metric: &str) -> String {
     let total = profile.metric(metric).map(|id| &profile.metrics[id.index()]);
-    let total = total.map(|metric| Amount(metric.total).readable(metric.unit)).unwrap_or_default();
+    let total = total.map(|metric| Amount(metric.total).in_prose(metric.unit)).unwrap_or_default();
+    let note = params.note.as_ref().map(|note| format!("{note} — ")).unwrap_or_default();
     let compared = if params.base.is_some() { ", compared with a base" } else { "" };
     let mut description = format!(
-        "A profile of {total} {}{compared}.",
+        "{note}A profile of {total} {}{compared}.",
         metric.replace("gpu", "GPU").replace("cpu", "CPU").replace('_', " ")
     );
     let presets = boot.presets.iter().filter(|listed| params.presets.contains(&listed.preset.key));

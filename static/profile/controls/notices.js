@@ -1,7 +1,7 @@
 // The lines above the graph: failures, and warnings about the recording or the view.
 
 import { button, el, fill, find, withInlineCode } from "../../common/dom.js";
-import { announceChange } from "../state/view.js";
+import { announceChange, changeView, onChange, view } from "../state/view.js";
 import { boot } from "../state/boot.js";
 
 /** @type {Map<unknown, string>} */
@@ -62,4 +62,16 @@ export function setFailure(source, message) {
 export function setWarnings(warnings) {
   viewWarnings = warnings;
   showNotices();
+}
+
+/** The note that the view's sender has written. */
+export function startNote() {
+  const box = find("#shared-note");
+  const remove = button("×", () => changeView({ note: null }), "quiet icon small", "Remove the note");
+  const text = el("span", "grow");
+  fill(box, el("span", "muted", "Note"), text, remove);
+  onChange(() => {
+    box.hidden = !view.has("note");
+    text.textContent = view.get("note");
+  });
 }

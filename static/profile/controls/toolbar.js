@@ -44,21 +44,24 @@ export function startToolbar() {
   const metric = find("#metric", HTMLSelectElement);
   const search = find("#search", HTMLInputElement);
   const by = find("#by", HTMLSelectElement);
-  const flags = [...find(".bar").querySelectorAll("input")];
+  const color = find("#color", HTMLInputElement);
+  const flags = [...find(".bar").querySelectorAll("input")].filter(({ dataset }) => dataset.flag);
   fill(metric, ...metricOptions(boot.profile.metrics));
   metric.hidden = boot.profile.metrics.length < 2;
   metric.onchange = () => changeView({ metric: metric.value });
   search.oninput = () => changeView({ search: search.value }, "search");
   by.onchange = () => setGranularity(by.value);
   for (const box of flags) box.onchange = () => toggleFlag(box.dataset.flag ?? "");
+  color.onchange = () => changeView({ color: color.checked ? null : "kind" });
   startDrawer();
   if (boot.form === "file") for (const needsServer of ["#csv", "#by [value=line]"]) find(needsServer).remove();
   onSummary(() => (metric.value = summary.metric.name));
   onChangeAtRest(() => {
     metric.value = effectiveView().get("metric") ?? boot.profile.default_metric;
     metric.title = aboutMetric(metric.value);
-    metric.disabled = Boolean(openTab().metric);
+    metric.disabled = Boolean(openTab().fixes?.metric);
     if (search.value !== (view.get("search") ?? "")) search.value = view.get("search") ?? "";
+    color.checked = view.get("color") !== "kind";
     by.value = tableGranularity();
     for (const box of flags) box.checked = isFlagOn(box.dataset.flag ?? "");
   });

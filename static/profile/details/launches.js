@@ -1,8 +1,9 @@
 // The part of the details about work on the device: a kernel's launch configurations, or a host frame's kernels.
 
-import { button, el, fill } from "../../common/dom.js";
+import { breakable, button, el, fill } from "../../common/dom.js";
 import { kernelFilters } from "../actions.js";
 import { formatAmount } from "../../common/format.js";
+import { boot } from "../state/boot.js";
 import { selectedNode } from "../state/selected_node.js";
 import { Loader } from "../state/loader.js";
 import { LookAlikes } from "../look_alikes.js";
@@ -55,7 +56,11 @@ function launchTable(reply, limit = MAX_CONFIGURATIONS) {
     launchesBox.focus({ preventScroll: true });
   });
   const note = `The ${listed.length} largest of ${configurations.length} launch configurations.`;
-  return el("div", {}, configurations.length > listed.length && el("p", "row muted", note, listAll), table);
+  const files = reply.rows
+    .flatMap((kernel) => kernel.generated_files ?? [])
+    .slice(0, MAX_KERNELS)
+    .map((file) => el("p", {}, el("span", "muted", "Generated in "), el("code", {}, ...breakable(file))));
+  return el("div", {}, ...files, configurations.length > listed.length && el("p", "row muted", note, listAll), table);
 }
 
 /** @param {Table<Kernel>} reply */
@@ -89,7 +94,7 @@ export function showLaunches(selected) {
       : selected && kernelFilters(selected);
   if (selected?.key !== row?.key) fill(launchesBox);
   row = selected;
-  if (!filter) return loader.reset();
+  if (!filter || boot.form === "file") return loader.reset();
   const shape = isKernel(selected) ? { detail: "verbose", limit: 0 } : { detail: "basic", limit: MAX_KERNELS };
   loader.load(apiPath("kernels", FRAME_STAGES, { filter, base: null, lines: null, ...shape }));
 }

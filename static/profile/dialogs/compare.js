@@ -23,9 +23,12 @@ const name = el("strong");
  * @param {string} base a profile's id
  */
 export async function compareWith(base) {
-  await get(apiPath("top", ["metric"], { base, limit: 1, detail: "basic" }));
+  const request = { base, limit: 1, detail: "basic" };
+  const { metric } = await get(apiPath("top", ["metric"], request));
+  const isByOperator =
+    metric.name === "gpu_time" && (await get(apiPath("operators", [], request))).compares_better_than_kernels;
   dialog.close();
-  changeView({ base, sort: null });
+  changeView({ base, sort: null, ...(isByOperator && { tab: "operators", frame: null }) });
 }
 
 /** @param {File[]} files */

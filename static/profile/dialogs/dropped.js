@@ -1,6 +1,7 @@
 // What is dropped on a profile's page: its source, its binaries, or another profile to open or to compare with.
 
 import { root } from "../../common/api.js";
+import { isCapture, openWithCaptures } from "../../common/captures.js";
 import { attempt, openDialog } from "../../common/dialog.js";
 import { button, el, find } from "../../common/dom.js";
 import { filesBelow, onDrop } from "../../common/files.js";
@@ -40,6 +41,13 @@ async function receive(files, folders) {
   const list = find("ul", HTMLElement, openDialog("dropped-dialog"));
   const { profiles, symbolFiles } = await uploadAll(list, others, renderActions);
   if (!profiles.length && !symbolFiles.includes(null)) await showWithNewSymbols(symbolFiles);
+  if (profiles.length && boot.has_kernels) await lendCaptures(profiles);
+}
+
+/** @param {Profile[]} dropped */
+async function lendCaptures(dropped) {
+  const [isOwnCapture, ...areCaptures] = await Promise.all([boot.profile, ...dropped].map(isCapture));
+  if (!isOwnCapture && areCaptures.every(Boolean)) await openWithCaptures([boot.profile], dropped);
 }
 
 /** @param {(SymbolFile | null)[]} symbolFiles */

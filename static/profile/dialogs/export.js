@@ -6,7 +6,7 @@ import { attempt, onSubmit, openDialog } from "../../common/dialog.js";
 import { el, field, find } from "../../common/dom.js";
 import { openMenu } from "../controls/menu.js";
 import { currentTab } from "../tabs/index.js";
-import { GRAPH_STAGES, apiPath } from "../state/view.js";
+import { GRAPH_STAGES, apiPath, tabKey } from "../state/view.js";
 import { boot } from "../state/boot.js";
 
 /** @import {MenuItem} from "../controls/menu.js" */
@@ -43,7 +43,11 @@ function curlCommand() {
 
 /** @returns {MenuItem[]} */
 function menuItems() {
-  const stacks = apiPath("export", GRAPH_STAGES, currentTab().exportParams?.());
+  const stacks = apiPath(
+    "export",
+    tabKey() === "flamegraph" ? [...GRAPH_STAGES, "window"] : GRAPH_STAGES,
+    currentTab().exportParams?.(),
+  );
   /** @type {MenuItem[]} */
   const files = Object.entries(FORMATS).map(([format, label]) => ({
     label,
@@ -59,7 +63,7 @@ function menuItems() {
 
 /** @param {boolean} omitsHidden */
 function htmlPath(omitsHidden) {
-  const ofPage = ["search", "window", "unfold", "frame", "tab", "sort", "reverse", "by"];
+  const ofPage = ["search", "window", "unfold", "frame", "tab", "sort", "reverse", "by", "note", "peak"];
   const extra = { ...currentTab().exportParams?.(), format: "html", omit_hidden: String(omitsHidden) };
   return apiPath("export", [...GRAPH_STAGES, ...ofPage], extra);
 }

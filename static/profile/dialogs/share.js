@@ -1,11 +1,10 @@
 // The Share dialog. Opening it changes nothing: making, copying, changing and revoking a link each take a click.
 
 import { get, send } from "../../common/api.js";
-import { toQueryString } from "../../common/query.js";
 import { copy } from "../../common/clipboard.js";
 import { attempt, onSubmit, openDialog } from "../../common/dialog.js";
 import { button, el, fill, find } from "../../common/dom.js";
-import { addressWith, onChange, view, tabs } from "../state/view.js";
+import { addressWith, amendView, onChange, queryOf, view, tabs } from "../state/view.js";
 import { boot } from "../state/boot.js";
 
 /** @import {Link} from "../../common/types.js" */
@@ -81,10 +80,9 @@ function opensThisView(link) {
     const revision = name === "preset" && boot.presets.find(({ key }) => key === value)?.revision;
     return [name, revision && !value.includes("@") ? `${value}@${revision}` : value];
   });
-  return (
-    link.profile === boot.profile.id &&
-    String(new URLSearchParams(link.view)) === String(new URLSearchParams(withRevisions))
-  );
+  const ofLink = new URLSearchParams(link.view);
+  ofLink.delete("names", "2");
+  return link.profile === boot.profile.id && String(ofLink) === String(new URLSearchParams(withRevisions));
 }
 
 /** @param {Link} link */
@@ -106,6 +104,7 @@ function describe(link) {
     params.has("focus") && "zoomed",
     (params.has("from") || params.has("to")) && "a time range",
     params.has("search") && `“${params.get("search")}”`,
+    params.has("note") && `note: ${params.get("note")}`,
     link.source && "with source files",
   ];
   return parts.filter(Boolean).join(" · ");
@@ -201,10 +200,15 @@ function putLinkAway() {
   status.textContent = "These settings apply to the next link that you create. The links below are unchanged.";
 }
 
-function share() {
+/** Whoever cannot make a link passes on the page's own address. */
+function showOwnAddress() {
   const page = boot.bearer ? `s/${boot.bearer}` : `p/${boot.profile.id}`;
-  const query = toQueryString(view) || "names=2";
-  showLink(boot.may_change ? "" : `${boot.site}/${page}?${query}`, { isShort: Boolean(boot.bearer) });
+  showLink(boot.may_change ? "" : `${boot.site}/${page}?${queryOf(view)}`, { isShort: Boolean(boot.bearer) });
+}
+
+function share() {
+  find("#note", HTMLInputElement).value = view.get("note") ?? "";
+  showOwnAddress();
   status.textContent = "";
   find("#loopback").hidden = !LOOPBACK.test(new URL(boot.site).hostname);
   openDialog("share-dialog");
@@ -236,6 +240,9 @@ export function startShare() {
     box.onfocus = () => box.select();
     find(`#${id} + button`).onclick = () => copyFrom(box, noun);
   }
+  const note = find("#note", HTMLInputElement);
+  note.onchange = () => amendView({ note: note.value.trim() });
+  note.addEventListener("change", boot.may_change ? putLinkAway : showOwnAddress);
   if (!boot.may_change) return;
   fill(find("#expiry"), ...expiryOptions());
   find("#new-link").onchange = putLinkAway;

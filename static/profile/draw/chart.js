@@ -2,10 +2,12 @@
 
 import { formatTime } from "../../common/format.js";
 import { timeRange, ticks } from "../state/range.js";
-import { frameColor, palette, showFrameLegend } from "./colors.js";
-import { describeExtent, paintCounter } from "./counter.js";
+import { categoryColor, categoryName } from "./categories.js";
+import { frameColor, palette, showFrameLegend, showLegend } from "./colors.js";
+import { paintCounter } from "./counter.js";
 import { fitName } from "./fit_name.js";
 import { Surface } from "./surface.js";
+import { outerRowCount, startsFolded } from "./tracks.js";
 
 /** @import {Connection, Frame, Timeline, Track} from "../../common/types.js" */
 
@@ -17,6 +19,7 @@ import { Surface } from "./surface.js";
  * @property {number} start
  * @property {number} end
  * @property {number} frame an index in the timeline's `frames`, or -1 for a stretch of calls that are too short to see
+ * @property {number} [mostly] for such a stretch, the frame that fills most of it
  */
 
 /**
@@ -25,50 +28,13 @@ import { Surface } from "./surface.js";
  * @property {Track} track
  * @property {number} top of its first row, which is below its header
  * @property {number} rowCount 0 while the track is folded
+ * @property {number} firstDepth that of its first row. The calls above it are folded.
  */
 
 const ROW_HEIGHT = 17;
 const HEADER_HEIGHT = 22;
 const AXIS_HEIGHT = 18;
 const COUNTER_ROWS = 2;
-const MAX_COUNTERS_ON_TOP = 4;
-
-/**
- * A stand-in frame for something that is on no stack, such as a marker or a counter.
- * @param {string} name
- * @returns {Frame}
- */
-export const keylessFrame = (name) => ({ name, key: "", kind: "other" });
-
-/**
- * Makes tracks of a reply's counters and markers, and puts all tracks in the order in which they are drawn. A marker's
- * name becomes a frame without a key.
- * @param {Timeline} reply
- * @returns {Timeline}
- */
-export function withAllTracks(reply) {
-  const { frames, tracks, marker_tracks: markerTracks, marker_names: markerNames, counters } = reply;
-  const noBlocks = { is_device: false, depth: [], start: [], end: [], frame: [] };
-  const counterTracks = counters.map((counter) => ({
-    ...noBlocks,
-    id: counter.id,
-    name: `${counter.name} · ${describeExtent(counter)}`,
-    counter,
-  }));
-  const asFrame = (/** @type {number} */ name) => (name < 0 ? name : frames.length + name);
-  const markers = markerTracks.map((track) => ({ ...track, is_device: false, frame: track.frame.map(asFrame) }));
-  // A device track has only one row, and a thread can have many. With the devices on top, both are in sight at first.
-  // Counters go above the threads too, unless there are so many that they would push the threads out of sight.
-  const devices = tracks.filter((track) => track.is_device);
-  const threads = tracks.filter((track) => !track.is_device);
-  const [countersOnTop, countersAtBottom] =
-    counters.length <= MAX_COUNTERS_ON_TOP ? [counterTracks, []] : [[], counterTracks];
-  return {
-    ...reply,
-    frames: [...frames, ...markerNames.map(keylessFrame)],
-    tracks: [...devices, ...countersOnTop, ...threads, ...markers, ...countersAtBottom],
-  };
-}
 
 export class Chart {
   /** @type {Timeline | null} */
@@ -84,12 +50,16 @@ export class Chart {
    * are then both in sight.
    */
   pinnedTrackId = -1;
-  /** @type {Set<number>} */
-  #foldedTrackIds = new Set();
+  /** @type {Map<number, boolean>} by track, once the user has chosen */
+  #isFolded = new Map();
+  /** @type {Map<number, number>} how many rows are folded at the top of each track. A zoom does not change that. */
+  #firstDepths = new Map();
   /** @type {Map<number, number>} the most rows that each track has needed so far, so that a zoom moves no track */
   #rowCounts = new Map();
   /** @type {string[]} */
   #colors = [];
+  /** @type {string | null} the `color` parameter */
+  #coloring = null;
 
   constructor() {
     this.surface = new Surface("Timeline. The arrow keys move between calls; plus and minus zoom.", (context) =>
@@ -103,25 +73,43 @@ export class Chart {
    * @param {boolean} isReshaped whether more than the time range has changed
    */
   show(timeline, isReshaped) {
-    if (isReshaped) this.#rowCounts.clear();
+    if (isReshaped) for (const known of [this.#rowCounts, this.#firstDepths]) known.clear();
     this.timeline = timeline;
-    this.#colors = timeline.frames.map(frameColor);
+    this.#chooseColors(timeline);
     let top = AXIS_HEIGHT;
     this.lanes = timeline.tracks.map((track) => {
       const leastRows = this.#rowCounts.get(track.id) ?? (track.counter ? COUNTER_ROWS : 1);
       const rowCount = track.depth.reduce((most, depth) => Math.max(most, depth + 1), leastRows);
       this.#rowCounts.set(track.id, rowCount);
-      const lane = { track, top: top + HEADER_HEIGHT, rowCount: this.#foldedTrackIds.has(track.id) ? 0 : rowCount };
+      const firstDepth = this.#firstDepths.get(track.id) ?? (track.feeds_device ? outerRowCount(track) : 0);
+      this.#firstDepths.set(track.id, firstDepth);
+      const isFolded = this.#isFolded.get(track.id) ?? startsFolded(track, timeline.tracks);
+      const lane = { track, top: top + HEADER_HEIGHT, rowCount: isFolded ? 0 : rowCount - firstDepth, firstDepth };
       top = lane.top + lane.rowCount * ROW_HEIGHT + 2;
       return lane;
     });
     this.surface.setContentHeight(top);
-    showFrameLegend(timeline.frames.filter(({ key }) => key));
     this.surface.redraw();
   }
 
+  /** @param {string | null} coloring */
+  setColoring(coloring) {
+    const hasChanged = coloring !== this.#coloring;
+    this.#coloring = coloring;
+    if (hasChanged && this.timeline) this.#chooseColors(this.timeline);
+  }
+
+  /** @param {Timeline} timeline */
+  #chooseColors({ frames, categories: given }) {
+    const categories = (this.#coloring !== "kind" && given) || [];
+    this.#colors = frames.map((frame, at) => (categories[at] ? categoryColor(categories[at]) : frameColor(frame)));
+    const present = [...new Set(categories.flatMap((category) => category ?? []))];
+    if (!present.length) return showFrameLegend(frames.filter(({ key }) => key));
+    showLegend(() => present.map((category) => ({ color: categoryColor(category), text: categoryName(category) })));
+  }
+
   /**
-   * Folds or unfolds the track whose header is at the height `y`.
+   * Unfolds the track whose header is at the height `y`, or its outer calls. If all of it shows, this folds it.
    * @param {number} y
    * @returns {boolean} false if no header is there
    */
@@ -129,9 +117,23 @@ export class Chart {
     const lane = this.#laneAt(y);
     if (!lane || y >= lane.top || !this.timeline) return false;
     const { id } = lane.track;
-    if (!this.#foldedTrackIds.delete(id)) this.#foldedTrackIds.add(id);
+    if (lane.rowCount && lane.firstDepth) this.#firstDepths.set(id, 0);
+    else this.#isFolded.set(id, lane.rowCount > 0);
     this.show(this.timeline, false);
     return true;
+  }
+
+  /**
+   * Unfolds whatever hides a row.
+   * @param {number} id a track's
+   * @param {number} [depth]
+   */
+  unfold(id, depth = Infinity) {
+    const lane = this.lanes.find(({ track }) => track.id === id);
+    if (!lane || !this.timeline || (lane.rowCount && depth >= lane.firstDepth)) return;
+    this.#isFolded.set(id, false);
+    if (depth < lane.firstDepth) this.#firstDepths.set(id, 0);
+    this.show(this.timeline, false);
   }
 
   /**
@@ -161,7 +163,9 @@ export class Chart {
    */
   topOf(id, depth) {
     const lane = this.lanes.find(({ track }) => track.id === id);
-    return lane ? this.#asDrawn(lane).top + Math.min(depth, lane.rowCount - 1) * ROW_HEIGHT : NaN;
+    return lane
+      ? this.#asDrawn(lane).top + Math.min(Math.max(0, depth - lane.firstDepth), lane.rowCount - 1) * ROW_HEIGHT
+      : NaN;
   }
 
   /**
@@ -200,8 +204,7 @@ export class Chart {
    */
   revealBoth(connection) {
     this.pinnedTrackId = connection.device_track;
-    const wasFolded = [connection.host_track, connection.device_track].filter((id) => this.#foldedTrackIds.delete(id));
-    if (wasFolded.length && this.timeline) this.show(this.timeline, false);
+    for (const id of [connection.host_track, connection.device_track]) this.unfold(id);
     const top = this.launchTop(connection);
     if (top)
       this.surface.reveal({ top: top - AXIS_HEIGHT - HEADER_HEIGHT - 3 * ROW_HEIGHT, bottom: top + 2 * ROW_HEIGHT });
@@ -216,7 +219,14 @@ export class Chart {
   blocksInRow(track, depth) {
     const indexes = track.depth.flatMap((at, index) => (at === depth ? [index] : []));
     return indexes
-      .map((index) => ({ track, depth, start: track.start[index], end: track.end[index], frame: track.frame[index] }))
+      .map((index) => ({
+        track,
+        depth,
+        start: track.start[index],
+        end: track.end[index],
+        frame: track.frame[index],
+        mostly: track.mostly[index],
+      }))
       .sort((a, b) => a.start - b.start);
   }
 
@@ -229,7 +239,10 @@ export class Chart {
     const lane = this.#laneAt(y);
     const { from, to } = timeRange();
     const pixel = (to - from) / this.surface.width;
-    const blocks = lane ? this.blocksInRow(lane.track, Math.floor((y - lane.top) / ROW_HEIGHT)) : [];
+    const blocks =
+      lane && y >= lane.top
+        ? this.blocksInRow(lane.track, lane.firstDepth + Math.floor((y - lane.top) / ROW_HEIGHT))
+        : [];
     const near = (/** @type {number} */ slack) =>
       blocks.find(({ start, end }) => start - slack <= from + x * pixel && from + x * pixel <= end + slack);
     return near(0) ?? near(2 * pixel) ?? null;
@@ -254,7 +267,7 @@ export class Chart {
    * @param {CanvasRenderingContext2D} context
    * @param {Lane} lane
    */
-  #paintHeader(context, { track, top, rowCount }) {
+  #paintHeader(context, { track, top, rowCount, firstDepth }) {
     const { width } = this.surface;
     const colors = palette();
     // The pinned lane lies over other lanes, so it needs a background.
@@ -264,7 +277,8 @@ export class Chart {
     context.fillStyle = colors.band;
     context.fillRect(0, top - HEADER_HEIGHT + 2, width, HEADER_HEIGHT - 4);
     context.fillStyle = colors.muted;
-    context.fillText(`${rowCount ? "▾" : "▸"} ${track.name}`, 8, top - HEADER_HEIGHT / 2);
+    const folded = rowCount && firstDepth ? ` · click for its ${firstDepth} outer calls` : "";
+    context.fillText(`${rowCount ? "▾" : "▸"} ${track.name}${folded}`, 8, top - HEADER_HEIGHT / 2);
   }
 
   /**
@@ -274,7 +288,7 @@ export class Chart {
    * @param {Frame[]} frames
    * @param {Set<number> | undefined} matches the frames that the search finds, if there is a search
    */
-  #paintRows(context, { track, top, rowCount }, frames, matches) {
+  #paintRows(context, { track, top, rowCount, firstDepth }, frames, matches) {
     const { width, height, scrollTop } = this.surface;
     const { from, to } = timeRange();
     const scale = width / (to - from);
@@ -288,18 +302,19 @@ export class Chart {
       });
     for (let index = 0; index < track.depth.length; index++) {
       const frame = track.frame[index];
-      const y = top + track.depth[index] * ROW_HEIGHT;
+      const y = top + (track.depth[index] - firstDepth) * ROW_HEIGHT;
       const left = Math.max(0, (track.start[index] - from) * scale);
       const length = Math.min(width, (track.end[index] - from) * scale) - left;
-      if (length < 0 || y > scrollTop + height || y + ROW_HEIGHT < scrollTop) continue;
-      const isDimmed = matches && !matches.has(frame);
-      if (isDimmed) context.globalAlpha = 0.22;
-      context.fillStyle = frame < 0 ? colors.faint : this.#colors[frame];
+      if (length < 0 || y < top || y > scrollTop + height || y + ROW_HEIGHT < scrollTop) continue;
+      const isDimmed = matches && !matches.has(track.mostly[index]);
+      context.globalAlpha = isDimmed ? 0.22 : frame < 0 ? 0.8 : 1;
+      context.fillStyle = this.#colors[track.mostly[index]];
       context.fillRect(left, y, length > 3 ? length - 1 : Math.max(1, length), ROW_HEIGHT - 1);
-      if (isDimmed) context.globalAlpha = 1;
-      if (frame < 0 || length < 26) continue;
+      context.globalAlpha = 1;
+      if (length < 26) continue;
       context.fillStyle = colors.text;
-      context.fillText(fitName(context, frames[frame].name, length - 8).text, left + 3, y + ROW_HEIGHT / 2, length - 6);
+      const name = frame < 0 ? `mostly ${frames[track.mostly[index]].name}` : frames[frame].name;
+      context.fillText(fitName(context, name, length - 8).text, left + 3, y + ROW_HEIGHT / 2, length - 6);
     }
   }
 

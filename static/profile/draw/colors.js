@@ -62,7 +62,7 @@ const ORIGINS = {
 /** Kernels and spans give a trace its structure, so they keep their full colour whoever wrote them. */
 const KINDS_WITHOUT_ORIGIN = ["gpu", "span"];
 const MAX_LEGEND_ENTRIES = 8;
-const PLACEHOLDER_NAME = /^(all|\(all frames hidden\)|\((launch|stack) not in the file\))$/;
+const PLACEHOLDER_NAME = /^(all|\(all frames hidden\).*|\((launch|stack) not in the file\))$/;
 const LIGHT = {
   text: "#1d1c1a",
   muted: "#63615c",
@@ -91,7 +91,7 @@ export const palette = () => (isDark() ? DARK : LIGHT);
  * @param {number} chroma
  * @param {number} hue
  */
-const cssColor = (lightness, chroma, hue) =>
+export const cssColor = (lightness, chroma, hue) =>
   `oklch(${(isDark() ? 0.44 - lightness * 0.8 : 0.84 + lightness).toFixed(3)} ${chroma * (isDark() ? 0.9 : 1)} ${hue})`;
 
 /**

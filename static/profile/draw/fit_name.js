@@ -4,7 +4,7 @@
 const MAX_NAME_LENGTH = 400;
 /** One leading qualifier, such as `std::`, `net/`, `java.` or `nn.Module: `. */
 const NAMESPACE =
-  /^(?:nn\.Module: |\(anonymous namespace\)::|<locals>\.|[\w$-]+(?:<…>)?(?:::|\/|\.(?=[\w$(<*].{2})))(?=[^{])/;
+  /^(?:nn\.Module: |\(anonymous namespace\)::|<locals>\.|[\w$-]+(?:<…>)?(?:::|\/|\.(?!(?:isra|part|constprop|cold|lto_priv|llvm|kd)\b)(?=[A-Za-z_$(<*].{2})))(?=[^{])/;
 /** @type {Map<string, {text: string, width: number}[]>} each name's spellings, longest first */
 const spellings = new Map();
 

@@ -135,7 +135,7 @@ function facts({ devices, base, step_time: stepTime }) {
   const change = (/** @type {number | null | undefined} */ before, /** @type {number} */ after) =>
     typeof before === "number" ? [" ", changeLabel(before, after, "nanoseconds")] : [];
   const graphOf = (/** @type {string} */ text, /** @type {string} */ metric) =>
-    boot.profile.metrics.some(({ name }) => name === metric)
+    boot.form !== "file" && boot.profile.metrics.some(({ name }) => name === metric)
       ? [" · ", viewLink(text, { ...freshStart(), metric })]
       : [];
   // The metric is of the whole recording's peak, which a step or a range may not hold.

@@ -23,7 +23,9 @@ function changesFor(finding) {
 function item(finding) {
   const { code, view: query } = finding;
   const line = code && `${code.file.split(/[/\\]/).pop()}${code.line ? `:${code.line}` : ""}`;
-  const label = line ? `Show ${line}` : query.includes("tab=timeline") ? "Show in timeline" : "Show in graph";
+  const tab = new URLSearchParams(query).get("tab");
+  const isTable = tab === "kernels" || tab === "operators";
+  const label = isTable ? `Show the ${tab}` : line ? `Show ${line}` : `Show in ${tab ?? "graph"}`;
   return el(
     "li",
     {},

@@ -6,6 +6,7 @@ import { showSummary } from "../state/summary.js";
 import { SAMPLE_STAGES, apiPath, onChangeAtRest, tabKey, view } from "../state/view.js";
 import { boot } from "../state/boot.js";
 import { EmptyState } from "../tabs/empty.js";
+import { categoriesSection } from "./categories.js";
 import { MAX_ROOMY_ROWS, devicesSection } from "./devices.js";
 import { findingsSection } from "./findings.js";
 import { busyShare, lowComputeShare, sumOf, viewLink } from "./parts.js";
@@ -17,7 +18,7 @@ import { collectivesSection, gapsSection } from "./waits.js";
  * @import {Tab} from "../tabs/index.js"
  */
 
-const PARAMS = [...SAMPLE_STAGES, "names"];
+const PARAMS = [...SAMPLE_STAGES, "names", "peak"];
 
 /** @returns {Tab} */
 function overviewTab() {
@@ -42,7 +43,7 @@ function overviewTab() {
     const hasTime = sumOf(latest.devices, "span") > 0;
     const sections = hasTime ? [devicesSection(latest), findingsSection(latest.findings)] : [];
     // Many devices would push the findings out of sight.
-    fill(top, ...(latest.devices.length > MAX_ROOMY_ROWS ? sections.reverse() : sections));
+    fill(top, ...(latest.devices.length > MAX_ROOMY_ROWS ? sections.reverse() : sections), categoriesSection(latest));
     fill(bottom, collectivesSection(latest), gapsSection(latest));
     empty.setMessage(!hasTime && !hasChosenSteps() && "No device has work in this view.");
   };
@@ -99,7 +100,7 @@ export const OVERVIEW_TAB = {
   name: "Overview",
   isOffered: boot.has_devices,
   ignores: ["paths", "groups", "lines", "shapes", "collapse", "merge_numbered"],
-  metric: "gpu_time",
+  fixes: { metric: "gpu_time" },
   showsKernels: true,
   create: overviewTab,
 };

@@ -2,6 +2,7 @@
 
 import { el } from "../../common/dom.js";
 import { formatAmount, formatPercent } from "../../common/format.js";
+import { boot } from "../state/boot.js";
 import { addressWith, changeView, view } from "../state/view.js";
 
 /**
@@ -87,12 +88,13 @@ export function splitBar(split, whole) {
 }
 
 /**
- * A link that changes the view without a reload.
+ * A link that changes the view without a reload. In an HTML file it is only text.
  * @param {string} text
  * @param {Changes} changes
  * @param {string} [className]
  */
 export function viewLink(text, changes, className = "") {
+  if (boot.form === "file") return el("span", className.includes("button") ? { hidden: true } : className, text);
   const onclick = (/** @type {MouseEvent} */ event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();

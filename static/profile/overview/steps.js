@@ -7,6 +7,7 @@ import { changeLabel, formatAmount } from "../../common/format.js";
 import { apiPath, changeView, toggledValues, view } from "../state/view.js";
 import { boot } from "../state/boot.js";
 import { setStepName, stepNameOf } from "../state/steps.js";
+import { categoryBar } from "./categories.js";
 import { busyShare, section, splitBar, table, time } from "./parts.js";
 
 /** @import {Overview, Step, Table, FunctionRow} from "../../common/types.js" */
@@ -87,6 +88,7 @@ function stepTable(pairs, hasSeveralProcesses) {
     time(step.gpu_time),
     busyShare([step.split]),
     time(step.split.compute),
+    categoryBar(step),
     time(step.split.exposed_communication),
     time(step.split.exposed_copy),
     time(step.split.idle),
@@ -104,6 +106,7 @@ function stepTable(pairs, hasSeveralProcesses) {
       "#Work launched",
       "#Busy",
       "#Compute",
+      "By category",
       has((step) => step.split.exposed_communication) && "#Exposed communication",
       has((step) => step.split.exposed_copy) && "#Exposed copies",
       "#Idle",
@@ -117,7 +120,8 @@ function stepTable(pairs, hasSeveralProcesses) {
  * @param {Overview} overview
  */
 function phaseTable({ phases, base }) {
-  const rows = phases.map(({ phase, step_count: count, step_time: median, tokens_per_second: rate }) => {
+  const rows = phases.map((row) => {
+    const { phase, step_count: count, step_time: median, tokens_per_second: rate } = row;
     const [label, before] = [`phase=${phase}`, base?.phases.find((other) => other.phase === phase)];
     const choose = () => changeView({ label: toggledValues("label", label, !view.has("label", label)) });
     return [
@@ -126,10 +130,18 @@ function phaseTable({ phases, base }) {
       time(median),
       before ? changeLabel(before.step_time, median, "nanoseconds") : "–",
       rate === null ? "–" : formatAmount(Math.round(rate), "count"),
+      categoryBar(row),
     ];
   });
   return table(
-    ["Phase", "#Steps", "#Median step", Boolean(base?.phases.length) && "#Change", "#Tokens a second"],
+    [
+      "Phase",
+      "#Steps",
+      "#Median step",
+      Boolean(base?.phases.length) && "#Change",
+      "#Tokens a second",
+      "Compute by category",
+    ],
     rows,
   );
 }
@@ -173,6 +185,15 @@ export function stepsSection(overview) {
     : distinct.length > MAX_STEPS
       ? `These are the first ${MAX_STEPS} of ${distinct.length} steps. Choose a time range to see others.`
       : "A step lasts until the device has done its work. Click one to narrow every view to it.";
+  if (boot.form === "file") {
+    const tables = [
+      overview.phases.length > 0 && phaseTable(overview),
+      stepTable(pairs, distinct.length < overview.steps.length),
+    ];
+    const fixed = section("Steps", ...tables);
+    for (const chooser of fixed.querySelectorAll("button")) chooser.replaceWith(chooser.textContent);
+    return steps.length ? fixed : null;
+  }
   const showAll = () => changeView({ label: otherLabels() });
   return section(
     "Steps",

@@ -3,7 +3,6 @@
 import { get } from "../../common/api.js";
 import { onSubmit, openDialog } from "../../common/dialog.js";
 import { button, el, field, fill, find } from "../../common/dom.js";
-import { SOURCE_FILTER_CAPTIONS } from "../source_lines.js";
 import {
   changeView,
   nameLevel,
@@ -14,42 +13,10 @@ import {
   toggledValues,
   view,
 } from "../state/view.js";
+import { dialogFieldOf, filterInWords, parseFilter } from "./filter_words.js";
 
-/** @type {Record<string, string>} */
-const ACTIONS = {
-  "frame:not_": "Hide",
-  "frame:": "Only frames:",
-  "stack:": "Only stacks through",
-  "stack:not_": "Drop stacks through",
-};
-/** @type {Record<string, string>} */
-const FIELDS = { function: "full name", name: "short name", binary: "library", shown: "name" };
-/** @type {Record<string, string>} */
-const MATCHES = { equal: "", contains: "containing ", starts_with: "starting with ", matches: "matching " };
 /** @type {Map<string, string>} maps `LEVEL:KEY` to a frame's name, for showing the filters that hold only a key */
 const frameNames = new Map();
-
-/**
- * The dialog's option for a filter's field. The fields `name1` to `nameraw` share the option "shown".
- * @param {string} subject
- */
-const dialogFieldOf = (subject) => (/^name./.test(subject) ? "shown" : subject);
-
-/**
- * Splits a filter. `frame:key2:not_equal:abc` has the action "frame:not_", the subject "key2", the match "equal", the
- * value "abc" and the level "2". Only a filter on keys has a level.
- * @param {string} filter
- */
-export function parseFilter(filter) {
-  const [, scope, subject, not = "", match, value] = /^(\w+):(\w+):(not_)?(\w+):(.*)$/s.exec(filter) ?? [];
-  return {
-    action: `${scope}:${not}`,
-    subject,
-    match,
-    value,
-    level: subject.startsWith("key") ? subject.slice(3) : null,
-  };
-}
 
 /**
  * The name of the frame with a key. The first call gives "…", fetches the name, and redraws the chips when it arrives.
@@ -75,39 +42,27 @@ function frameNameOf(level, key) {
   return frameNames.get(id) ?? "";
 }
 
-/** @param {string} filter */
-function chip(filter) {
-  const { action, subject, match, value, level } = parseFilter(filter);
-  const keys = value.split(",");
-  const what = level ? frameNameOf(level, keys[0]) : value;
-  const text = [
-    `${ACTIONS[action]} `,
-    !level && `${FIELDS[dialogFieldOf(subject)] ?? subject} ${MATCHES[match]}`,
-    el("strong", {}, what.length > 90 ? `${what.slice(0, 90)}…` : what),
-  ];
-  const more = level && keys.length > 1 && ` or ${keys.length - 1} more`;
-  const edit = el(
-    "button",
-    { className: "quiet small grow", name: filter, title: "Edit", onclick: () => editFilter(filter) },
-    ...(SOURCE_FILTER_CAPTIONS.has(filter) ? [SOURCE_FILTER_CAPTIONS.get(filter)] : text),
-    more,
-  );
-  return el(
-    "li",
-    {},
-    edit,
-    button(
-      "×",
-      () => changeView({ filter: toggledValues("filter", filter, false) }),
-      "quiet icon small",
-      "Remove the filter",
-    ),
-  );
+/**
+ * @param {"filter" | "own"} name the parameter
+ * @param {string} value
+ */
+function chip(name, value) {
+  const properties = { className: "quiet small grow", name: value, title: "Edit", onclick: () => editFilter(value) };
+  const text =
+    name === "own"
+      ? el("span", "grow", el("strong", {}, value), " counts as my code")
+      : el("button", properties, ...filterInWords(value, frameNameOf));
+  const remove = () => changeView({ [name]: toggledValues(name, value, false) });
+  return el("li", {}, text, button("×", remove, "quiet icon small", "Remove the filter"));
 }
 
 function draw() {
   const filters = view.getAll("filter");
-  fill(find("#filters"), ...filters.map(chip));
+  fill(
+    find("#filters"),
+    ...filters.map((text) => chip("filter", text)),
+    ...view.getAll("own").map((name) => chip("own", name)),
+  );
   find("#no-filters").hidden = filters.length > 0;
   document.querySelector("#save-preset")?.toggleAttribute("hidden", !filters.length);
 }
@@ -144,6 +99,7 @@ export function editFilter(old) {
   onSubmit(form, async () => {
     /** @type {(field: string, comparison: string, text: string) => string} */
     const buildFilter = (field, comparison, text) => `${action.value.replace(":", `:${field}:`)}${comparison}:${text}`;
+    if (!value.value.trim()) throw new Error("type the text to look for");
     const text = match.value === "matches" ? value.value : value.value.trim();
     let candidates = [buildFilter(subject.value, match.value, text)];
     if (subject.value === offered.subject && match.value === offered.match && value.value === offered.value) {

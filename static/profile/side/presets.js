@@ -5,6 +5,7 @@ import { button, el, fill, find } from "../../common/dom.js";
 import { Loader, invalidateReplies, onUnknownPreset } from "../state/loader.js";
 import { amendView, announceChange, changeView, onChangeAtRest, apiPath, toggledValues, view } from "../state/view.js";
 import { boot } from "../state/boot.js";
+import { filterInWords } from "./filter_words.js";
 import { openPreset, reloadPresets, saveAsPreset } from "./preset_dialog.js";
 
 /** @import {Effect, Preset} from "../../common/types.js" */
@@ -23,6 +24,7 @@ function describe(effect) {
     effect?.hidden_share && `hides ${roundedPercent(effect.hidden_share)} of frames`,
     effect?.dropped_share && `drops ${roundedPercent(effect.dropped_share)} of the total`,
   ];
+  if (effect?.is_of_base && parts.some(Boolean)) parts.push("in the base");
   return parts.filter(Boolean).join(", ") || (effect?.frames ? "no effect on this metric" : "");
 }
 
@@ -34,7 +36,7 @@ const toggle = (key) => changeView({ preset: toggledValues("preset", key, !view.
 
 export const toggleOnlyMyCode = () => toggle(ONLY_MY_CODE);
 
-/** @param {Preset} preset */
+/** @param {Preset & {filter?: string}} preset an HTML file has its filters as presets */
 function presetItem(preset) {
   const { key, name, description, built_in: isBuiltIn } = preset;
   const box = el("input", {
@@ -50,7 +52,7 @@ function presetItem(preset) {
     !isBuiltIn && boot.presets.some((other) => other.built_in && other.name.toLowerCase() === name.toLowerCase());
   const title = key.includes("@") ? `${name} (as shared)` : hasNamesake ? `${name} (your team’s)` : name;
   const effect = describe(effects?.get(key)) || (effects && key === ONLY_MY_CODE ? "hides nothing here" : "");
-  const text = el("span", {}, title, el("small", {}, effect));
+  const text = el("span", {}, ...(preset.filter ? filterInWords(preset.filter) : [title]), el("small", {}, effect));
   const rules =
     boot.form !== "file" && button("⋯", () => openPreset(preset, refresh), "quiet icon small", `Rules of ${name}`);
   return el("li", {}, el("label", { className: "preset", title: description }, box, text), rules);
@@ -107,6 +109,6 @@ export function startPresets() {
   onChangeAtRest(() => {
     draw();
     const revisions = boot.presets.map(({ key }) => key).filter((key) => key.includes("@"));
-    loader.load(apiPath("presets", ["metric"], { detail: "basic", preset: revisions }));
+    loader.load(apiPath("presets", ["metric", "base", "own"], { detail: "basic", preset: revisions }));
   });
 }

@@ -1,7 +1,6 @@
 // Keeps the browser's address and history in step with the view.
 
-import { toQueryString } from "../../common/query.js";
-import { restoreView } from "./view.js";
+import { queryOf, restoreView } from "./view.js";
 
 /**
  * Follows Back and Forward from now on.
@@ -14,13 +13,19 @@ export function addressOf(form) {
     if (form !== "file") reloadIfAccessLost();
   });
   return (view, entry) => {
-    // A short link without a query opens its stored view. So an empty view is written as `names=2`, the default level.
-    const query = toQueryString(view) || (location.pathname.includes("/s/") ? "names=2" : "");
     // A file always opens on the view that was exported, and a frame must not fill the history of the page around it.
-    const address = form === "file" || entry === "first" ? undefined : location.pathname + (query && `?${query}`);
+    const keepsAddress =
+      form === "file" || (entry === "first" && (location.pathname.includes("/s/") || !hasGained(view)));
+    const address = keepsAddress ? undefined : `${location.pathname}?${queryOf(view)}`;
     history[window === parent && entry === "new" ? "pushState" : "replaceState"](String(view), "", address);
   };
 }
+
+/**
+ * Whether the server has added to the view in the address.
+ * @param {URLSearchParams} view
+ */
+const hasGained = (view) => [...view.keys()].some((name) => !new URLSearchParams(location.search).has(name));
 
 /**
  * Back and Forward may return to a view after the user has signed out, the link was revoked or the profile was deleted.

@@ -32,6 +32,16 @@ function withoutEmptyBase(reply) {
 }
 
 /**
+ * Adds to the name `(all frames hidden)` what those stacks are.
+ * @param {any} reply
+ */
+function withContents(reply) {
+  const frames = [reply, reply.frames, reply.rows, reply.levels?.[0]?.rows].flat();
+  for (const frame of frames) if (frame?.holds) frame.name += `: ${frame.holds}`;
+  return reply;
+}
+
+/**
  * A path that is no report's, for a loader.
  * @type {<Path extends string>(path: Path) => ReportPath<ReplyTo<Path>>}
  */
@@ -74,7 +84,7 @@ export class Loader {
       const reply = await get(path, signal);
       if (signal.aborted) return;
       setFailure(this, null);
-      this.show(withoutEmptyBase(reply));
+      this.show(withoutEmptyBase(withContents(reply)));
     } catch (error) {
       if (signal.aborted) return;
       this.#path = "";

@@ -12,8 +12,8 @@ import { toQueryString } from "../../common/query.js";
  * @property {string} key the `tab` parameter
  * @property {string} name
  * @property {string[]} ignores parameters, or whole stages. The address keeps them for other tabs, and their controls hide.
- * @property {string[]} [controls] those that only some tabs have: `by` and `csv`
- * @property {string} [metric] the only one that it shows
+ * @property {string[]} [controls] those that only some tabs have: `by`, `color`, `rows` and `csv`
+ * @property {Record<string, string>} [fixes] parameters that have one value in it, such as its only metric
  */
 
 /** @type {{profileId: string, stages: Record<string, string>, writeAddress: WriteAddress}} */
@@ -38,11 +38,18 @@ let lastGesture = "";
 /** Is not 0 while the address lags behind the view, during a gesture. */
 let addressTimer = 0;
 
+/** @param {string} query */
+function parsed(query) {
+  const params = new URLSearchParams(query);
+  params.delete("names", "2");
+  params.sort();
+  return params;
+}
+
 /** @param {typeof setting & {query: string}} given */
 export function openView(given) {
   setting = given;
-  view = new URLSearchParams(given.query);
-  view.sort();
+  view = parsed(given.query);
   setting.writeAddress(view, "first");
 }
 
@@ -54,7 +61,7 @@ export function restoreView(query) {
   clearTimeout(addressTimer);
   addressTimer = 0;
   lastGesture = "";
-  view = new URLSearchParams(query);
+  view = parsed(query);
   announceChange();
 }
 
@@ -108,10 +115,20 @@ function viewWith(changes) {
 }
 
 /**
+ * An address without a view opens a link's stored view, or the view that reads best. So a plain view is written with
+ * `names=2`, the default level.
+ * @param {URLSearchParams} params
+ */
+export function queryOf(params) {
+  const isPlain = [...params.keys()].every((name) => name === "base");
+  return [toQueryString(params), isPlain && "names=2"].filter(Boolean).join("&");
+}
+
+/**
  * The page's address after some changes.
  * @param {Changes} changes
  */
-export const addressWith = (changes) => `?${toQueryString(viewWith(changes)) || "names=2"}`;
+export const addressWith = (changes) => `?${queryOf(viewWith(changes))}`;
 
 /**
  * Corrects the view without adding an entry to the browser's history.
@@ -172,10 +189,10 @@ export const tabKey = () => openTab().key;
  */
 const holds = (list, name) => list.includes(name) || list.includes(setting.stages[name]);
 
-/** @param {string} name a parameter, or `csv` */
+/** @param {string} name a parameter, or a control */
 export function tabUses(name) {
   const { ignores, controls = [] } = openTab();
-  return ["by", "csv"].includes(name) ? controls.includes(name) : !holds(ignores, name);
+  return ["by", "color", "rows", "csv"].includes(name) ? controls.includes(name) : !holds(ignores, name);
 }
 
 /** What a row of the function table is: a function, line, file or binary. Without `by`, the `lines` flag decides. */
@@ -189,9 +206,8 @@ export const tableGranularity = () => view.get("by") ?? (isFlagOn("lines") ? "li
  */
 export function effectiveView() {
   const effective = new URLSearchParams([...view].filter(([name]) => tabUses(name)));
-  const { metric } = openTab();
   if (tabUses("by") && tableGranularity() === "line") effective.set("lines", "true");
-  if (metric) effective.set("metric", metric);
+  for (const [name, value] of Object.entries(openTab().fixes ?? {})) effective.set(name, value);
   return effective;
 }
 

@@ -18,6 +18,8 @@ import { MatchStepper } from "./matches.js";
  */
 
 const MAX_CRUMBS = 5;
+/** What the view that a profile opens on may have switched on. */
+const SIMPLIFYING = ["preset", "merge_numbered", "group"];
 
 /**
  * @param {Layout} layout
@@ -55,6 +57,10 @@ function flamegraphTab() {
   const foldButton = button("Fold the trunk", () => changeView({ unfold: null }));
   foldButton.hidden = true;
   const wholeButton = button("Show the whole width", () => changeView({ window: null }));
+  const plainButton = button("Plain graph", () =>
+    changeView(Object.fromEntries(SIMPLIFYING.map((name) => [name, null]))),
+  );
+  plainButton.title = "Turn off the presets, the merging and the groups";
   const [crumbs, empty] = [el("nav", { className: "caption", ariaLabel: "Zoom" }), new EmptyState()];
   const matches = new MatchStepper(flame, () => loader.settled.then(() => flame.settled));
   const show = (/** @type {Graph} */ graph) => {
@@ -84,7 +90,7 @@ function flamegraphTab() {
       "div",
       "tab",
       heaviest.element,
-      el("div", "row nowrap", crumbs, matches.element, el("div", "matches", wholeButton, foldButton)),
+      el("div", "row nowrap", crumbs, matches.element, el("div", "matches", wholeButton, foldButton, plainButton)),
       flame.surface.element,
       flame.minimap?.element,
       empty.element,
@@ -95,6 +101,7 @@ function flamegraphTab() {
       selectedKey = view.get("frame");
       loader.load(path());
       matches.update();
+      plainButton.hidden = !SIMPLIFYING.some((name) => view.has(name));
       wholeButton.hidden = !view.has("window");
       const before = rest;
       rest = addressWith({ window: null });

@@ -1,5 +1,7 @@
 // The line above the flame graph that names the functions with the most self weight.
 
+import { get } from "../../common/api.js";
+import { attempt } from "../../common/dialog.js";
 import { el, fill } from "../../common/dom.js";
 import { changeLabel, formatPercent } from "../../common/format.js";
 import { Loader } from "../state/loader.js";
@@ -9,13 +11,22 @@ import { FRAME_STAGES, apiPath, changeView, view } from "../state/view.js";
 
 const COUNT = 3;
 
+/**
+ * Selects a function, and zooms to its widest call.
+ * @param {string} frame
+ */
+async function show(frame) {
+  const { matches } = await get(apiPath("matches", [...FRAME_STAGES, "invert", "group"], { frame, limit: 1 }));
+  changeView({ frame, focus: matches[0]?.focus ?? null });
+}
+
 export class Heaviest {
   element = el("div", "heaviest");
   #loader = new Loader((/** @type {Table<FunctionRow>} */ { rows, matched, metric, base_matched: baseMatched }) => {
     const entry = (/** @type {FunctionRow} */ { name, key, part, self, base_self: before }) =>
       el(
         "button",
-        { className: "quiet small", title: name.slice(0, 2000), onclick: () => changeView({ frame: part ?? key }) },
+        { className: "quiet small", title: name.slice(0, 2000), onclick: () => attempt(() => show(part ?? key)) },
         el(
           "strong",
           {},

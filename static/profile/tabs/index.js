@@ -19,14 +19,18 @@ import { changeView, offerTabs, onChange, openTab, tabUses } from "../state/view
 
 /**
  * A tab's one declaration. The source line filters hide every kernel, so a tab that `showsKernels` drops them.
+ * A tab that is `within` another shares that tab's button.
  * @typedef {import("../state/view.js").TabRules &
- *   {isOffered: boolean, showsKernels?: boolean, create: () => Tab, instance?: Tab}} TabEntry
+ *   {isOffered: boolean, showsKernels?: boolean, within?: string, create: () => Tab, instance?: Tab}} TabEntry
  */
 
 /** @type {TabEntry[]} */
 let entries = [];
 
 const currentEntry = () => /** @type {TabEntry} */ (openTab());
+
+const withButtons = () => entries.filter(({ within }) => !within);
+const currentButton = () => withButtons().findIndex(({ key }) => key === (currentEntry().within ?? currentEntry().key));
 
 export const currentTab = () => (currentEntry().instance ??= currentEntry().create());
 
@@ -40,7 +44,8 @@ const switchTo = ({ key, showsKernels }) =>
 
 /** @param {number} step */
 export function stepTab(step) {
-  switchTo(entries[(entries.indexOf(currentEntry()) + step + entries.length) % entries.length]);
+  const tabs = withButtons();
+  switchTo(tabs[(currentButton() + step + tabs.length) % tabs.length]);
 }
 
 function hasFocus() {
@@ -52,14 +57,18 @@ function hasFocus() {
 export function startTabs(tabs) {
   offerTabs((entries = tabs.filter(({ isOffered }) => isOffered)));
   const [list, panel] = [find("#tabs"), find("#panel")];
-  const buttons = entries.map((entry) => el("button", { role: "tab", onclick: () => switchTo(entry) }, entry.name));
+  const buttons = withButtons().map((entry) =>
+    el("button", { role: "tab", onclick: () => switchTo(entry) }, entry.name),
+  );
   fill(list, ...buttons);
   list.onkeydown = ({ key }) => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
     if (!step) return;
     stepTab(step);
-    buttons[entries.indexOf(currentEntry())].focus();
+    buttons[currentButton()].focus();
   };
+  const rows = find("#rows", HTMLSelectElement);
+  rows.onchange = () => changeView({ tab: rows.value, sort: null, frame: null });
   /** @type {Tab | undefined} */
   let shownTab;
   onChange(() => {
@@ -76,13 +85,14 @@ export function startTabs(tabs) {
       if (focusFollowsTab) tab.focus();
       shownTab = tab;
       panel.ariaLabel = name;
+      rows.value = key;
       // On a narrow screen the row of tabs scrolls.
-      list.scrollLeft = buttons[entries.indexOf(currentEntry())].offsetLeft - list.clientWidth / 2;
+      list.scrollLeft = buttons[currentButton()].offsetLeft - list.clientWidth / 2;
     }
     buttons.forEach((button, index) =>
       Object.assign(button, {
-        ariaSelected: String(entries[index].key === key),
-        tabIndex: entries[index].key === key ? 0 : -1,
+        ariaSelected: String(index === currentButton()),
+        tabIndex: index === currentButton() ? 0 : -1,
       }),
     );
     for (const control of document.querySelectorAll("[data-control]"))

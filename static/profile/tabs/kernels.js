@@ -18,12 +18,12 @@ import { RATE_COLUMN, shareCell, tableTab } from "./table.js";
 const statisticColumn = (title, sort) => ({
   title,
   sort,
-  width: 80,
+  width: 72,
   cell: (row) => (row[sort] === null ? "–" : formatWeight(row[sort])),
 });
 
 /** @type {Column<Kernel>} */
-const COUNT_COLUMN = { title: "Count", sort: "count", width: 76, cell: (row) => formatAmount(row.count, "count") };
+const COUNT_COLUMN = { title: "Count", sort: "count", width: 68, cell: (row) => formatAmount(row.count, "count") };
 
 /** @type {Column<Kernel>} */
 const OPERATOR_COLUMN = {
@@ -58,8 +58,13 @@ const COMPARISON_COLUMNS = [
   statisticColumn("Mean", "mean"),
 ];
 
+/** These give way, in this order, until the names have room. */
+const MINOR_STATISTICS = ["min", "max", "p50"];
+const LEAST_NAME_WIDTH = 440;
+
 function kernelsTab() {
   const sort = () => view.get("sort") ?? (view.has("base") ? "change" : "total");
+  /** @type {import("./index.js").Tab} */
   const table = tableTab({
     label: "Kernels",
     sort,
@@ -74,7 +79,14 @@ function kernelsTab() {
       const rate = hasRates && !isComparison ? [RATE_COLUMN] : [];
       // An operator's shapes need the room of the statistics.
       const hasOperators = rows.some((row) => row.group?.operator !== undefined);
-      return hasOperators ? [OPERATOR_COLUMN, ...columns.slice(0, 3), ...rate] : [...columns, ...rate];
+      if (hasOperators) return [OPERATOR_COLUMN, ...columns.slice(0, 3), ...rate];
+      const shown = [...columns, ...rate];
+      const roomForNames = () => shown.reduce((room, { width }) => room - width, table.element.clientWidth);
+      for (const minor of MINOR_STATISTICS.filter((key) => key !== sort())) {
+        const at = shown.findIndex((column) => column.sort === minor);
+        if (at >= 0 && roomForNames() < LEAST_NAME_WIDTH) shown.splice(at, 1);
+      }
+      return shown;
     },
     frame: (/** @type {Kernel} */ row) => ({ ...row, kind: "gpu" }),
   });
@@ -95,8 +107,8 @@ export const KERNELS_TAB = {
   name: "Kernels",
   isOffered: boot.has_kernels,
   ignores: ["paths", "lines", "collapse"],
-  controls: ["csv"],
-  metric: "gpu_time",
+  controls: ["rows", "csv"],
+  fixes: { metric: "gpu_time" },
   showsKernels: true,
   create: kernelsTab,
 };

@@ -45,7 +45,7 @@ export const RATE_COLUMN = {
 };
 
 /**
- * @param {Frame & {total: number, base_total?: number, group?: Record<string, string>}} row
+ * @param {Frame & {total: number, base_total?: number | null, group?: Record<string, string> | null, color?: string}} row
  * @param {LookAlikes} names
  */
 export function nameCell(row, names) {
@@ -55,7 +55,7 @@ export function nameCell(row, names) {
   return el(
     "div",
     { role: "gridcell", className: "split", title: name.slice(0, 2000) },
-    before === undefined && swatch(frameColor(row)),
+    before === undefined && swatch(row.color ?? frameColor(row)),
     ...Object.entries(row.group ?? {})
       .filter(([key]) => key !== "operator")
       .map(([key, value]) =>
@@ -78,9 +78,10 @@ export function nameCell(row, names) {
  * @param {() => string} spec.sort
  * @param {(isComparison: boolean, table: Table<T>) => Column<T>[]} spec.columns the columns after the name
  * @param {(row: T) => Frame & T} spec.frame
+ * @param {(reply: Table<T>) => void} [spec.onReply]
  * @returns {Tab}
  */
-export function tableTab({ label, path, sort, columns, frame }) {
+export function tableTab({ label, path, sort, columns, frame, onReply }) {
   const empty = new EmptyState();
   const grid = new Grid(
     { className: "table", role: "grid", ariaLabel: label },
@@ -162,6 +163,7 @@ export function tableTab({ label, path, sort, columns, frame }) {
     frameParamOfReply = view.get("frame");
     names = new LookAlikes(reply.rows);
     showSummary(reply);
+    onReply?.(reply);
     empty.setMessage(!reply.count && "Nothing matches this view.");
     const selectedRow = scrollsToSelection ? reply.frame_row : undefined;
     scrollsToSelection = false;

@@ -2,7 +2,8 @@
 
 import { el, term } from "../../common/dom.js";
 import { actionsFor } from "../actions.js";
-import { Chart, keylessFrame, withAllTracks } from "../draw/chart.js";
+import { Chart } from "../draw/chart.js";
+import { keylessFrame, withAllTracks } from "../draw/tracks.js";
 import { valueAt } from "../draw/counter.js";
 import { formatAmount, formatTime } from "../../common/format.js";
 import { Loader } from "../state/loader.js";
@@ -63,8 +64,8 @@ function selectedBlock({ tracks, frames, frame: selectedKey = "" }) {
  * @param {string} key
  */
 function neighbour(chart, key) {
-  const rows = chart.lanes.flatMap(({ track, rowCount }) =>
-    Array.from({ length: rowCount }, (_, depth) => ({ track, depth })),
+  const rows = chart.lanes.flatMap(({ track, rowCount, firstDepth }) =>
+    Array.from({ length: rowCount }, (_, row) => ({ track, depth: firstDepth + row })),
   );
   const { start, track, depth } = chart.selected ?? { start: timeRange().from, track: null, depth: 0 };
   const at = rows.findIndex((row) => row.track.id === track?.id && row.depth === depth);
@@ -112,6 +113,7 @@ class TimelineTab {
     const shape = apiPath("timeline", [...FRAME_STAGES, "search"], WHOLE_TIME);
     if (view.get("block") !== this.#lastBlockParam) this.#outline(null);
     this.#lastBlockParam = view.get("block");
+    this.#chart.setColoring(view.get("color"));
     this.#surface.redraw();
     if (shape !== this.#shape) {
       this.#shape = shape;
@@ -160,6 +162,7 @@ class TimelineTab {
     // If only the range has changed, a selected block that is now outside the range stays selected.
     if (block || this.#isReshaped) this.#outline(block);
     if (block && this.#isReshaped) {
+      this.#chart.unfold(block.track.id, block.depth);
       this.#surface.reveal(this.#bandAround(block));
       this.#surface.keepInSight(this.#bandAround(block));
     }
@@ -255,6 +258,7 @@ class TimelineTab {
     const terms = [
       ...term("Duration", formatAmount(length, "nanoseconds")),
       ...term("Start", formatTime(block.start, Math.max(1, length / 10))),
+      ...(block.frame < 0 ? term("Mostly", this.#chart.timeline?.frames[block.mostly ?? -1]?.name) : []),
     ];
     showTooltip(this.#frameOf(block), terms, at);
   }
@@ -345,6 +349,7 @@ export const TIMELINE_TAB = {
   name: "Timeline",
   isOffered: boot.duration > 0,
   ignores: ["paths", "groups"],
+  controls: boot.has_devices ? ["color"] : [],
   showsKernels: true,
   create: timelineTab,
 };

@@ -1,5 +1,6 @@
 // The Call tree tab: a table of call paths that opens row by row.
 
+import { get } from "../../common/api.js";
 import { attempt } from "../../common/dialog.js";
 import { button, el, fill } from "../../common/dom.js";
 import { changeLabel, formatAmount } from "../../common/format.js";
@@ -48,6 +49,28 @@ function columns() {
 /** @param {Record<string, string | number>} extra */
 const requestPath = (extra) => apiPath("tree", GRAPH_STAGES, extra);
 
+const selection = () => `${view.get("frame") ?? ""} ${view.get("row") ?? ""}`;
+
+/**
+ * The call path of a node from the root, in the keys that the tree's rows have.
+ * @param {string} focus may be from a view with other presets or names
+ */
+const resolved = async (focus) => (focus ? (await get(requestPath({ focus, limit: 1 }))).focus : "");
+
+/** @param {Record<string, string>} wanted a search or a frame */
+async function widestMatch(wanted) {
+  const { matches } = await get(apiPath("matches", GRAPH_STAGES, { ...wanted, detail: "basic" }));
+  const zoom = view.get("focus") ?? "";
+  return resolved((matches.find(({ focus }) => focus.startsWith(zoom)) ?? matches[0])?.focus ?? "");
+}
+
+/** The selected row, or else the widest call of the selected function. */
+function selectedPath() {
+  const [focus, row, frame] = ["focus", "row", "frame"].map((name) => view.get(name) ?? "");
+  if (frame && !row.endsWith(frame)) return widestMatch({ frame });
+  return resolved(row && [focus, row].filter(Boolean).join("."));
+}
+
 /** @implements {Tab} */
 class TreeTab {
   #grid = new Grid(
@@ -70,8 +93,8 @@ class TreeTab {
   #rows = null;
   /** The index of the row that the keys act on. */
   #cursor = 0;
-  /** The `row` parameter that the cursor is at. */
-  #shownRow = "";
+  /** What the cursor has followed: the selection, and the search. */
+  #followed = { selection: "", search: "" };
   /** Keys and clicks wait for one another, so that quick typing acts on rows that have arrived. */
   #queue = Promise.resolve();
   #loader = new Loader((/** @type {CallTree} */ reply) => {
@@ -91,7 +114,8 @@ class TreeTab {
     // Below a long trunk the table starts at the first branch, since the rows above it all say the same.
     const { list } = this.#rows;
     const trunkEnd = list.findIndex(({ childCount, parent }) => childCount !== 1 || parent?.childCount !== 1);
-    [this.#cursor, this.#shownRow] = [trunkEnd >= LONG_TRUNK && list[trunkEnd].childCount ? trunkEnd : 0, ""];
+    this.#cursor = trunkEnd >= LONG_TRUNK && list[trunkEnd].childCount ? trunkEnd : 0;
+    this.#followed = { selection: " ", search: "" };
     this.#draw();
     this.#grid.element.scrollTop = this.#cursor * ROW_HEIGHT;
     this.update();
@@ -110,13 +134,19 @@ class TreeTab {
 
   update() {
     this.#loader.load(this.path());
-    const [rows, wanted] = [this.#rows, view.get("row") ?? ""];
+    const [rows, before] = [this.#rows, this.#followed];
+    const now = { selection: selection(), search: view.get("search")?.trim() ?? "" };
     this.#draw();
-    if (!rows || wanted === this.#shownRow) return;
-    this.#shownRow = wanted;
+    if (!rows || (now.selection === before.selection && now.search === before.search)) return;
+    this.#followed = now;
+    // A tree that has just opened goes to its selected row, if it has one, whatever the search.
+    const followsSearch =
+      now.search && now.search !== before.search && (now.selection === before.selection || !view.has("row"));
     this.#enqueue(async () => {
-      const node = await rows.reveal(wanted ? wanted.split(".") : []);
-      if (rows === this.#rows) this.#cursor = Math.max(0, rows.list.indexOf(node));
+      const path = await (followsSearch ? widestMatch({ search: now.search }) : selectedPath());
+      const below = path.startsWith(rows.focus) ? path.slice(rows.focus.length).split(".").filter(Boolean) : [];
+      const node = await rows.reveal(below);
+      if (rows === this.#rows && below.length) this.#cursor = Math.max(0, rows.list.indexOf(node));
     });
   }
 
@@ -165,8 +195,9 @@ class TreeTab {
     this.#cursor = Math.max(0, Math.min(list.length - 1, index));
     const node = list[this.#cursor];
     if (!node?.row) return;
-    this.#shownRow = pathTo(node).join(".");
-    changeView({ frame: keyOf(node), row: this.#shownRow }, "row");
+    const [frame, row] = [keyOf(node), pathTo(node).join(".")];
+    this.#followed.selection = `${frame} ${row}`;
+    changeView({ frame, row }, "row");
   }
 
   /** @param {number} index */

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use crate::budget::{Budget, Overrun};
 use crate::profile::TimeRange;
 
-const BYTES_PER_BLOCK: usize = 28;
+const BYTES_PER_BLOCK: usize = 36;
 
 /// The blocks of one track, in columns.
 #[derive(Default, Serialize, ToSchema)]
@@ -20,6 +20,8 @@ pub struct Blocks {
     pub end: Vec<i64>,
     /// An index in `frames`, or -1 for a stretch of calls that are each too short to see.
     pub frame: Vec<i64>,
+    /// The same as `frame`, but for such a stretch the call that fills most of it.
+    pub mostly: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -57,8 +59,18 @@ pub struct Packer<'a, Name> {
 #[derive(Clone)]
 struct Stretch<Name> {
     time: TimeRange,
-    /// The name of the stretch's only call, or `None` once the stretch has several calls.
-    only_name: Option<Name>,
+    has_several_calls: bool,
+    /// The calls with the most time so far. A further name takes the place of the lightest.
+    heaviest: [(Name, i64); 4],
+}
+
+impl<Name: Copy + Eq> Stretch<Name> {
+    fn add(&mut self, name: Name, time: &TimeRange) {
+        (self.time.end, self.has_several_calls) = (self.time.end.max(time.end), true);
+        let known = self.heaviest.iter().position(|&(known, _)| known == name);
+        let slot = known.or_else(|| (0..self.heaviest.len()).min_by_key(|&slot| self.heaviest[slot].1)).unwrap_or(0);
+        self.heaviest[slot] = (name, self.heaviest[slot].1.saturating_add(time.end - time.start));
+    }
 }
 
 impl<'a, Name: Copy + Eq + Hash> Packer<'a, Name> {
@@ -80,15 +92,15 @@ impl<'a, Name: Copy + Eq + Hash> Packer<'a, Name> {
             && let Some(stretch) = &mut self.stretches[depth]
             && time.start - stretch.time.end <= 2 * self.shape.pixel
         {
-            stretch.time.end = stretch.time.end.max(time.end);
-            stretch.only_name = None;
+            stretch.add(name, &time);
             return Ok(());
         }
         self.end_stretch(depth)?;
         if is_wide {
-            return self.add_block(depth, time, Some(name));
+            return self.add_block(depth, time, name, false);
         }
-        self.stretches[depth] = Some(Stretch { time, only_name: Some(name) });
+        let heaviest = [(name, time.end - time.start), (name, 0), (name, 0), (name, 0)];
+        self.stretches[depth] = Some(Stretch { time, has_several_calls: false, heaviest });
         Ok(())
     }
 
@@ -104,12 +116,13 @@ impl<'a, Name: Copy + Eq + Hash> Packer<'a, Name> {
     }
 
     fn end_stretch(&mut self, depth: usize) -> Result<(), Overrun> {
-        let Some(Stretch { time, only_name }) = self.stretches[depth].take() else { return Ok(()) };
+        let Some(Stretch { time, has_several_calls, heaviest }) = self.stretches[depth].take() else { return Ok(()) };
         let is_seen = depth == 0 || time.end - time.start >= self.shape.pixel || self.keeps_subpixel_stretches;
-        if is_seen { self.add_block(depth, time, only_name) } else { Ok(()) }
+        let (name, _) = heaviest.into_iter().rev().max_by_key(|&(_, time)| time).expect("a stretch has a call");
+        if is_seen { self.add_block(depth, time, name, has_several_calls) } else { Ok(()) }
     }
 
-    fn add_block(&mut self, depth: usize, time: TimeRange, name: Option<Name>) -> Result<(), Overrun> {
+    fn add_block(&mut self, depth: usize, time: TimeRange, name: Name, is_stretch: bool) -> Result<(), Overrun> {
         if self.block_count == self.shape.max_blocks {
             return Err(Overrun::Nodes(self.shape.max_blocks));
         }
@@ -117,7 +130,9 @@ impl<'a, Name: Copy + Eq + Hash> Packer<'a, Name> {
         self.blocks.depth.push(depth as u32);
         self.blocks.start.push(time.start);
         self.blocks.end.push(time.end);
-        self.blocks.frame.push(name.map_or(-1, |name| self.names.insert_full(name).0 as i64));
+        let (index, _) = self.names.insert_full(name);
+        self.blocks.frame.push(if is_stretch { -1 } else { index as i64 });
+        self.blocks.mostly.push(index);
         self.budget.hold(BYTES_PER_BLOCK)
     }
 }

@@ -41,6 +41,8 @@ pub struct Node {
     /// If the frame merges several functions, this is the key of the function that is heaviest at this node. It is
     /// `None` if the frame itself already has that key.
     pub part: Option<Key>,
+    /// Whether the part of its width that no child takes is in the grower's `window`, at least in part.
+    pub is_self_in_sight: bool,
 }
 
 /// A node of a stack tree, with the weight that reaches it along the path of a graph's node.
@@ -208,10 +210,14 @@ impl<'a> Grower<'a> {
             });
             let children =
                 self.open(&mut branch, least_width * window.map_or(1.0, |window| window.end - window.start))?;
+            let mut right = left + children.iter().map(|child| child.node.width).sum::<f64>();
+            branch.node.is_self_in_sight = self.window.as_ref().is_none_or(|window| {
+                right < window.end * start.top.node.width
+                    && left + branch.node.width > window.start * start.top.node.width
+            });
             if visit(&branch.node)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
-            let mut right = left + children.iter().map(|child| child.node.width).sum::<f64>();
             pending.extend(children.into_iter().rev().map(|child| {
                 right -= child.node.width;
                 (child, right)
@@ -231,7 +237,16 @@ impl<'a> Grower<'a> {
 
     fn branch(&self, frame: DisplayId, depth: u32, cursors: Vec<Cursor>) -> Branch {
         let zero = BySide::default();
-        let mut node = Node { frame, depth, total: zero, self_weight: zero, pruned: zero, width: 0.0, part: None };
+        let mut node = Node {
+            frame,
+            depth,
+            total: zero,
+            self_weight: zero,
+            pruned: zero,
+            width: 0.0,
+            part: None,
+            is_self_in_sight: true,
+        };
         cursors.iter().for_each(|cursor| self.add_to(&mut node, cursor));
         node.total = node.total.with_base_scaled(self.frames.samples.base_scale());
         Branch { node, cursors }

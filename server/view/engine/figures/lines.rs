@@ -114,7 +114,7 @@ fn weight_by_calling_line(
         nearest[node] = nearest[stacks.parent[node].index()];
         if has_line {
             nearest[node].in_any_code = Some(frame);
-            if profile.function(frame).origin == Origin::Own {
+            if profile.origin_of(profile.function(frame), &frames.samples.params.own) == Origin::Own {
                 nearest[node].in_own_code = Some(frame);
             }
         }

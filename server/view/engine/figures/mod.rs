@@ -1,5 +1,6 @@
 //! What reports and exports are made of: sums, graphs, charts and the like, all of display frames.
 
+pub mod all_hidden;
 pub mod anchors;
 pub mod blocks;
 pub mod calls;

@@ -1,4 +1,4 @@
-//! Finds the display frames that hold a text: in their name at any level, their symbol, their file or their binary.
+//! Finds the display frames that hold a text: in their name at any level, their symbol, their file or their binary's path.
 
 use fixedbitset::FixedBitSet;
 
@@ -64,7 +64,7 @@ fn find_in_originals(frames: &DisplayFrames, side: &Side, needle: &Needle, found
         if !matches!(frames.subject(id), Subject::Function { .. }) {
             continue;
         }
-        for text in [function.demangled, function.symbol, function.file, function.binary] {
+        for text in [function.demangled, function.symbol, function.file, function.path] {
             if tested.passes(text, holds_needle)? {
                 found.frames.insert(id.index());
                 if side.id() == SideId::Main {

@@ -34,6 +34,8 @@ struct Strictness {
     exact_steps: usize,
     /// Whether other frames may lie between two steps, as they do if a filter hid them when the path was made.
     allows_gaps: bool,
+    /// Whether a step may match a numbered sibling of its frame, as it must if they were merged when the path was made.
+    ignores_numbers: bool,
 }
 
 /// Follows the `focus` parameter. The path is matched exactly at first, and more loosely only if that does not reach
@@ -45,9 +47,12 @@ pub fn zoom(grower: &mut Grower) -> Result<Zoom, ViewError> {
     if best.progress < wanted && !is_path_in_other_samples(grower.frames)? {
         let sums = frame_sums(grower.frames)?;
         steps.truncate(steps.iter().rposition(|step| sums[step.frame.index()].is_present).map_or(0, |last| last + 1));
-        if best.progress < steps.len() {
-            let with_gaps = follow(grower, &steps, Strictness { exact_steps: 1, allows_gaps: true })?;
-            best = if with_gaps.progress > best.progress { with_gaps } else { best };
+        let with_gaps = Strictness { exact_steps: 1, allows_gaps: true, ignores_numbers: false };
+        for strictness in [with_gaps, Strictness { exact_steps: 0, allows_gaps: false, ignores_numbers: true }] {
+            if best.progress < steps.len() {
+                let looser = follow(grower, &steps, strictness)?;
+                best = if looser.progress > best.progress { looser } else { best };
+            }
         }
     }
     Ok(Zoom { start: best.start, is_cut_short: has_unknown_key || best.progress < wanted })
@@ -59,7 +64,7 @@ fn steps_of(frames: &DisplayFrames) -> Result<(Vec<Step>, bool), Overrun> {
     let mut steps: Vec<Step> = Vec::new();
     for &key in &frames.samples.params.focus {
         frames.samples.budget.check()?;
-        match frames.find(key) {
+        match frames.find(key).or_else(|| frames.numbered_group(key)) {
             Some(frame) if frames.collapses(frame) && steps.last().is_some_and(|last| last.frame == frame) => {}
             Some(frame) => steps.push(Step { frame, family: frames.family(frame) }),
             None if frames.knows(key) => {}
@@ -70,10 +75,11 @@ fn steps_of(frames: &DisplayFrames) -> Result<(Vec<Step>, bool), Overrun> {
 }
 
 fn follow_without_gaps(grower: &mut Grower, steps: &[Step]) -> Result<Reached, Overrun> {
-    let mut best = follow(grower, steps, Strictness { exact_steps: steps.len(), allows_gaps: false })?;
+    let mut best =
+        follow(grower, steps, Strictness { exact_steps: steps.len(), allows_gaps: false, ignores_numbers: false })?;
     for exact_steps in [1, 0] {
         if best.progress < steps.len() {
-            let looser = follow(grower, steps, Strictness { exact_steps, allows_gaps: false })?;
+            let looser = follow(grower, steps, Strictness { exact_steps, allows_gaps: false, ignores_numbers: false })?;
             best = if looser.progress > best.progress { looser } else { best };
         }
     }
@@ -113,7 +119,9 @@ fn follow(grower: &mut Grower, steps: &[Step], strictness: Strictness) -> Result
     let frames = grower.frames;
     let takes_step = |progress: usize, frame: DisplayId| {
         let (step, must_be_exact) = (&steps[progress], steps.len() - progress <= strictness.exact_steps);
-        frame == step.frame || !must_be_exact && step.family.is_some() && frames.family(frame) == step.family
+        frame == step.frame
+            || !must_be_exact && step.family.is_some() && frames.family(frame) == step.family
+            || strictness.ignores_numbers && frames.are_numbered_siblings(frame, step.frame)
     };
     let reach = match steps.last() {
         Some(last) if strictness.allows_gaps => Some(Reach::new(grower, |frame| frame == last.frame)?),
@@ -131,6 +139,7 @@ fn follow(grower: &mut Grower, steps: &[Step], strictness: Strictness) -> Result
         let progress = candidate.progress;
         let children = match reach {
             Some(_) => grower.open(&mut candidate.branch, 0.0)?,
+            None if strictness.ignores_numbers => grower.open(&mut candidate.branch, 0.0)?,
             None => {
                 grower.open_to(&mut candidate.branch, steps[progress].frame, |frame| takes_step(progress, frame))?
             }

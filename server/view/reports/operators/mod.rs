@@ -185,7 +185,7 @@ fn describe(row: &Row, samples: &Samples, frames: &DisplayFrames, device: &Peaks
     let known = |amount: f64| (main.is_operator && !main.lacks_cost && amount > 0.0).then(|| Amount(amount.round()));
     let longest_kernel = main.kernels.iter().max_by(|a, b| a.1.total_cmp(b.1).then(a.0.cmp(b.0)));
     let main_profile = samples.main.profile();
-    let kernel_name = |frame| budget.copy(&main_profile.function(frame).name_at(&main_profile.strings, Level::One));
+    let kernel_name = |frame| budget.copy(&main_profile.function(frame).name_at(&main_profile.strings, Level::Two));
     Ok(OperatorRow {
         name: budget.copy(name.strip_suffix(&suffix).unwrap_or(&name))?,
         shapes,

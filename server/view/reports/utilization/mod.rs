@@ -52,7 +52,7 @@ pub static REPORT: Report<Utilization> = Report::new(
     examples: "emberview summary trace.json.gz\n\
                emberview summary report.sqlite --steps iteration --markdown\n\
                emberview summary new.json.gz --base old.json.gz",
-    parameters: ParameterSet::of(&[Stage::Selection], &["base", "peak"]),
+    parameters: ParameterSet::of(&[Stage::Selection], &["base", "peak", "own"]),
     rows: 20,
 });
 

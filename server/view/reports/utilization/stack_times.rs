@@ -79,8 +79,9 @@ impl StackTimes {
     }
 
     /// The line of the user's own code that holds most of the time, if it holds a quarter.
-    pub fn own_line(&self, profile: &Profile) -> Option<FrameId> {
-        let is_own_line = |function: &Function| function.origin == Origin::Own && function.file != StringId::EMPTY;
+    pub fn own_line(&self, profile: &Profile, own: &[String]) -> Option<FrameId> {
+        let is_own_line =
+            |function: &Function| profile.origin_of(function, own) == Origin::Own && function.file != StringId::EMPTY;
         self.heaviest_innermost(profile, is_own_line, FrameId::index)
     }
 
@@ -89,7 +90,7 @@ impl StackTimes {
     pub fn operator(&self, profile: &Profile) -> Option<FrameId> {
         let is_operator = |function: &Function| {
             let name = profile.text(function.name);
-            name.starts_with("nn.Module: ") || function.kind == Kind::Span && name.contains("::")
+            profile.is_module(function) || function.kind == Kind::Span && name.contains("::")
         };
         let heaviest =
             self.heaviest_innermost(profile, is_operator, |frame| profile.frames[frame.index()].function.index());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{column, is_noticed, kinds, micros, overview};
+use super::{column, is_noticed, kinds, micros, operator_table, overview};
 use crate::testing::{archive, comparison, corpus, kernels, open, top, unpacked};
 use crate::view::LoadedProfile;
 use crate::view::reports::utilization::utilization;
@@ -19,6 +19,11 @@ fn answers(file: &str) -> Vec<Value> {
 
 fn first_finding(file: &str) -> Value {
     overview(&load(file), "")["findings"][0].clone()
+}
+
+/// Whether no finding is about waiting.
+fn is_of_busy_device(reply: &Value) -> bool {
+    kinds(reply).as_array().unwrap().iter().all(|kind| kind == "small_kernels" || kind == "below_roof")
 }
 
 fn says(finding: &Value, words: &str) -> bool {
@@ -79,7 +84,7 @@ fn a_servers_steps_have_phases_and_tokens() {
     for (file, phase, tokens) in [("vllm-decode", "decode", 32), ("sglang-prefill", "prefill", 15_360)] {
         let reply = overview(&load(&format!("models/{file}.json.gz")), "");
         assert_eq!([&reply["steps"][0]["phase"], &reply["steps"][0]["tokens"]], [&json!(phase), &json!(tokens)]);
-        assert_eq!(kinds(&reply), json!([]));
+        assert!(is_of_busy_device(&reply), "{}", kinds(&reply));
     }
     let reply = overview(&load("faults/server-steps.json"), "");
     assert_eq!(
@@ -133,7 +138,7 @@ fn ranks_wait_only_for_their_own_partners() {
 #[test]
 #[cfg_attr(not(has_corpus), ignore = "reads third-party profiles from ../shared/corpus")]
 fn a_finding_says_only_what_the_trace_shows() {
-    assert!(says(&first_finding("models/timesformer-h100.json.gz"), "preprocess"));
+    assert!(overview(&load("models/timesformer-h100.json.gz"), "")["findings"].to_string().contains("preprocess"));
     let eager = first_finding("models/vllm-eager-b200.json.gz");
     assert!(eager["kind"] == "launch_bound" && eager["code"].is_null() && says(&eager, "nn.Module"), "{eager}");
     let compiled = first_finding("models/diffusion-compiled.json.gz");
@@ -149,7 +154,7 @@ fn a_finding_says_only_what_the_trace_shows() {
         "kineto/rocm-hip-graph-sglang-with-stack.json.gz",
         "faults/graph-replays-lost.json",
     ] {
-        assert_eq!(first_finding(file), Value::Null, "{file}");
+        assert!(is_of_busy_device(&overview(&load(file), "")), "{file}");
     }
     assert!(is_noticed(&load("faults/graph-replays-lost.json"), "8 of 10"));
     assert!(is_noticed(&load("faults/whole-graphs.sqlite"), "99% of the device time"));
@@ -174,4 +179,37 @@ fn the_recorders_faults_are_mended() {
     assert_eq!(overview(&load("faults/rocm-copy-kernels.json"), "")["devices"][0]["exposed_copy"], 7_000_000);
     let rate = kernels(&load("faults/fp4.json"), "").rows[0].rates.flops_per_second.unwrap().0;
     assert_eq!((rate / 1e12).round(), 1374.0);
+}
+
+#[test]
+#[cfg_attr(not(has_corpus), ignore = "reads third-party profiles from ../shared/corpus")]
+fn operation_counts_agree_with_another_tools() {
+    let entries: Vec<Value> =
+        answers("models/answers.json").into_iter().filter(|entry| entry["flops"].is_object()).collect();
+    assert_eq!(entries.len(), 3);
+    for entry in entries {
+        let table = operator_table(&load(entry["file"].as_str().unwrap()), "");
+        for (category, theirs) in entry["flops"].as_object().unwrap() {
+            let rows = table["rows"].as_array().unwrap().iter().filter(|row| row["category"] == **category);
+            let ours: f64 = rows.filter_map(|row| row["flops"].as_f64()).sum();
+            assert!((ours / theirs.as_f64().unwrap() - 1.0).abs() < 0.01, "{} {category}", entry["file"]);
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_corpus), ignore = "reads third-party profiles from ../shared/corpus")]
+fn a_capture_gives_every_kernel_of_its_replay_a_module() {
+    let with_capture = |files: [&str; 2]| {
+        let [replay, capture] = files.map(|file| String::from_utf8(unpacked(&corpus(file))).unwrap());
+        open(archive(&[("replay", &replay), ("capture", &capture)]))
+    };
+    let sglang =
+        with_capture(["kineto/rocm-hip-graph-sglang-with-stack.json.gz", "models/sglang-decode-capture.json.gz"]);
+    assert_eq!(total_of(&sglang, "merge_numbered=true", "nn.Module: MergedColumnParallelLinear"), 2417);
+    assert_eq!(kinds(&overview(&sglang, "")), json!(["small_kernels"]));
+    let vllm = with_capture(["models/vllm-decode.json.gz", "models/vllm-decode-capture.json.gz"]);
+    assert!(!is_noticed(&sglang, "Graph replays") && !is_noticed(&vllm, "Graph replays"));
+    let categories = &overview(&load("models/vllm-decode.json.gz"), "")["devices"][0]["categories"];
+    assert_eq!(micros(categories, ["moe", "gemm", "attention"]).map(|time| time / 100), [76, 12, 8]);
 }

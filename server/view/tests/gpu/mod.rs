@@ -6,8 +6,10 @@ mod figures;
 mod findings;
 mod misreads;
 mod missing_work;
+mod operators;
 mod properties;
 mod ranks;
+mod replays;
 mod shapes;
 mod steps;
 
@@ -26,6 +28,7 @@ const ALL_REDUCE: &str = "ncclDevKernel_AllReduce";
 struct Trace {
     events: Vec<Value>,
     rank: Option<usize>,
+    device_name: Option<&'static str>,
     thread: i64,
     device: i64,
     stream: i64,
@@ -94,7 +97,8 @@ impl Trace {
     }
 
     fn text(&self) -> String {
-        json!({"schemaVersion": 1, "distributedInfo": {"rank": self.rank}, "traceEvents": self.events}).to_string()
+        let devices = Vec::from_iter(self.device_name.map(|name| json!({"id": 0, "name": name})));
+        json!({"schemaVersion": 1, "deviceProperties": devices, "distributedInfo": {"rank": self.rank}, "traceEvents": self.events}).to_string()
     }
 
     fn open(&self) -> Arc<LoadedProfile> {
@@ -111,6 +115,11 @@ fn merge(traces: &[Trace]) -> Arc<LoadedProfile> {
 #[track_caller]
 fn overview(profile: &Arc<LoadedProfile>, query: &str) -> Value {
     json!(utilization(&request(profile, query)).unwrap())
+}
+
+#[track_caller]
+fn operator_table(profile: &Arc<LoadedProfile>, query: &str) -> Value {
+    json!(crate::view::reports::operators::operators(&request(profile, query), &Default::default()).unwrap())
 }
 
 /// Some times of an object, in microseconds.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::profile::{Amount, FrameId, Function, HOST_TIME, Key, NumberType, TimeRange, Unit, base_name};
+use crate::symbol::Level;
 use crate::view::engine::time::time_set::ALL_TIME;
 use crate::view::reports::utilization::job::Job;
 use crate::view::reports::utilization::stack_times::StackTimes;
@@ -121,7 +122,8 @@ impl<'a> Writer<'a> {
     }
 
     pub fn name_of(&self, function: &Function) -> String {
-        shortened(self.job.profile.text(function.name))
+        let level = if self.job.profile.text(function.name).contains("::") { Level::One } else { Level::Two };
+        shortened(&function.name_at(&self.job.profile.strings, level))
     }
 
     /// Such as `forward (model.py:12)`, or the name alone if the frame has no file.
@@ -136,7 +138,7 @@ impl<'a> Writer<'a> {
 
     pub fn write(&self, Draft { kind, time, observation, advice, stacks, mut view }: Draft) -> Finding {
         let (profile, mut place) = (self.job.profile, String::new());
-        let code = stacks.and_then(|stacks| stacks.own_line(profile)).map(|frame| {
+        let code = stacks.and_then(|stacks| stacks.own_line(profile, &self.job.params.own)).map(|frame| {
             let (function, original) = (profile.function(frame), profile.frames[frame.index()]);
             let key = Key { function: function.key, position: original.position(&profile.strings) };
             // A table of device work has no lines, and the preset would hide its kernels.
@@ -166,6 +168,7 @@ impl<'a> Writer<'a> {
             let name = |of: Option<NumberType>| serde_json::json!(of).as_str().unwrap_or("memory").to_owned();
             view.extend(params.peaks.iter().map(|&(of, rate)| ("peak", format!("{}={rate:e}", name(of)))));
         }
+        view.extend(params.own.iter().map(|package| ("own", package.clone())));
         view.extend(params.steps.clone().map(|name| ("steps", name)));
         let own_labels: Vec<String> =
             view.iter().filter(|&&(name, _)| name == "label").map(|(_, label)| label.clone()).collect();

@@ -195,7 +195,7 @@ impl Causes<'_> {
         if !writer.matters(time) {
             return None;
         }
-        let line = self.other_code.own_line(profile);
+        let line = self.other_code.own_line(profile, &writer.job.params.own);
         let named = |frame: &FrameId| profile.function(*frame).is_named();
         let (activity, advice) = match self.other_code.dominant_frames(profile).into_iter().find(named) {
             Some(frame) if profile.function(frame).kind == Kind::Other => (

@@ -3,9 +3,10 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::finding::{Draft, Finding, FindingKind, Writer, readable};
+use super::finding::{Draft, Finding, FindingKind, Writer, readable, shortened};
 use crate::budget::Overrun;
 use crate::profile::{FunctionId, Key, WorkClass};
+use crate::symbol::Level;
 use crate::view::engine::device_times::Work;
 use crate::view::reports::utilization::stack_times::StackTimes;
 
@@ -51,7 +52,8 @@ pub fn finding(writer: &Writer) -> Result<Option<Finding>, Overrun> {
         return Ok(None);
     };
     let function = |id: &FunctionId| &profile.functions[id.index()];
-    let [first, last] = [&kernels[0], &kernels[kernels.len() - 1]].map(|id| writer.name_of(function(id)));
+    let [first, last] = [&kernels[0], &kernels[kernels.len() - 1]]
+        .map(|id| shortened(&function(id).name_at(&profile.strings, Level::Two)));
     let mut keys: Vec<String> =
         kernels.iter().map(|id| Key { function: function(id).key, position: 0 }.to_string()).collect();
     keys.sort_unstable();

@@ -110,7 +110,7 @@ impl UnfusedAttention {
                 kind: FindingKind::UnfusedAttention,
                 time: gain,
                 observation: format!(
-                    "Attention runs {} times as a product, a softmax and a product on {rows}×{columns} scores, and takes {}",
+                    "Attention runs {} times as a product, a softmax and a product, on up to {rows}×{columns} scores, and takes {}",
                     self.count,
                     writer.time_with_share_of_work(time)
                 ),

@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
-use serde_json::Value;
 
 use super::markdown::{code_span, plain_text};
-use super::terminal::{printable, printable_json};
-use crate::view::text::{Item, Part, Table, Tone};
+use super::printable::printable;
+use super::{Item, Part, Table, Tone};
 
 /// The widest column of text that is padded. A longer cell pushes the rest of its own row aside.
 const MAX_PADDING: usize = 60;
@@ -19,15 +18,12 @@ pub struct Layout<'a> {
     pub page: Option<&'a str>,
 }
 
-pub fn print_json(value: &Value) -> io::Result<()> {
-    writeln!(io::stdout().lock(), "{}", printable_json(&value.to_string()))
-}
-
 impl Layout<'_> {
-    pub fn print(self, parts: &[Part]) -> io::Result<()> {
-        let mut out = io::BufWriter::new(anstream::stdout().lock());
-        self.write(parts, &mut out)?;
-        out.flush()
+    /// Without the escape sequences for bold and colour.
+    pub fn plain(self, parts: &[Part]) -> String {
+        let mut styled = Vec::new();
+        self.write(parts, &mut styled).expect("writing to memory does not fail");
+        anstream::adapter::strip_str(&String::from_utf8_lossy(&styled)).to_string()
     }
 
     pub fn write(self, parts: &[Part], out: &mut dyn Write) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! Markdown for a pull request, in which a profile's names stay text.
 
-use super::terminal::printable;
+use super::printable::printable;
 
 /// A code span, in which no name can become a link, a mention or another cell.
 pub fn code_span(text: &str) -> String {

@@ -1,0 +1,93 @@
+//! The view on which a page opens if its address has none. It only hides and merges frames, so every total stays.
+
+use super::operators::operators;
+use super::presets::effect;
+use crate::profile::{Function, GPU_TIME, Kind};
+use crate::view::engine::display::{DisplayFrames, DisplayId};
+use crate::view::engine::figures::sums::frame_sums;
+use crate::view::engine::samples::Samples;
+use crate::view::query::arguments::PageRequest;
+use crate::view::query::params::CATEGORY;
+use crate::view::{Detail, Params, Request, ViewError};
+
+/// The presets that hide only the plumbing between one function of interest and the next.
+const PLUMBING: [&str; 12] = [
+    "hide_cuda_internals",
+    "hide_rocm_internals",
+    "hide_level_zero",
+    "hide_sycl_runtime",
+    "hide_pytorch_internals",
+    "hide_python_internals",
+    "hide_v8_internals",
+    "hide_jvm_internals",
+    "hide_dotnet_internals",
+    "hide_tokio",
+    "hide_rust_futures",
+    "hide_rust_panic",
+];
+/// A preset that hides less than this share of the frames is not worth a switch.
+const LEAST_HIDDEN_SHARE: f64 = 0.1;
+/// A preset that leaves no frame of more than this share of the weight hides the answer.
+const MAX_SHARE_WITHOUT_FRAMES: f64 = 0.1;
+
+pub type Pairs = Vec<(&'static str, String)>;
+
+/// `request` has no parameters, or only `base`.
+pub fn first_view(request: &Request) -> Result<Pairs, ViewError> {
+    let samples = Samples::new(request)?;
+    let is_device_time = samples.main.metric().name == GPU_TIME;
+    if request.base.is_some() {
+        let first_row = PageRequest { limit: 1, ..PageRequest::default() };
+        let is_by_operator = is_device_time && operators(request, &first_row)?.compares_better_than_kernels;
+        return Ok(Vec::from_iter(is_by_operator.then(|| ("tab", "operators".into()))));
+    }
+    let profile = samples.main.profile();
+    let has_modules = share_through(&samples, |function| profile.is_module(function)) >= 0.5;
+    let has_python = share_through(&samples, |function| function.kind == Kind::Python) >= 0.5;
+    let has_ranges = share_through(&samples, |function| function.kind == Kind::Span) >= 0.5;
+    let replays_graphs = is_device_time
+        && share_through(&samples, |function| profile.text(function.name).contains("GraphLaunch")) >= 0.5;
+    let shows_structure = has_modules || is_device_time && (replays_graphs || has_ranges && !has_python);
+    let candidates = if shows_structure { &["model_structure"][..] } else { &PLUMBING };
+    let mut view = Pairs::new();
+    for preset in request.catalog.iter().filter(|preset| candidates.contains(&preset.key.as_str())) {
+        let least = if shows_structure { f64::MIN_POSITIVE } else { LEAST_HIDDEN_SHARE };
+        if effect(&samples, preset)?.hidden_share >= least {
+            view.push(("preset", preset.key.clone()));
+            if share_without_frames(request, &view)? > MAX_SHARE_WITHOUT_FRAMES {
+                view.pop();
+            }
+        }
+    }
+    view.extend(has_modules.then(|| ("merge_numbered", "true".into())));
+    if replays_graphs && is_mostly_flat(&samples) {
+        view.push(("group", CATEGORY.into()));
+    }
+    Ok(view)
+}
+
+/// The share of the weight whose stacks have such a function.
+fn share_through(samples: &Samples, is_wanted: impl Fn(&Function) -> bool) -> f64 {
+    let (profile, magnitude) = (samples.main.profile(), samples.main.weights.magnitude());
+    let wanted: Vec<bool> = profile.functions.iter().map(is_wanted).collect();
+    let outermost = profile.stacks.outermost(|frame| wanted[profile.frames[frame.index()].function.index()]);
+    outermost.map(|node| magnitude[node.index()]).sum::<f64>() / magnitude[0]
+}
+
+/// Whether most kernels are right below a graph's launch, since no capture has lent them a stack.
+fn is_mostly_flat(samples: &Samples) -> bool {
+    let (profile, weights) = (samples.main.profile(), &samples.main.weights);
+    let is_below_launch = |&node: &usize| {
+        let parent = profile.stacks.parent[node].index();
+        parent > 0 && profile.text(profile.function(profile.stacks.frame[parent]).name).contains("GraphLaunch")
+    };
+    let weighed = (1..profile.stacks.len()).filter(|&node| weights.self_weight[node] > 0.0);
+    weighed.filter(is_below_launch).map(|node| weights.self_weight[node]).sum::<f64>() >= weights.total[0] / 2.0
+}
+
+fn share_without_frames(request: &Request, view: &Pairs) -> Result<f64, ViewError> {
+    let request = request.with_params(Params { detail: Detail::Basic, ..Params::parse(view.iter().cloned())? });
+    let frames = DisplayFrames::for_graph(&request)?;
+    Ok(frame_sums(&frames)?[DisplayId::ALL_HIDDEN.index()].total.main.abs()
+        / frames.samples.main.weights.magnitude()[0])
+}
