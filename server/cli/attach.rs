@@ -3,20 +3,27 @@
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use clap::builder::styling::AnsiColor;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::{DirEntry, WalkDir};
 
 use super::client::{Client, Uploaded};
 use super::local::{file_failure, open_file};
 use super::outcome::{Failure, Outcome, print_notice, warn};
+use crate::profile::Profile;
 use crate::store::NamedFile;
+use crate::store::models::describe::named_files;
+use crate::view::SourceText;
 
 /// A file that is not the user's own must agree in this many parts of its path, or else every `lib.rs` and
 /// `__init__.py` would be taken for the user's.
 const MIN_COMMON_PARTS_FOR_LIBRARIES: usize = 3;
+const MAX_PRINTED_FILE_BYTES: u64 = 64 << 20;
 /// A search below the folder stops after this many entries, and skips these folders.
 const MAX_ENTRIES_SEARCHED: usize = 50_000;
 const SKIPPED_FOLDERS: [&str; 4] = ["node_modules", "__pycache__", "site-packages", "target"];
@@ -60,6 +67,27 @@ impl SourceFolder {
                 Err(Failure::ClosedPipe) => {}
             }
         }
+    }
+
+    /// The text of the first of a profile's `paths` that the folder has.
+    pub fn read_first(&self, paths: &[String], profile: &Profile) -> Option<SourceText> {
+        let matches = self
+            .matches(&named_files(profile))
+            .into_iter()
+            .map(|(real, named)| (named.to_owned(), real))
+            .collect::<BTreeMap<_, _>>();
+        paths.iter().find_map(|path| {
+            let real = matches
+                .get(path)
+                .filter(|real| real.metadata().is_ok_and(|file| file.len() <= MAX_PRINTED_FILE_BYTES))?;
+            let mut text = String::new();
+            DecodeReaderBytesBuilder::new()
+                .strip_bom(true)
+                .build(File::open(real).ok()?)
+                .read_to_string(&mut text)
+                .ok()?;
+            Some(SourceText { path: path.clone(), text, is_newer: false })
+        })
     }
 
     /// Each file in the folder that the profile names, with that name. If several names lead to one file, it goes to the

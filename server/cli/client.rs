@@ -20,37 +20,16 @@ use crate::store::{ImportProgress, ImportStage, NamedFile};
 /// How long a server may go on answering 503.
 const MAX_RETRY_TIME: Duration = Duration::from_secs(300);
 
+#[derive(Clone)]
 pub struct Client {
     agent: Agent,
     server: String,
+    /// What is sent in place of `EMBERVIEW_TOKEN`: the code of a short link.
+    code: Option<String>,
 }
 
 pub fn query_string(pairs: &[(String, String)]) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
-}
-
-/// The address of a profile's page, as `upload` prints it.
-pub struct ProfileLink<'a> {
-    pub server: &'a str,
-    pub id: &'a str,
-    pub view: &'a str,
-}
-
-impl<'a> ProfileLink<'a> {
-    /// Returns `None` if the text is not an HTTP address at all, as with a file's path.
-    pub fn parse(text: &'a str) -> Outcome<Option<Self>> {
-        if !text.starts_with("http://") && !text.starts_with("https://") {
-            return Ok(None);
-        }
-        let address = text.split('#').next().unwrap_or(text);
-        let (page, view) = address.split_once('?').unwrap_or((address, ""));
-        let (server, id) = page.rsplit_once("/p/").ok_or_else(|| {
-            fail(format_args!(
-                "{text} is not a profile's own address, which ends in /p/ID; `emberview upload FILE` prints one"
-            ))
-        })?;
-        Ok(Some(Self { server, id, view }))
-    }
 }
 
 /// A profile that the server has stored.
@@ -82,7 +61,38 @@ pub fn agent_for(server: &str, max_redirects: u32) -> Agent {
 impl Client {
     pub fn new(server: &str) -> Self {
         let server = if server.contains("://") { server.into() } else { format!("http://{server}") };
-        Self { agent: agent_for(&server, 0), server: server.trim_end_matches('/').into() }
+        Self { agent: agent_for(&server, 0), server: server.trim_end_matches('/').into(), code: None }
+    }
+
+    pub fn of_short_link(server: &str, code: &str) -> Self {
+        Self { code: Some(code.into()), ..Self::new(server) }
+    }
+
+    /// The profile's id and the view of this client's short link. `None` if the server is not emberview.
+    pub fn read_link(&self) -> Outcome<Option<(String, String)>> {
+        let reply =
+            self.agent.get(format!("{}/api/v1/links/{}", self.server, self.code.as_deref().unwrap_or_default())).call();
+        let body = reply
+            .map_err(|error| fail(format_args!("{} cannot be reached: {error}", self.server)))?
+            .into_body()
+            .read_to_vec();
+        let link: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+        match (
+            link["error"]["code"].as_str().and(link["error"]["message"].as_str()),
+            link["profile"].as_str().zip(link["view"].as_str()),
+        ) {
+            (Some(refusal), _) => Err(fail(refusal)),
+            (None, found) => Ok(found.map(|(id, view)| (id.into(), view.into()))),
+        }
+    }
+
+    fn with_token<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        match self.code.clone().or_else(|| std::env::var("EMBERVIEW_TOKEN").ok()) {
+            Some(token) if !token.trim().is_empty() => {
+                request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim()))
+            }
+            _ => request,
+        }
     }
 
     pub fn is_up(&self) -> bool {
@@ -96,13 +106,13 @@ impl Client {
     }
 
     pub fn get(&self, path: &str) -> Outcome<Value> {
-        self.send_for_json(|| with_token(self.agent.get(format!("{}/api/v1{path}", self.server))).call())
+        self.send_for_json(|| self.with_token(self.agent.get(format!("{}/api/v1{path}", self.server))).call())
     }
 
     /// The body of a reply that is a file.
     pub fn download(&self, path: &str) -> Outcome<impl io::Read + use<>> {
         Ok(self
-            .send_with_retries(|| with_token(self.agent.get(format!("{}/api/v1{path}", self.server))).call())?
+            .send_with_retries(|| self.with_token(self.agent.get(format!("{}/api/v1{path}", self.server))).call())?
             .into_reader())
     }
 
@@ -116,7 +126,9 @@ impl Client {
     pub fn share(&self, profile: &str, view: &str, lifetime: Duration) -> Outcome<String> {
         let body = json!({"profile": profile, "view": view, "expires_in": lifetime.as_secs()}).to_string();
         self.url_in(
-            &self.send_for_json(|| with_token(self.agent.post(format!("{}/api/v1/links", self.server))).send(&body))?,
+            &self.send_for_json(|| {
+                self.with_token(self.agent.post(format!("{}/api/v1/links", self.server))).send(&body)
+            })?,
         )
     }
 
@@ -142,7 +154,7 @@ impl Client {
     pub fn delete_symbols(&self, build_id: &str) -> Outcome<()> {
         let build_id = percent_encoding::utf8_percent_encode(build_id, percent_encoding::NON_ALPHANUMERIC);
         let url = format!("{}/api/v1/symbols/{build_id}", self.server);
-        self.send_with_retries(|| with_token(self.agent.delete(&url)).call()).map(drop)
+        self.send_with_retries(|| self.with_token(self.agent.delete(&url)).call()).map(drop)
     }
 
     fn send_file(&self, file: File, label: &str, request: impl Fn() -> RequestBuilder<WithBody>) -> Outcome<Value> {
@@ -154,7 +166,7 @@ impl Client {
         let attempt = || {
             (&file).rewind()?;
             let request = request().header(header::CONTENT_LENGTH, size).header(header::EXPECT, "100-continue");
-            with_token(request.header("upload-id", &upload_id))
+            self.with_token(request.header("upload-id", &upload_id))
                 .content_type("application/octet-stream")
                 .send(SendBody::from_reader(&mut &file))
         };
@@ -163,7 +175,7 @@ impl Client {
 
     /// What the server does with a file that it has been sent, if it tells.
     fn import_activity(&self, upload_id: &str, size: u64) -> Option<Activity> {
-        let request = with_token(self.agent.get(format!("{}/api/v1/uploads/{upload_id}", self.server)));
+        let request = self.with_token(self.agent.get(format!("{}/api/v1/uploads/{upload_id}", self.server)));
         let reply = request.config().timeout_global(Some(Duration::from_secs(1))).build().call().ok()?;
         let progress: ImportProgress = serde_json::from_reader(reply.into_body().into_reader()).ok()?;
         Some(match progress.stage {
@@ -214,14 +226,5 @@ impl Client {
             warn(format_args!("{reason} (trying again in {wait:?})"));
             std::thread::sleep(wait);
         }
-    }
-}
-
-fn with_token<B>(request: RequestBuilder<B>) -> RequestBuilder<B> {
-    match std::env::var("EMBERVIEW_TOKEN") {
-        Ok(token) if !token.trim().is_empty() => {
-            request.header(header::AUTHORIZATION, format!("Bearer {}", token.trim()))
-        }
-        _ => request,
     }
 }

@@ -7,9 +7,11 @@ use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
+use super::address::{address_in, download, public_part};
 use super::outcome::{Failure, Outcome, fail, warn};
 use crate::binary::SymbolSearch;
 use crate::import::self_contained;
+use crate::limits::ImportLimits;
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == "-"
@@ -29,12 +31,18 @@ pub fn failure_in_file(path: &Path, failure: Failure) -> Failure {
 
 /// What a message calls the file.
 pub fn file_label(path: &Path) -> String {
-    if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() }
+    match address_in(path) {
+        Some(address) => public_part(address),
+        None if is_standard_stream(path) => "standard input".into(),
+        None => path.display().to_string(),
+    }
 }
 
 /// The file's name without its folders, which is the default name of its profile.
 pub fn file_name(path: &Path) -> String {
-    match path.file_name() {
+    match Path::new(&address_in(path).map_or_else(|| path.into(), |address| PathBuf::from(public_part(address))))
+        .file_name()
+    {
         Some(name) if !is_standard_stream(path) => name.to_string_lossy().into(),
         _ => "standard input".into(),
     }
@@ -49,7 +57,10 @@ pub fn symbol_file_beside(profile: &Path) -> Option<PathBuf> {
 }
 
 /// The profile's file, or an archive of it and its symbol file if it has one.
-pub fn open_profile(path: &Path) -> Outcome<File> {
+pub fn open_profile(path: &Path, limits: ImportLimits) -> Outcome<File> {
+    if let Some(address) = address_in(path) {
+        return Ok(download(address, limits.max_unpacked)?.into_file());
+    }
     archive_with_symbols(path)?.map_or_else(|| open_file(path), |archive| Ok(archive.into_file()))
 }
 
@@ -72,7 +83,10 @@ pub fn file_to_upload(path: &Path, symbols: &Arc<SymbolSearch>) -> Outcome<File>
     if let Some(archive) = archive_with_symbols(path)? {
         return Ok(archive.into_file());
     }
-    let copy = if is_standard_stream(path) || !path.is_file() { Some(copy_of_pipe(path)?) } else { None };
+    let copy = match address_in(path) {
+        Some(address) => Some(download(address, ImportLimits::default().max_unpacked)?),
+        None => (is_standard_stream(path) || !path.is_file()).then(|| copy_of_pipe(path)).transpose()?,
+    };
     let readable = copy.as_ref().map_or(path, NamedTempFile::path);
     let file = open_file(readable)?;
     let outcome =

@@ -1,15 +1,20 @@
 //! Where a command gets a view from: files, or the server that a link names.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use clap::Args;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::client::{Client, ProfileLink, query_string};
+use super::address::ProfileLink;
+use super::attach::SourceFolder;
+use super::client::{Client, Uploaded, query_string};
+use super::function_names;
 use super::local::{file_failure, file_label, is_standard_stream, open_profile};
 use super::outcome::{Failure, Outcome, fail, warn};
 use super::progress::{Activity, with_progress};
@@ -22,6 +27,7 @@ use crate::import::{import, import_file};
 use crate::limits::{ImportLimits, ViewLimits};
 use crate::profile::{GPU_IDLE, ImportError, Profile};
 use crate::view::engine::request::chosen_presets;
+use crate::view::engine::tables::sides::BySide;
 use crate::view::query::arguments::Arguments;
 use crate::view::query::params::is_parameter;
 use crate::view::reports::{AnyReply, AnyReport, Declaration, Report};
@@ -40,13 +46,18 @@ pub struct ViewArguments {
     import_limits: ImportLimits,
     #[command(flatten)]
     view_limits: ViewLimits,
+    /// Present if imports are to be kept for later views, latest first.
+    #[arg(skip)]
+    pub kept: Option<RefCell<Vec<KeptProfile>>>,
 }
 
+#[derive(Clone)]
 pub enum ProfileLocation {
     Files(Box<Request>),
     Server(RemoteView),
 }
 
+#[derive(Clone)]
 pub struct RemoteView {
     pub client: Client,
     pub id: String,
@@ -56,67 +67,82 @@ pub struct RemoteView {
 }
 
 /// A view, and the warnings from the imports of its profiles.
+#[derive(Clone)]
 pub struct OpenedView {
     pub location: ProfileLocation,
+    /// The flags, with keys in place of names.
+    pub flags: ViewFlags,
     pub import_warnings: Vec<String>,
 }
 
+/// A file that was imported, which is known by its path, its size and the time of its last change.
+pub struct KeptProfile {
+    file: (PathBuf, Option<(u64, SystemTime)>),
+    profile: Arc<LoadedProfile>,
+}
+
+const MAX_KEPT_PROFILES: usize = 4;
+
 impl ViewArguments {
-    /// `profile` is a file or a link. The view in a link's query string is used, but a flag overrides its parameter.
+    /// `profile` is a file or an address. The view in a link's query string is used, but a flag overrides its parameter.
     pub fn open(&self, profile: &Path) -> Outcome<OpenedView> {
-        let base = ProfileLink::parse(self.view.get("base").unwrap_or(""))?;
-        match ProfileLink::parse(profile.to_str().unwrap_or(""))? {
-            Some(link) => self.open_link(&link, base),
-            None if base.is_some() => Err(fail(MIXED_SOURCES)),
-            None => self.open_files(profile),
+        let mut flags = self.view.clone();
+        let names = function_names::take_names(&mut flags);
+        let (text, base) = (profile.to_str().unwrap_or(""), self.view.get("base").and_then(ProfileLink::parse));
+        let mut opened = if let Some(link) = ProfileLink::parse(text) {
+            open_link(link, Client::new(link.server), format!("{}/p/{}", link.server, link.id), flags, base)?
+        } else if let Some(short) = ProfileLink::parse_short(text)
+            && let client = Client::of_short_link(short.server, short.id)
+            && let Some((id, stored_view)) = client.read_link()?
+        {
+            let has_own_view = form_urlencoded::parse(short.view.as_bytes()).any(|(name, _)| is_parameter(&name));
+            let link = ProfileLink { id: &id, view: if has_own_view { short.view } else { &stored_view }, ..short };
+            open_link(link, client, format!("{}/s/{}", short.server, short.id), flags, base)?
+        } else if base.is_some() {
+            return Err(fail(MIXED_SOURCES));
+        } else {
+            self.open_files(profile, flags)?
+        };
+        for (flag, names) in names {
+            opened = opened.with_flags(&[(&flag, &function_names::keys_for(&flag, &names, &opened)?)])?;
         }
+        Ok(opened)
     }
 
-    fn open_link(&self, link: &ProfileLink, base: Option<ProfileLink>) -> Outcome<OpenedView> {
-        let link_pairs = form_urlencoded::parse(link.view.as_bytes()).into_owned();
-        let link_pairs = link_pairs.filter(|(name, _)| is_parameter(name) && self.view.get(name).is_none());
-        let mut view = ViewFlags { pairs: link_pairs.chain(self.view.pairs.iter().cloned()).collect() };
-        match base {
-            Some(base) if base.server == link.server => view.set("base", base.id),
-            None if self.view.get("base").is_none() => {}
-            _ => return Err(fail(MIXED_SOURCES)),
-        }
-        let (client, mut import_warnings) = (Client::new(link.server), Vec::new());
-        for id in view.get("base").into_iter().chain([link.id]) {
-            let warnings = client.warnings_of(id)?;
-            import_warnings.extend(warnings.iter().map(|warning| format!("{}/p/{id}: {warning}", link.server)));
-        }
-        Ok(OpenedView {
-            location: ProfileLocation::Server(RemoteView {
-                client,
-                id: link.id.into(),
-                page: format!("{}/p/{}", link.server, link.id),
-                view,
-            }),
-            import_warnings,
-        })
-    }
-
-    fn open_files(&self, path: &Path) -> Outcome<OpenedView> {
-        let params = Params::parse(self.view.pairs.iter().cloned())?;
+    fn open_files(&self, path: &Path, flags: ViewFlags) -> Outcome<OpenedView> {
+        let params = Params::parse(flags.pairs.iter().cloned())?;
         let (catalog, limits, budget) = (built_in().to_vec(), self.view_limits, Arc::new(Budget::unlimited()));
         // A mistake in the flags is reported before a long import.
         chosen_presets(&params, &catalog, limits)?;
         params.filters.iter().try_for_each(|filter| filter.compile(&budget)).map_err(fail)?;
         let (symbols, mut import_warnings) = (self.symbols.search()?, Vec::new());
         let mut load = |path: &Path| {
-            let profile = match is_standard_stream(path) {
-                true => import(Box::new(io::stdin()), self.import_limits, symbols.clone()),
-                false => self.import_with_progress(open_profile(path)?, &file_label(path), &symbols),
-            };
-            let profile = profile.map_err(|error| file_failure(path, error))?;
+            let loaded = self.load(path, &symbols)?;
             import_warnings
-                .extend(profile.about.warnings.iter().map(|warning| format!("{}: {warning}", file_label(path))));
-            Outcome::Ok(Arc::new(LoadedProfile::new(profile)))
+                .extend(loaded.profile.about.warnings.iter().map(|warning| format!("{}: {warning}", file_label(path))));
+            Outcome::Ok(loaded)
         };
         let base = params.base.as_ref().map(|base| load(Path::new(base))).transpose()?;
         let request = Request { base, catalog, limits, ..Request::plain(load(path)?, params) };
-        Ok(OpenedView { location: ProfileLocation::Files(Box::new(request)), import_warnings })
+        Ok(OpenedView { location: ProfileLocation::Files(Box::new(request)), flags, import_warnings })
+    }
+
+    fn load(&self, path: &Path, symbols: &Arc<SymbolSearch>) -> Outcome<Arc<LoadedProfile>> {
+        let file = (path.to_owned(), path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok());
+        let mut kept = self.kept.as_ref().map(RefCell::borrow_mut);
+        if let Some(known) = kept.iter().flat_map(|kept| kept.iter()).find(|known| known.file == file) {
+            return Ok(known.profile.clone());
+        }
+        let profile = match is_standard_stream(path) {
+            true => import(Box::new(io::stdin()), self.import_limits, symbols.clone()),
+            false => self.import_with_progress(open_profile(path, self.import_limits)?, &file_label(path), symbols),
+        };
+        let profile = Arc::new(LoadedProfile::new(profile.map_err(|error| file_failure(path, error))?));
+        if let Some(kept) = &mut kept {
+            kept.insert(0, KeptProfile { file, profile: profile.clone() });
+            kept.truncate(MAX_KEPT_PROFILES);
+        }
+        Ok(profile)
     }
 
     fn import_with_progress(
@@ -130,6 +156,31 @@ impl ViewArguments {
         let observe = || (&watched).stream_position().map_or(Activity::Reading(0), |at| Activity::reading(at, size));
         with_progress(label, size, observe, || import_file(file, self.import_limits, symbols.clone()))
     }
+}
+
+/// `flags` override the link's own view.
+fn open_link(
+    link: ProfileLink,
+    client: Client,
+    page: String,
+    flags: ViewFlags,
+    base: Option<ProfileLink>,
+) -> Outcome<OpenedView> {
+    let link_pairs = form_urlencoded::parse(link.view.as_bytes()).into_owned();
+    let link_pairs = link_pairs.filter(|(name, _)| is_parameter(name) && flags.get(name).is_none());
+    let mut view = ViewFlags { pairs: link_pairs.chain(flags.pairs.iter().cloned()).collect() };
+    match base {
+        Some(base) if base.server == link.server => view.set("base", base.id),
+        None if flags.get("base").is_none() => {}
+        _ => return Err(fail(MIXED_SOURCES)),
+    }
+    let mut import_warnings = Vec::new();
+    for id in view.get("base").into_iter().chain([link.id]) {
+        import_warnings
+            .extend(client.warnings_of(id)?.iter().map(|warning| format!("{}/p/{id}: {warning}", link.server)));
+    }
+    let location = ProfileLocation::Server(RemoteView { client, id: link.id.into(), page, view });
+    Ok(OpenedView { location, flags, import_warnings })
 }
 
 impl RemoteView {
@@ -160,6 +211,28 @@ pub fn unreadable_reply(error: serde_json::Error) -> Failure {
 }
 
 impl OpenedView {
+    /// The same profiles, with other values for some parameters.
+    pub fn with_flags(&self, changes: &[(&str, &str)]) -> Outcome<Self> {
+        let mut changed = self.clone();
+        for &(name, value) in changes {
+            changed.flags.set(name, value);
+            match &mut changed.location {
+                ProfileLocation::Files(request) => request.params.set(name, value)?,
+                ProfileLocation::Server(remote) => remote.view.set(name, value),
+            }
+        }
+        Ok(changed)
+    }
+
+    /// Reads the source files that a report wants from a folder. A server has its own.
+    pub fn read_sources(&mut self, report: &Declaration, folder: &Path) -> Outcome<()> {
+        if let (Some(wanted), ProfileLocation::Files(request)) = (report.wanted_sources, &mut self.location) {
+            let (folder, paths) = (SourceFolder::new(folder)?, wanted(request)?.main);
+            request.sources = Arc::new(BySide { main: folder.read_first(&paths, &request.main.profile), base: None });
+        }
+        Ok(())
+    }
+
     /// Arguments that the report does not declare are ignored.
     pub fn ask<Reply: DeserializeOwned>(&self, report: &Report<Reply>, arguments: &[(&str, String)]) -> Outcome<Reply> {
         match &self.location {
@@ -217,7 +290,15 @@ impl OpenedView {
 
     /// Prints the warnings of the imports, and then those of a view.
     pub fn warn(&self, of_view: &[String]) {
-        self.import_warnings.iter().chain(of_view).for_each(warn);
+        self.warnings_beside("", of_view).for_each(warn);
+    }
+
+    /// The warnings of the imports and of a view, without those that `text` has already.
+    pub fn warnings_beside<'a>(&'a self, text: &'a str, of_view: &'a [String]) -> impl Iterator<Item = &'a String> {
+        let is_told = |warning: &&String| {
+            text.lines().any(|line| line.strip_prefix("- ").is_some_and(|told| warning.ends_with(told)))
+        };
+        self.import_warnings.iter().chain(of_view).filter(move |warning| !is_told(warning))
     }
 
     /// The reply's warnings then start with those of the imports, at every level of detail.
@@ -228,4 +309,19 @@ impl OpenedView {
         }
         reply
     }
+}
+
+/// The address of a profile that has just been uploaded, with the keys for some names in its view.
+pub fn keys_on_server(profile: &Uploaded, names: &[(String, String)], client: &Client) -> Outcome<String> {
+    let Some(link) = ProfileLink::parse(&profile.url).filter(|_| !names.is_empty()) else {
+        return Ok(profile.url.clone());
+    };
+    let opened = open_link(link, client.clone(), String::new(), ViewFlags { pairs: Vec::new() }, None)?;
+    let keys = names.iter().map(|(flag, names)| Ok((flag.clone(), function_names::keys_for(flag, names, &opened)?)));
+    Ok(format!(
+        "{}{}{}",
+        profile.url,
+        if link.view.is_empty() { '?' } else { '&' },
+        query_string(&keys.collect::<Outcome<Vec<_>>>()?)
+    ))
 }

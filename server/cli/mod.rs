@@ -1,8 +1,10 @@
 //! The command line.
 
+mod address;
 mod attach;
 mod client;
 mod commands;
+mod function_names;
 mod history_gate;
 mod local;
 mod location;
@@ -19,8 +21,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use commands::{
-    backup, check, completions, demangle, diff, export, open, push_worker, report, serve, symbols, token, transfer,
-    upload, worker,
+    backup, check, completions, demangle, diff, export, mcp, open, push_worker, report, serve, symbols, token,
+    transfer, upload, worker,
 };
 use outcome::{Failure, Outcome, fail};
 use view_flags::help_for;
@@ -29,10 +31,10 @@ use crate::profile::gpu::categories;
 use crate::view::query::params::{FRAMES, GRAPH, ParameterSet, Stage};
 
 const EXAMPLES: &str = "Examples:
-  emberview open perf.data                      From a file to the browser
+  emberview perf.data                           From a file to the browser, as `open` does
+  emberview summary cpu.pb.gz                   Where the time goes, in the terminal
+  emberview callers cpu.pb.gz malloc            Who calls it
   emberview serve --data /srv/profiles          Serve; plain `emberview` does this too
-  emberview top cpu.pb.gz --preset hide_libc    The hottest functions, in the terminal
-  emberview summary trace.json.gz               Why the GPU is idle
   emberview diff old.folded new.folded --fail-above 5";
 
 /// A viewer for CPU and GPU profiles
@@ -57,6 +59,8 @@ enum Command {
     Report(report::ReportCommand),
     /// Print what changed between two profiles
     Diff(diff::Diff),
+    /// Offer the reports to a coding agent, in the Model Context Protocol
+    Mcp(mcp::Mcp),
     /// Upload, list and delete a server's binaries and debug files
     Symbols(symbols::Symbols),
     /// Make C++ and Rust names readable, one a line
@@ -86,6 +90,7 @@ fn command() -> clap::Command {
         .mut_subcommand("export", |export| {
             help_for(export, ParameterSet::of(GRAPH, &["search", "min_width", "window", "tab", "note"]))
         })
+        .mut_subcommand("mcp", |mcp| help_for(mcp, ParameterSet::of(&[], &[])))
         .mut_subcommand("diff", |diff| {
             help_for(diff, ParameterSet::of(FRAMES, &["sort", "by"]).except(&["base", "collapse"]))
         })
@@ -108,6 +113,12 @@ pub fn run() -> ExitCode {
     if arguments.get(1).is_none_or(|first| first.as_encoded_bytes().starts_with(b"-") && !is_top_level_flag(first)) {
         arguments.insert(arguments.len().min(1), "serve".into());
     }
+    // `emberview FILE` means `emberview open FILE`. Any other word is a command that is misspelt.
+    let first = std::path::Path::new(&arguments[1]);
+    let is_profile = first.exists() || first.extension().is_some() || first.components().count() > 1;
+    if is_profile && command().find_subcommand(first).is_none() {
+        arguments.insert(1, "open".into());
+    }
     let cli = Cli::from_arg_matches(&command().get_matches_from(arguments)).unwrap_or_else(|error| error.exit());
     if let Err(failure) = add_own_categories() {
         return failure.report();
@@ -119,6 +130,7 @@ pub fn run() -> ExitCode {
         Command::Export(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Diff(command) => command.run(),
+        Command::Mcp(command) => command.run(),
         Command::Symbols(command) => command.run(),
         Command::Demangle(command) => command.run(),
         Command::Token(command) => command.run(),

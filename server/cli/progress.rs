@@ -13,7 +13,10 @@ const BETWEEN_UPDATES: Duration = Duration::from_millis(150);
 
 /// What is being done with a file.
 pub enum Activity {
+    /// The other side has not answered yet, as when it records for some seconds first.
+    Recording,
     /// With the bytes that are done.
+    Downloading(u64),
     Sending(u64),
     Waiting,
     Reading(u64),
@@ -43,12 +46,15 @@ pub fn with_progress<T>(label: &str, size: u64, observe: impl Fn() -> Activity +
             let mut pause = FIRST_UPDATE;
             while work_ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let (message, position) = match observe() {
+                    Activity::Recording => ("waiting for the answer", 0),
+                    Activity::Downloading(bytes) => ("downloading", bytes),
                     Activity::Sending(bytes) => ("sending", bytes),
                     Activity::Waiting => ("waiting for other imports", 0),
                     Activity::Reading(bytes) => ("reading", bytes),
                     Activity::Building => ("building the profile", size),
                 };
                 bar.set_message(message);
+                bar.set_length(size.max(position));
                 bar.set_position(position);
                 pause = BETWEEN_UPDATES;
             }

@@ -3,7 +3,7 @@
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::view::query::params::{PARAMETERS, ParameterSet, is_parameter};
+use crate::view::query::params::{PARAMETERS, ParameterSet, Stage, is_parameter};
 use crate::view::query::parsers::Shape;
 
 /// Names and values, as in a query string.
@@ -52,6 +52,14 @@ impl FromArgMatches for ViewFlags {
 impl ViewFlags {
     pub fn get(&self, name: &str) -> Option<&str> {
         self.pairs.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The parameters of a further question about the same samples: `further`, and then those of this view that choose them.
+    pub fn carried_over<'a>(&'a self, further: &'a [(&'a str, &'a str)]) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let choosing = ParameterSet::of(&[Stage::Input, Stage::Filters, Stage::Selection], &[]);
+        let is_kept =
+            move |(name, _): &(&str, &str)| choosing.contains(name) && further.iter().all(|(other, _)| other != name);
+        further.iter().copied().chain(self.pairs.iter().map(|(name, value)| (&**name, &**value)).filter(is_kept))
     }
 
     pub fn set(&mut self, name: &str, value: &str) {

@@ -1,5 +1,6 @@
 //! A view as a file. An export holds the view's stacks with their names as shown.
 
+mod dot;
 mod folded;
 mod html;
 mod pprof;
@@ -18,7 +19,7 @@ use crate::view::engine::display::DisplayFrames;
 use crate::view::reports::summary::warnings;
 use crate::view::{Request, ViewError};
 
-choices!(Format { Svg = "svg", Folded = "folded", Pprof = "pprof", Speedscope = "speedscope", Html = "html", });
+choices!(Format { Svg = "svg", Folded = "folded", Pprof = "pprof", Speedscope = "speedscope", Html = "html", Dot = "dot", });
 
 /// What kind of file to make of a view.
 #[derive(Clone, Copy)]
@@ -47,14 +48,16 @@ impl Export {
 
     /// Returns the view's warnings. A view that is not valid fails before anything is written.
     pub fn write(self, request: &Request, titles: &Titles, out: &mut dyn Write) -> Result<Vec<String>, ExportError> {
-        let frames = DisplayFrames::for_graph(request)?;
+        let through_focus = (self.format == Format::Dot).then(|| through_focus(request)).transpose()?;
+        let frames = DisplayFrames::for_graph(through_focus.as_ref().unwrap_or(request))?;
         let mut exported = ExportedView::new(&frames)?;
         let mut warnings = warnings(&frames.samples)?;
-        if !matches!(self.format, Format::Svg | Format::Html) {
+        if !matches!(self.format, Format::Svg | Format::Html | Format::Dot) {
             exported.check_node_limit()?;
         }
         match self.format {
             Format::Svg => svg::write(&mut exported, &titles.main, out)?,
+            Format::Dot => dot::write(&frames, &titles.main, out)?,
             Format::Folded => folded::write(&mut exported, out)?,
             Format::Pprof => pprof::write(&mut exported, out)?,
             Format::Speedscope => speedscope::write(&mut exported, &titles.main, out)?,
@@ -70,6 +73,16 @@ impl Export {
     }
 }
 
+/// A call graph has no paths to zoom to, so it gets the stacks that go through the zoomed function.
+fn through_focus(request: &Request) -> Result<Request, ViewError> {
+    let (mut narrowed, frames) = (request.clone(), DisplayFrames::for_graph(request)?);
+    if let Some(key) = request.params.focus.last().filter(|&&key| frames.knows(key)) {
+        narrowed.params.set("filter", &format!("stack:key{}:equal:{key}", request.params.names.name()))?;
+        narrowed.limits.max_filters += 1;
+    }
+    Ok(narrowed)
+}
+
 impl Format {
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
@@ -82,6 +95,7 @@ impl Format {
             Self::Pprof => "pb.gz",
             Self::Speedscope => "speedscope.json",
             Self::Html => "html",
+            Self::Dot => "dot",
         }
     }
 
@@ -91,6 +105,7 @@ impl Format {
             Self::Folded => "text/plain; charset=utf-8",
             Self::Pprof => "application/gzip",
             Self::Speedscope => "application/json",
+            Self::Dot => "text/vnd.graphviz; charset=utf-8",
             Self::Html => "text/html; charset=utf-8",
         }
     }

@@ -9,7 +9,7 @@ use super::{Export, ExportError, Format, Titles};
 use crate::profile::GPU_TIME;
 use crate::view::query::arguments::Arguments;
 use crate::view::query::params::{Sort, Tab};
-use crate::view::reports::{AnyReport, kernels, operators, top, utilization};
+use crate::view::reports::{AnyReport, digest, kernels, operators, top};
 use crate::view::text::{Layout, TextOptions};
 use crate::view::{Detail, Params, Request};
 
@@ -23,7 +23,7 @@ pub fn write(request: &Request, titles: &Titles, out: &mut dyn Write) -> Result<
         Some(Tab::Functions) => &top::REPORT,
         Some(Tab::Kernels) if profile.has_activities() => &kernels::REPORT,
         Some(Tab::Operators) if profile.has_activities() => &operators::REPORT,
-        Some(Tab::Overview) if profile.has_devices() => &utilization::REPORT,
+        Some(Tab::Overview) if profile.has_devices() => &digest::REPORT,
         _ => {
             if let (Some(Tab::Callers), Some(frame)) = (params.tab, params.frame) {
                 (params.invert, params.focus, params.groups, params.window) = (false, vec![frame], Vec::new(), None);
@@ -42,7 +42,7 @@ pub fn write(request: &Request, titles: &Titles, out: &mut dyn Write) -> Result<
         _ => None,
     })?;
     let reply = report.answer(&request.with_params(params.clone()), &arguments)?;
-    let text = Layout::default().plain(&reply.text(&TextOptions { params: &params, limit: ROWS })?);
+    let text = Layout::default().plain(&reply.text(&TextOptions { params: &params, limit: ROWS, call: None })?);
     write_text(&format!("{}\n\n{text}", titles.main), out)
 }
 

@@ -171,8 +171,7 @@ pub fn unknown(Head { bytes, json_keys, .. }: &Head) -> ImportError {
 
 pub fn unrecognised(found: &str) -> ImportError {
     ImportError::unreadable(format_args!(
-        "{found}. Open a profile from pprof, perf, folded stacks, PyTorch, Nsight, nvprof, rocprof, unitrace, JAX, \
-         Chrome, Perfetto, V8, speedscope, Firefox, JFR, callgrind, pstats, Go, gperftools, stackprof, xctrace, \
-         macOS's sample, DTrace, bpftrace or OpenTelemetry"
+        "{found}. Open the file that the profiler itself wrote. The home page has the command that records one in each \
+         language, under “Record a profile”"
     ))
 }

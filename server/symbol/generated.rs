@@ -120,11 +120,11 @@ fn fit(operation: &str, details: &str, end: &str) -> String {
 /// The first number type that a name spells out.
 fn number_type(name: &str) -> Option<&'static str> {
     let word = find!(
-        "((?i)bf16|bfloat16|bhalf|tf32|e4m3|e5m2|fp8|e2m1|fp4|fp16|f16|_Float16|half|fp32|f32|float|fp64|f64|double|int8|i8i8)",
+        "((?i)bf16|bfloat16|bhalf|unsigned short|tf32|e4m3|e5m2|fp8|e2m1|fp4|fp16|f16|_Float16|half|fp32|f32|float|fp64|f64|double|int8|i8i8)",
         name
     )?;
     Some(match &*word.to_lowercase() {
-        "bf16" | "bfloat16" | "bhalf" => "bf16",
+        "bf16" | "bfloat16" | "bhalf" | "unsigned short" => "bf16",
         "tf32" => "tf32",
         "e4m3" | "e5m2" | "fp8" => "fp8",
         "e2m1" | "fp4" => "fp4",

@@ -115,7 +115,8 @@ fn corpus_kernel_names_are_balanced_and_grow_with_the_level() {
         let (ours, theirs) = (levels(raw), levels(demangled));
         assert_eq!(ours[0], theirs[0], "{raw}");
         for names in [ours, theirs] {
-            for pair in names[..4].windows(2) {
+            // A library's summary has words of its own.
+            for pair in names[..4].windows(2).filter(|pair| pair.iter().all(|name| !name.contains(" #"))) {
                 assert!(words(&pair[0]).iter().all(|word| words(&pair[1]).contains(word)), "{pair:#?}");
             }
             assert!(

@@ -48,7 +48,7 @@ fn api() -> OpenApiRouter<SharedApp> {
         .routes(routes!(presets::put, presets::delete))
         .routes(routes!(links::create))
         .routes(routes!(links::list))
-        .routes(routes!(links::edit, links::revoke))
+        .routes(routes!(links::read, links::edit, links::revoke))
         .routes(routes!(events::subscribe))
         .routes(routes!(openapi::document))
 }

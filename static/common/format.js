@@ -78,14 +78,11 @@ export function formatTime(time, step) {
 }
 
 /**
- * An operator's name and inputs, such as `aten::mm BFloat16[8,512] [512,64]`. A type is left out if it is that of the
- * tensor before.
+ * An operator's name and inputs, such as `aten::mm [8,512] [512,64] BFloat16`.
  * @param {import("./types.js").Operator} operator
  */
-export function operatorLabel({ name, shapes, types }) {
-  const tensors = shapes.map((sizes, at) => (types[at] === types[at - 1] ? "" : types[at]) + JSON.stringify(sizes));
-  return [name, ...tensors].join(" ");
-}
+export const operatorLabel = ({ name, shapes, types }) =>
+  [name, ...shapes.map((sizes) => JSON.stringify(sizes)), ...new Set(types)].join(" ");
 
 /**
  * A rate with a decimal prefix, as data sheets give it: "1.50 TFLOP/s".

@@ -33,6 +33,7 @@ fn every_route_is_closed_unless_it_is_marked_open() {
     assert_eq!(
         routes.into_iter().filter(is_open).collect::<Vec<_>>(),
         [
+            "/api/v1/links/{code}",
             "/healthz",
             "/s/{code}",
             "/s/{code}/graph.svg",

@@ -36,7 +36,7 @@ fn export_top_and_demangle_work_without_a_server() {
 #[test]
 fn a_commands_help_has_only_flags_that_change_its_output_and_others_are_still_accepted() {
     let flags = |command: &str| stdout(run(&format!("{command} --help"), "")).matches("\n      --").count();
-    assert!(flags("top") <= 24 && flags("open") <= 16 && flags("summary") <= 12);
+    assert!(flags("top") <= 25 && flags("open") <= 17 && flags("summary") <= 17);
     let table = stdout(run("top -", STACKS));
     assert_eq!(stdout(run("top - --invert --collapse --tab tree --max-depth 9", STACKS)), table);
     assert!(table.contains("work") && !stdout(run("top - --search free", STACKS)).contains("work"));
@@ -211,14 +211,14 @@ fn trace_with_pauses(pause: u32) -> String {
 fn summary_and_kernels_print_a_gpu_trace_from_a_file_or_a_link() {
     let trace = trace_with_pauses(1500);
     let text = stdout(run("summary -", &trace));
-    assert!(text.starts_with("GPU busy: 40.0% of 7.50 ms") && text.contains("Steps: 3, median 2.50 ms"), "{text}");
+    assert!(text.contains("GPU busy: 40.0% of 7.50 ms") && text.contains("Steps: 3, median 2.50 ms"), "{text}");
     assert!(
         text.contains(
             "waits 4.50 ms (60% of its time) for the data loader, most of all in load_batch (@team_[x].py:3)"
         )
     );
     assert!(stdout(run("kernels - --label step=1", &trace)).contains("1  1.00 ms  100.0%  1.00 ms"));
-    assert_eq!(run("summary -", STACKS).status.code(), Some(2));
+    assert!(stdout(run("summary -", STACKS)).starts_with("Format: folded."));
 
     let server = Server::start(&[]);
     let link = format!("{}/p/{}", server.url, server.upload("", trace.clone()));

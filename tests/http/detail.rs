@@ -34,9 +34,9 @@ fn replies_have_the_fields_that_the_docs_give_each_level() {
         LEVELS.map(|level| server.get(&format!("{route}?detail={level}")).json().pointer(pointer).unwrap().clone())
     };
     has_its_fields("profile", &at("profiles", "/profiles/0"), &[]);
-    has_its_fields("frame", &at(&format!("profiles/{id}/flamegraph"), "/frames/1"), &[]);
-    has_its_fields("frame", &at(&format!("profiles/{id}/timeline"), "/frames/0"), &[]);
-    has_its_fields("frame", &at(&format!("profiles/{id}/top"), "/rows/0"), &["self", "total", "calls"]);
+    has_its_fields("frame", &at(&format!("profiles/{id}/flamegraph"), "/frames/1"), &["package"]);
+    has_its_fields("frame", &at(&format!("profiles/{id}/timeline"), "/frames/0"), &["package"]);
+    has_its_fields("frame", &at(&format!("profiles/{id}/top"), "/rows/0"), &["self", "total", "calls", "package"]);
     has_its_fields("kernel row", &at(&format!("profiles/{id}/kernels"), "/rows/0"), &[]);
     has_its_fields("view reply", &at(&format!("profiles/{id}/labels"), ""), &["labels"]);
     assert_eq!(server.get(&format!("profiles/{id}/top")).json(), at(&format!("profiles/{id}/top"), "")[1]);

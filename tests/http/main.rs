@@ -13,4 +13,5 @@ mod profiles;
 mod sharing;
 mod store;
 mod symbols;
+mod terminal;
 mod views;

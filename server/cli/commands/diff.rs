@@ -8,7 +8,8 @@ use clap::{Args, value_parser};
 use serde_json::{Value, json};
 
 use super::upload::upload_profile;
-use crate::cli::client::{Client, ProfileLink, query_string};
+use crate::cli::address::ProfileLink;
+use crate::cli::client::{Client, query_string};
 use crate::cli::local::file_name;
 use crate::cli::location::{OpenedView, ProfileLocation, ViewArguments, unreadable_reply};
 use crate::cli::outcome::{Outcome, fail, print_notice, warn};
@@ -151,7 +152,7 @@ impl Diff {
             reply["url"] = json!(link);
             return conclude(regressions, print_json(&reply));
         }
-        let options = TextOptions { params: &opened.params()?, limit: self.limit };
+        let options = TextOptions { params: &opened.params()?, limit: self.limit, call: None };
         let mut parts =
             by_operator.as_ref().map_or_else(|| table.text(&options), |operators| operators.text(&options))?;
         parts.extend(Part::list("The devices", device_changes.iter().map(Change::describe)));
@@ -175,7 +176,7 @@ impl Diff {
                 "--base-tag takes --metric, --preset, --filter, --label, --names and --steps, but not --{flag}"
             )));
         }
-        let link = match ProfileLink::parse(&self.before)? {
+        let link = match ProfileLink::parse(&self.before) {
             Some(_) => self.before.clone(),
             None => {
                 let (path, symbols) = (Path::new(&self.before), self.arguments.symbols.search()?);
@@ -183,7 +184,7 @@ impl Diff {
             }
         };
         let ProfileLink { server, id, .. } =
-            ProfileLink::parse(&link)?.ok_or_else(|| fail("the server gave no link"))?;
+            ProfileLink::parse(&link).ok_or_else(|| fail("the server gave no link"))?;
         let mut query: Vec<(String, String)> = base_tag.iter().map(|tag| ("tag".into(), tag.clone())).collect();
         query.extend([("limit".into(), last.to_string()), ("min_share".into(), (ignore_below / 100.0).to_string())]);
         let client = Client::new(server);
@@ -271,7 +272,7 @@ impl Diff {
     }
 
     fn open_comparison(&mut self, after: &str) -> Outcome<OpenedView> {
-        let link = ProfileLink::parse(after)?;
+        let link = ProfileLink::parse(after);
         if link.is_none() && self.share.is_some() {
             return Err(fail("--share needs two links; `emberview upload FILE` prints a file's link"));
         }

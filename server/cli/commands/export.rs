@@ -11,6 +11,7 @@ use crate::cli::local::{failure_in_file, file_failure, file_name, is_standard_st
 use crate::cli::location::{OpenedView, ProfileLocation, ViewArguments};
 use crate::cli::outcome::{Outcome, warn};
 use crate::cli::terminal;
+use crate::cli::view_flags::ViewFlags;
 use crate::export::{self, Format, Titles};
 use crate::view::engine::redacted::redact;
 use crate::view::{Params, Request, Sharing};
@@ -25,7 +26,7 @@ const EXAMPLES: &str = "Examples:
     flag.help("End of the time range, not included. Given a format, it is the same as --format")
 }))]
 pub struct Export {
-    /// A profile: a file, - for standard input, or the link that `upload` printed
+    /// A profile: a file, - for standard input, a link, or an address to download
     file: PathBuf,
     /// What kind of file to write
     #[arg(long, required_unless_present = "to", value_parser = PossibleValuesParser::new(Format::NAMES))]
@@ -47,14 +48,14 @@ impl Export {
         let export = export::Export { omit_hidden: self.omit_hidden, ..export::Export::take(&mut view.pairs)? };
         let titles =
             Titles { main: file_name(&self.file), base: view.get("base").map(|base| file_name(base.as_ref())) };
-        let OpenedView { location, import_warnings } = self.arguments.open(&self.file)?;
+        let OpenedView { location, flags, import_warnings } = self.arguments.open(&self.file)?;
         import_warnings.iter().for_each(warn);
         // The view is checked before the output file is created, so that a refusal does not empty an existing file.
         match location {
             ProfileLocation::Files(request) => {
                 request.validate()?;
                 let (request, titles) = match export.format {
-                    Format::Html => (self.shared(*request)?, titles.public()),
+                    Format::Html => (shared(*request, flags)?, titles.public()),
                     _ => (*request, titles),
                 };
                 self.write_output(|out| {
@@ -69,15 +70,6 @@ impl Export {
                 self.write_output(|out| Ok(io::copy(&mut file, out).map(drop)?))
             }
         }
-    }
-
-    /// The same view, without the private parts of its profiles.
-    fn shared(&self, request: Request) -> Outcome<Request> {
-        let sharing = Arc::new(Sharing::new(request.params, &request.catalog, rand::random::<u128>().to_string()));
-        let mut pairs = self.arguments.view.pairs.clone();
-        sharing.translate(&mut pairs);
-        let base = request.base.map(|base| redact(base, sharing.clone())).transpose()?;
-        Ok(Request { main: redact(request.main, sharing)?, base, params: Params::parse(pairs)?, ..request })
     }
 
     fn write_output(&self, write: impl FnOnce(&mut dyn Write) -> Outcome<()>) -> Outcome {
@@ -95,4 +87,12 @@ impl Export {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// The same view, without the private parts of its profiles.
+fn shared(request: Request, ViewFlags { mut pairs }: ViewFlags) -> Outcome<Request> {
+    let sharing = Arc::new(Sharing::new(request.params, &request.catalog, rand::random::<u128>().to_string()));
+    sharing.translate(&mut pairs);
+    let base = request.base.map(|base| redact(base, sharing.clone())).transpose()?;
+    Ok(Request { main: redact(request.main, sharing)?, base, params: Params::parse(pairs)?, ..request })
 }

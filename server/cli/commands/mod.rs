@@ -6,6 +6,7 @@ pub mod completions;
 pub mod demangle;
 pub mod diff;
 pub mod export;
+pub mod mcp;
 pub mod open;
 pub mod push_worker;
 pub mod report;

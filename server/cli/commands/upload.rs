@@ -6,9 +6,12 @@ use std::sync::Arc;
 use clap::Args;
 
 use crate::binary::SymbolSearch;
+use crate::cli::address::ProfileLink;
 use crate::cli::attach::SourceFolder;
-use crate::cli::client::{Client, ProfileLink, Uploaded};
+use crate::cli::client::{Client, Uploaded};
+use crate::cli::function_names::take_names;
 use crate::cli::local::{failure_in_file, file_label, file_name, file_to_upload, symbol_file_beside};
+use crate::cli::location::keys_on_server;
 use crate::cli::outcome::{Outcome, warn};
 use crate::cli::symbol_flags::SymbolFlags;
 use crate::cli::terminal::printable;
@@ -34,7 +37,7 @@ pub struct Upload {
 #[derive(Args)]
 #[command(mut_arg("base", |flag| flag.help("The id or link of a profile to compare against")))]
 pub struct Files {
-    /// Profiles, or - for standard input
+    /// Profiles: files, - for standard input, or addresses to download
     #[arg(required = true, value_name = "FILE")]
     pub paths: Vec<PathBuf>,
     /// The profile's name; the file's by default
@@ -64,10 +67,11 @@ impl Upload {
 impl Files {
     /// Prints each link, and hands it to `on_link`. One file's failure does not stop the others.
     pub fn upload(mut self, client: &Client, mut on_link: impl FnMut(&str)) -> Outcome {
-        if let Some(id) = ProfileLink::parse(self.view.get("base").unwrap_or(""))?.map(|link| link.id.to_owned()) {
+        if let Some(id) = ProfileLink::parse(self.view.get("base").unwrap_or("")).map(|link| link.id.to_owned()) {
             self.view.set("base", &id);
         }
         // A mistake in the view's flags is reported once, before any file is sent.
+        let names = take_names(&mut self.view);
         Params::parse(self.view.pairs.iter().cloned())?;
         self.view.pairs.extend(self.tag.into_iter().map(|tag| ("tag".into(), tag)));
         self.view.pairs.extend(self.time.map(|time| ("time".into(), time)));
@@ -77,7 +81,10 @@ impl Files {
         let symbol_files: Vec<PathBuf> = self.paths.iter().filter_map(|path| symbol_file_beside(path)).collect();
         for path in self.paths.iter().filter(|path| !symbol_files.contains(path)) {
             self.view.set("name", &self.name.clone().unwrap_or_else(|| file_name(path)));
-            match upload_profile(path, &self.view.pairs, &symbols, client) {
+            let uploaded = upload_profile(path, &self.view.pairs, &symbols, client);
+            match uploaded
+                .and_then(|profile| Ok(Uploaded { url: keys_on_server(&profile, &names, client)?, ..profile }))
+            {
                 Ok(profile) => {
                     if let Some(folder) = &source_folder {
                         folder.attach(&profile, path.metadata().and_then(|file| file.modified()).ok(), client);

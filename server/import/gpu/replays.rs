@@ -68,6 +68,7 @@ pub fn lend_stacks(builder: &mut Builder) {
     let replays = unpaired_replays(builder);
     if replays.is_empty() && capture_count > 0 && builder.about.format != "merge" {
         builder.about.metadata.insert(CAPTURES.into(), capture_count.to_string());
+        builder.warn(format!("{NOTICE} this trace captures a graph, whose kernels do not run then. Drop it on the page of a trace that replays the graph."));
     }
     let (mut pairings, mut tally): (HashMap<Shape, Option<Pairing>>, Tally) = Default::default();
     for kernels in replays {

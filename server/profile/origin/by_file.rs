@@ -127,7 +127,8 @@ fn is_compilers_output(path: &str) -> bool {
 pub fn is_in_known_python_package(path: &str) -> bool {
     let is_python = matches!(extension(path), "py" | "pyx" | "pxd" | "pyd") || path.contains(".so");
     let folder_ends = path.match_indices('/').take(2).map(|(end, _)| end);
-    let is_known = |end: usize| KNOWN.python.packages.contains(path[..end].trim_end_matches(".libs"));
+    let module = |end: usize| path[..end].split_once(".cpython-").map_or(&path[..end], |(module, _)| module);
+    let is_known = |end: usize| KNOWN.python.packages.contains(module(end).trim_end_matches(".libs"));
     is_python && folder_ends.chain([path.len()]).any(is_known)
 }
 

@@ -123,7 +123,7 @@ fn only_my_code_leaves_the_program_of_each_recording() {
 fn only_my_code_keeps_the_structure_of_a_model() {
     let lines = stacks(&open(fixture("examples/pytorch-train.json.gz")), "preset=only_my_code&names=1");
     let has = |text| lines.iter().any(|line| line.contains(text));
-    assert!(has(";nn.Module: Linear_0;aten::linear;aten::addmm;nvjet") && has(";forward;"));
+    assert!(has(";nn.Module: Linear_0;aten::linear;aten::addmm;gemm (cuBLAS nvjet)") && has(";forward;"));
     assert!(!has("_call_impl") && !has("cudaLaunchKernel") && !has("<built-in") && !has("autograd::engine"));
 }
 

@@ -91,7 +91,7 @@ pub fn describe(loaded: &Arc<LoadedProfile>) -> Result<(Outline, Details), ViewE
     let details = Details {
         labels: labels(loaded),
         binaries: binaries(&loaded.profile),
-        files: files(&loaded.profile),
+        files: named_files(&loaded.profile),
         metadata: about
             .metadata
             .iter()
@@ -128,7 +128,7 @@ fn binaries(profile: &Profile) -> Vec<String> {
 }
 
 /// The user's own files come first, and then those with the most lines.
-fn files(profile: &Profile) -> Vec<NamedFile> {
+pub fn named_files(profile: &Profile) -> Vec<NamedFile> {
     let mut line_counts: BTreeMap<(StringId, bool), usize> = BTreeMap::new();
     for frame in (0..profile.frames.len()).map(FrameId::at).filter(|&frame| profile.has_line(frame)) {
         let function = profile.function(frame);

@@ -9,7 +9,7 @@ use super::display::{DisplayFrames, DisplayId, Subject};
 use super::figures::all_hidden;
 use crate::budget::Overrun;
 use crate::profile::code::places::Place;
-use crate::profile::{Kind, Origin, Profile, StringId};
+use crate::profile::{Kind, Origin, Profile, StringId, base_name};
 use crate::view::query::detail::{Detail, Field, leveled};
 use crate::view::text::label_with_place;
 
@@ -45,6 +45,11 @@ leveled! {
 }
 
 impl FrameInfo {
+    /// [`Self::label`], without the file's folders.
+    pub fn short_label(&self) -> String {
+        self.file.text().map_or_else(|| self.label(), |file| label_with_place(&self.name, Some(base_name(file))))
+    }
+
     /// Such as `malloc (libc.so.6)`.
     pub fn label(&self) -> String {
         label_with_place(&self.name, self.file.text().or(self.binary.text()).or(self.holds.0.as_deref()))

@@ -13,6 +13,8 @@ pub struct Argument {
 #[derive(Clone, Copy)]
 pub enum ArgumentKind {
     Text,
+    /// `true` or `false`, which is the default.
+    Flag,
     /// Text that is a part of the route's path.
     InPath,
     Number {
@@ -105,6 +107,11 @@ impl Arguments {
                     parse_number(name, &text, min, max)?
                 }
                 (ArgumentKind::Number { default, .. }, None) => default,
+                (ArgumentKind::Flag, text) => match text.as_deref() {
+                    None | Some("false") => 0,
+                    Some("true") => 1,
+                    Some(_) => return Err(ViewError::new("invalid_value", format_args!("{name}: use true or false"))),
+                },
                 (ArgumentKind::OfBlock { .. }, None) => {
                     let message = format_args!("{name} is missing; it names a block of the timeline");
                     return Err(ViewError::new("missing_parameter", message));

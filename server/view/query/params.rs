@@ -98,7 +98,7 @@ parameters! {
     "names" => names: Level = choice(&["1", "2", "3", "4", "5", "raw"]), Frames, "How much of each name to show; 2 by default";
     "invert" => invert: bool = FLAG, Paths, "Reverse each stack";
     "search" => search: String = TRIMMED_TEXT, Report, "Text to highlight";
-    "focus" => focus: Vec<Key> = CALL_PATH, Paths, "The zoomed call path: frame keys joined by dots";
+    "focus" => focus: Vec<Key> = CALL_PATH, Paths, "The zoomed call path: frame keys joined by dots. A command also takes names joined by semicolons";
     "label" => labels: Vec<(String, String)> = LABELS, Selection, "KEY=VALUE: only samples with this label";
     "group" => groups: Vec<String> = DISTINCT_TEXTS, Groups, "A label key whose values become the first row of frames";
     "steps" => steps: Option<String> = TEXT, Selection, "The name of a repeated range whose calls are the steps, in place of the recorder's";

@@ -11,7 +11,7 @@ use utoipa::openapi::{RefOr, Schema};
 use super::summary::Summary;
 use crate::view::engine::tables::sides::BySide;
 use crate::view::query::arguments::{Argument, Arguments};
-use crate::view::query::params::ParameterSet;
+use crate::view::query::params::{ParameterSet, Tab};
 use crate::view::text::{Medium, Part, Table, TextOptions};
 use crate::view::{Request, ViewError};
 
@@ -42,6 +42,17 @@ pub struct Command {
     pub parameters: ParameterSet,
     /// The default of `--limit`.
     pub rows: usize,
+    /// The page's tab that shows the same.
+    pub tab: Tab,
+    /// Whether a function follows the file. It is the parameter `frame`.
+    pub function: FunctionArgument,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FunctionArgument {
+    None,
+    Optional,
+    Required,
 }
 
 /// A reply that a command prints. It may come from a server, as JSON.

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::Report;
 use super::paging::{Rank, page};
 use super::summary::Summary;
-use super::{Command, Printable, Tabular};
+use super::{Command, FunctionArgument, Printable, Tabular};
 use crate::budget::Overrun;
 use crate::profile::{Amount, GPU_TIME, LAUNCHES, LaunchConfig, Profile, Series, Spread};
 use crate::view::engine::describe::{Symbol, describe};
@@ -19,7 +19,7 @@ use crate::view::engine::tables::sides::{BySide, SideId};
 use crate::view::query::arguments::PageRequest;
 use crate::view::query::arguments::of_table;
 use crate::view::query::params::Sort;
-use crate::view::query::params::{FRAMES, ParameterSet};
+use crate::view::query::params::{FRAMES, ParameterSet, Tab};
 use crate::view::text::{Columns, Medium, Part, Table, TextOptions, describe_change, row_count, time};
 use crate::view::{Detail, Field, Params, Request, ViewError, leveled};
 
@@ -37,6 +37,8 @@ pub static REPORT: Report<KernelTable> = Report::new(
     examples: "emberview kernels trace.json.gz --names 1 --sort mean\nemberview kernels trace.json.gz --shapes --label step=15",
     parameters: ParameterSet::of(FRAMES, &["group", "search", "sort", "reverse"]).except(&["metric", "lines", "collapse"]),
     rows: 30,
+    tab: Tab::Kernels,
+    function: FunctionArgument::None,
 });
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -3,7 +3,9 @@
 pub mod activity;
 mod annotations;
 pub mod arguments;
+pub mod callers;
 mod declaration;
+pub mod digest;
 pub mod first_view;
 pub mod flamegraph;
 pub mod kernels;
@@ -22,19 +24,23 @@ pub mod timeline;
 pub mod top;
 pub mod tree;
 pub mod utilization;
+pub mod work;
 
-pub use declaration::{AnyReply, AnyReport, Command, Declaration, Printable, Report, Tabular};
+pub use declaration::{AnyReply, AnyReport, Command, Declaration, FunctionArgument, Printable, Report, Tabular};
 
 /// In the order of the API's description.
 pub static REPORTS: &[&dyn AnyReport] = &[
+    &digest::REPORT,
     &flamegraph::REPORT,
     &tree::REPORT,
     &top::REPORT,
     &top::ROW_REPORT,
     &sandwich::REPORT,
+    &callers::REPORT,
     &source::REPORT,
     &kernels::REPORT,
     &operators::REPORT,
+    &work::REPORT,
     &utilization::REPORT,
     &labels::REPORT,
     &activity::REPORT,

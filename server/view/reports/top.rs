@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::Report;
 use super::paging::{Rank, page};
 use super::summary::Summary;
-use super::{Command, Printable, Tabular};
+use super::{Command, FunctionArgument, Printable, Tabular};
 use crate::budget::Overrun;
 use crate::profile::{Amount, Key};
 use crate::view::engine::describe::{FrameInfo, describe};
@@ -21,7 +21,7 @@ use crate::view::engine::side_by_side::side_by_side;
 use crate::view::query::arguments::PageRequest;
 use crate::view::query::arguments::{Argument, ArgumentKind, of_table};
 use crate::view::query::params::Sort;
-use crate::view::query::params::{FRAMES, ParameterSet};
+use crate::view::query::params::{FRAMES, ParameterSet, Tab};
 use crate::view::text::{Columns, Medium, Part, Table, TextOptions, Tone, describe_change, row_count};
 use crate::view::{Detail, Request, ViewError};
 
@@ -39,6 +39,8 @@ pub static REPORT: Report<FunctionTable> = Report::new(
     examples: "emberview top cpu.pb.gz --sort total --limit 10\nemberview top trace.json.gz --names 1 --json",
     parameters: ParameterSet::of(FRAMES, &["search", "sort", "reverse", "by"]).except(&["collapse"]),
     rows: 30,
+    tab: Tab::Functions,
+    function: FunctionArgument::None,
 });
 
 pub static ROW_REPORT: Report<FunctionRow> = Report::new(

@@ -169,7 +169,9 @@ impl Case {
         {
             add(&mut expected, "stream=", sample.stream, sample.weight);
         }
-        for label in reports::labels::labels(&self.request, 0).unwrap().labels {
+        for label in
+            reports::labels::labels(&self.request, 0).unwrap().labels.iter().filter(|label| label.key != "category")
+        {
             label
                 .values
                 .iter()

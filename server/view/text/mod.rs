@@ -35,6 +35,15 @@ pub struct TextOptions<'a> {
     pub params: &'a Params,
     /// The most rows of a table; 0 gives all.
     pub limit: usize,
+    /// Writes the call of another command on the same profile and view, with further parameters. Its function is `frame`.
+    pub call: Option<WriteCall<'a>>,
+}
+
+pub type WriteCall<'a> = &'a dyn Fn(&str, &[(&str, &str)]) -> String;
+
+/// How many rows a `limit` allows.
+pub fn at_most(limit: usize) -> usize {
+    if limit == 0 { usize::MAX } else { limit }
 }
 
 /// A name with its file or binary, such as `malloc (libc.so.6)`, unless the name holds that already.
@@ -68,5 +77,11 @@ pub fn describe_change(before: f64, after: f64) -> String {
 
 /// Such as `30 of 412 rows`.
 pub fn row_count(listed: usize, count: usize) -> String {
-    if listed < count { format!("{listed} of {count} rows") } else { format!("{count} rows") }
+    if listed < count {
+        format!("{listed} of {count} rows")
+    } else if count == 1 {
+        "1 row".into()
+    } else {
+        format!("{count} rows")
+    }
 }

@@ -40,13 +40,24 @@ pub struct Columns<'a, Row> {
     rows: Rc<[Row]>,
     medium: Medium,
     table: Table<'a>,
+    /// Whether a figure that is absent or zero is left blank for people, since most rows have none.
+    has_blanks: bool,
 }
 
 impl<'a, Row: 'a> Columns<'a, Row> {
     pub fn new(rows: impl IntoIterator<Item = Row>, medium: Medium) -> Self {
         let rows: Rc<[Row]> = rows.into_iter().collect();
         let tone = Box::new(|_| Tone::Plain);
-        Self { table: Table { heading: String::new(), row_count: rows.len(), columns: Vec::new(), tone }, rows, medium }
+        Self {
+            table: Table { heading: String::new(), row_count: rows.len(), columns: Vec::new(), tone },
+            rows,
+            medium,
+            has_blanks: false,
+        }
+    }
+
+    pub fn with_blanks(self) -> Self {
+        Self { has_blanks: true, ..self }
     }
 
     fn add(&mut self, title: String, is_text: bool, cell: impl Fn(&Row) -> String + 'a) {
@@ -72,6 +83,9 @@ impl<'a, Row: 'a> Columns<'a, Row> {
     ) {
         match self.medium {
             Medium::Csv => self.figure(title, move |row| value(row).map(|value| value.to_string()).unwrap_or_default()),
+            Medium::Text if self.has_blanks => self.figure(&title.replace('_', " "), move |row| {
+                value(row).filter(|value| value.0 != 0.0).map(|value| readable(value.0)).unwrap_or_default()
+            }),
             Medium::Text => self
                 .figure(&title.replace('_', " "), move |row| value(row).map_or("-".into(), |value| readable(value.0))),
         }

@@ -86,7 +86,7 @@ fn with_extension(name: String, format: &str, start: &[u8]) -> String {
 /// Download the view as a file
 #[utoipa::path(get, path = "/profiles/{id}/export", tag = "Views", params(ExportParameters),
     responses((status = 200, description = "The file",
-        content((String = "image/svg+xml"), (String = "text/plain"), (String = "text/html"), (Binary = "application/gzip"), (Object = "application/json")))))]
+        content((String = "image/svg+xml"), (String = "text/plain"), (String = "text/html"), (String = "text/vnd.graphviz"), (Binary = "application/gzip"), (Object = "application/json")))))]
 pub async fn export(mut viewing: Viewing) -> Result<Response> {
     let export = Export::take(&mut viewing.query.pairs)?;
     let request =

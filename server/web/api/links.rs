@@ -103,6 +103,24 @@ pub async fn create(
     Ok((StatusCode::CREATED, Json(LinkInfo::new(link, &site))))
 }
 
+/// Get the profile and the view that a link opens
+///
+/// The code is all that this needs. The view is as the link's reader gets it.
+#[utoipa::path(get, path = "/links/{code}", operation_id = "read_link", tag = "Links",
+    responses((status = 200, description = "The link", body = LinkInfo)))]
+pub async fn read(
+    State(app): State<SharedApp>,
+    PathParams(code): PathParams<String>,
+    site: Site,
+    query: Query,
+) -> Result<Json<LinkInfo>> {
+    query.refuse_leftovers()?;
+    let link = app.open_link(&code).await?;
+    let mut view = Query::parse(&link.view)?;
+    app.sharing_of(&Caller::Link(link.clone())).await?.iter().for_each(|sharing| sharing.translate(&mut view.pairs));
+    Ok(Json(LinkInfo::new(Link { view: view.text(), ..link }, &site)))
+}
+
 /// Change when a link expires
 #[utoipa::path(patch, path = "/links/{code}", operation_id = "edit_link", tag = "Links",
     request_body(content = NewExpiry, example = json!({"expires_in": 86400})),

@@ -61,6 +61,7 @@ fn describe_argument(&Argument { name, about, kind }: &Argument) -> Option<Value
     match kind {
         ArgumentKind::InPath => return None,
         ArgumentKind::Text => {}
+        ArgumentKind::Flag => described["schema"] = json!({"type": "boolean"}),
         ArgumentKind::Number { min, max, .. } => described["schema"] = integer(min, max),
         ArgumentKind::OfBlock { min, max, example } => {
             described["schema"] = integer(min, max);

@@ -30,6 +30,7 @@ pub fn need(method: &Method, route: &str) -> Need {
     match (method.is_safe(), route) {
         (_, "/healthz" | "/s/{code}/embed" | "/static/{version}/{*path}") => Need::Nothing,
         (_, "/signin" | "/signout" | "/s/{code}" | "/s/{code}/graph.svg") => Need::OptionalSignIn,
+        (true, "/api/v1/links/{code}") => Need::OptionalSignIn,
         (true, "/api/v1/profiles/{id}" | "/api/v1/presets") => Need::View,
         (true, _) if is_view => Need::View,
         // The list holds the links' codes, with which a read-only token could keep its access after it is revoked.

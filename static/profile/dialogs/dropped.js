@@ -41,13 +41,13 @@ async function receive(files, folders) {
   const list = find("ul", HTMLElement, openDialog("dropped-dialog"));
   const { profiles, symbolFiles } = await uploadAll(list, others, renderActions);
   if (!profiles.length && !symbolFiles.includes(null)) await showWithNewSymbols(symbolFiles);
-  if (profiles.length && boot.has_kernels) await lendCaptures(profiles);
+  if (profiles.length && boot.has_kernels) await lendCaptures(profiles.filter((profile) => profile !== null));
 }
 
 /** @param {Profile[]} dropped */
 async function lendCaptures(dropped) {
   const [isOwnCapture, ...areCaptures] = await Promise.all([boot.profile, ...dropped].map(isCapture));
-  if (!isOwnCapture && areCaptures.every(Boolean)) await openWithCaptures([boot.profile], dropped);
+  if (!isOwnCapture && dropped.length && areCaptures.every(Boolean)) await openWithCaptures([boot.profile], dropped);
 }
 
 /** @param {(SymbolFile | null)[]} symbolFiles */

@@ -11,7 +11,13 @@ import { boot } from "../state/boot.js";
 
 /** @import {MenuItem} from "../controls/menu.js" */
 
-const FORMATS = { svg: "SVG picture", folded: "Folded stacks", pprof: "pprof", speedscope: "speedscope" };
+const FORMATS = {
+  svg: "SVG picture",
+  folded: "Folded stacks",
+  pprof: "pprof",
+  speedscope: "speedscope",
+  dot: "Call graph, for Graphviz",
+};
 
 /**
  * Fetches a file and then saves it. A plain download link could not report a failure, or send a short link's code.

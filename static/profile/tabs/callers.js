@@ -7,6 +7,7 @@ import { Loader } from "../state/loader.js";
 import { showSummary } from "../state/summary.js";
 import { boot } from "../state/boot.js";
 import { FRAME_STAGES, changeView, apiPath, view } from "../state/view.js";
+import { CallTable } from "./call_table.js";
 import { EmptyState } from "./empty.js";
 
 /**
@@ -45,9 +46,11 @@ function callersTab() {
     el("div", "caption", el("span", {}, "↑ Callers and ↓ callees of"), name),
     callees.surface.element,
   );
+  const table = new CallTable();
+  const both = el("div", "callers-and-table", graphs, table.element);
   /** @param {string | false} text */
   const setMessage = (text) => {
-    graphs.hidden = Boolean(text);
+    both.hidden = Boolean(text);
     empty.setMessage(text);
   };
   const show = (/** @type {{callers: Graph, callees: Graph}} */ reply) => {
@@ -71,7 +74,7 @@ function callersTab() {
   const heaviestLoader = new Loader((/** @type {Table<FunctionRow>} */ { rows: [row] }) => {
     if (!row) return setMessage("No samples match this view.");
     heaviestKey = row.key;
-    loader.load(path());
+    load();
   });
   let heaviestKey = "";
   /** @type {string | null} the filter that keeps only the stacks through the selected frame, for exports */
@@ -81,17 +84,23 @@ function callersTab() {
       frame: view.get("frame") ?? heaviestKey,
       group: view.getAll("group"),
     });
+  const load = () => {
+    loader.load(path());
+    table.loader.load(
+      apiPath("callers", FRAME_STAGES, { frame: view.get("frame") ?? heaviestKey, group: view.getAll("group") }),
+    );
+  };
   return {
-    element: el("div", "tab", graphs, empty.element),
+    element: el("div", "tab", both, empty.element),
     path,
     exportParams: () => ({ filter: [...view.getAll("filter"), ...(stacksFilter ? [stacksFilter] : [])] }),
     update() {
       heaviestLoader.reset();
-      if (view.has("frame")) loader.load(path());
+      if (view.has("frame")) load();
       else heaviestLoader.load(apiPath("top", FRAME_STAGES, { limit: 1 }));
       for (const flame of [callers, callees]) flame.recolor();
     },
-    leave: () => [loader, heaviestLoader].forEach((each) => each.reset()),
+    leave: () => [loader, heaviestLoader, table.loader].forEach((each) => each.reset()),
     focus: () => callers.surface.element.focus(),
   };
 }

@@ -19,7 +19,7 @@ import { MatchStepper } from "./matches.js";
 
 const MAX_CRUMBS = 5;
 /** What the view that a profile opens on may have switched on. */
-const SIMPLIFYING = ["preset", "merge_numbered", "group"];
+const SIMPLIFYING = ["preset", "merge_numbered", "collapse", "group"];
 
 /**
  * @param {Layout} layout

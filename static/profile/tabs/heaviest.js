@@ -4,6 +4,7 @@ import { get } from "../../common/api.js";
 import { attempt } from "../../common/dialog.js";
 import { el, fill } from "../../common/dom.js";
 import { changeLabel, formatPercent } from "../../common/format.js";
+import { LookAlikes } from "../look_alikes.js";
 import { Loader } from "../state/loader.js";
 import { FRAME_STAGES, apiPath, changeView, view } from "../state/view.js";
 
@@ -23,6 +24,7 @@ async function show(frame) {
 export class Heaviest {
   element = el("div", "heaviest");
   #loader = new Loader((/** @type {Table<FunctionRow>} */ { rows, matched, metric, base_matched: baseMatched }) => {
+    const names = new LookAlikes([]);
     const entry = (/** @type {FunctionRow} */ { name, key, part, self, base_self: before }) =>
       el(
         "button",
@@ -32,7 +34,7 @@ export class Heaviest {
           {},
           before === undefined ? formatPercent(self, matched) : changeLabel(before, self, metric.unit, true),
         ),
-        el("span", "clip", name),
+        el("span", "split", ...names.split(name)),
       );
     const listed = rows.filter(({ self, base_self: before }) => self !== (before ?? 0));
     const title = baseMatched === undefined ? "Heaviest" : "Changed most";

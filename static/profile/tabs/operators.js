@@ -22,25 +22,25 @@ import { shareCell, tableTab } from "./table.js";
  */
 const rateColumn = (title, amount) => ({
   title,
-  width: 70,
+  width: 62,
   cell: (row) => (row[amount] && row.total ? formatRate((row[amount] * 1e9) / row.total, "") : "–"),
 });
 
 /** @type {Column<Operator>} */
-const CALLS_COLUMN = { title: "Calls", sort: "count", width: 62, cell: (row) => formatAmount(row.count, "count") };
+const CALLS_COLUMN = { title: "Calls", sort: "count", width: 54, cell: (row) => formatAmount(row.count, "count") };
 
 /** @type {Column<Operator>[]} */
 const COLUMNS = [
-  { title: "Total", sort: "total", width: 136, cell: (row) => shareCell(row.total) },
+  { title: "Total", sort: "total", width: 128, cell: (row) => shareCell(row.total) },
   CALLS_COLUMN,
   rateColumn("FLOP/s", "flops"),
   rateColumn("Bytes/s", "bytes"),
   {
     title: "Of peak",
-    width: 126,
+    width: 112,
     cell: ({ bound, best_time: best, total }) => (bound ? `${formatPercent(best ?? 0, total)} ${bound}` : "–"),
   },
-  { title: "To win", sort: "gain", width: 80, cell: ({ bound, gain }) => (bound ? formatWeight(gain ?? 0) : "–") },
+  { title: "To win", sort: "gain", width: 72, cell: ({ bound, gain }) => (bound ? formatWeight(gain ?? 0) : "–") },
 ];
 
 /** @type {Column<Operator>[]} */

@@ -5,6 +5,7 @@ pub mod anchors;
 pub mod blocks;
 pub mod calls;
 pub mod chart;
+pub mod edges;
 pub mod graph;
 pub mod lines;
 pub mod rates;

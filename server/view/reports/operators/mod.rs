@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::paging::{Rank, page};
 use super::summary::Summary;
-use super::{Command, Report};
+use super::{Command, FunctionArgument, Report};
 use crate::budget::Overrun;
 use crate::profile::gpu::categories::Category;
 use crate::profile::{Amount, GPU_TIME, NumberType};
@@ -21,7 +21,7 @@ use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::samples::Samples;
 use crate::view::engine::tables::sides::BySide;
 use crate::view::query::arguments::{PageRequest, of_table};
-use crate::view::query::params::{FRAMES, ParameterSet, Sort};
+use crate::view::query::params::{FRAMES, ParameterSet, Sort, Tab};
 use crate::view::{Field, Params, Request, ViewError, leveled};
 pub use peaks::{Bound, Peaks};
 use sums::{Row, Sums};
@@ -42,6 +42,8 @@ pub static REPORT: Report<OperatorTable> = Report::new(
     examples: "emberview operators trace.json.gz --sort gain\nemberview operators trace.json.gz --peak bf16=8e14 --label category=gemm",
     parameters: ParameterSet::of(FRAMES, &["group", "search", "sort", "reverse", "peak"]).except(&["metric", "lines", "shapes", "collapse"]),
     rows: 30,
+    tab: Tab::Operators,
+    function: FunctionArgument::None,
 });
 
 #[derive(Serialize, Deserialize, ToSchema)]

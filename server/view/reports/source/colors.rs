@@ -74,7 +74,7 @@ fn tokens(line: &str, parser: &mut ParseState, scopes: &mut ScopeStack) -> Optio
         scopes.apply(change).ok()?;
         let text = text.trim_end_matches('\n');
         let lies_in = |scope: &Scope| scopes.as_slice().iter().any(|&inner| scope.is_prefix_of(inner));
-        let kind = KINDS.iter().find(|(scope, _)| lies_in(scope)).and_then(|&(_, kind)| kind);
+        let kind = KINDS.iter().find(|(scope, _)| lies_in(scope)).and_then(|&(_, kind)| kind.map(Into::into));
         match tokens.last_mut() {
             Some(last) if last.kind == kind => last.text.push_str(text),
             _ if text.is_empty() => {}

@@ -6,12 +6,13 @@
 mod changes;
 mod colors;
 mod rows;
+mod text;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Report;
 use super::summary::Summary;
+use super::{Command, FunctionArgument, Report};
 use crate::profile::{Amount, Kind};
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::DisplayFrames;
@@ -19,7 +20,7 @@ use crate::view::engine::figures::lines::{FileWeights, file_weights, shown_funct
 use crate::view::engine::request::SourceText;
 use crate::view::engine::samples::Samples;
 use crate::view::engine::tables::sides::{BySide, SideId};
-use crate::view::query::params::RowKind;
+use crate::view::query::params::{ParameterSet, RowKind, Stage, Tab};
 use crate::view::{Detail, Request, ViewError};
 pub use rows::SourceLine;
 
@@ -31,9 +32,19 @@ pub static REPORT: Report<Listing> = Report::new(
     "The file's lines",
     |request, _| listing(request, &request.sources),
 )
-.with_sources(wanted_files);
+.with_sources(wanted_files)
+.with_csv("source")
+.with_command(Command {
+    name: "source",
+    about: "Print a function's lines with their weights; without a function, those around the hottest line",
+    examples: "emberview source perf.data parse\nemberview source app.folded 'load (shop.py)' --source ~/shop",
+    parameters: ParameterSet::of(&[Stage::Input, Stage::Filters, Stage::Selection], &[]),
+    rows: 40,
+    tab: Tab::Source,
+    function: FunctionArgument::Optional,
+});
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Source)]
 pub struct Listing {
     #[serde(flatten)]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 use utoipa::ToSchema;
 
@@ -17,7 +17,7 @@ use crate::view::engine::tables::sides::BySide;
 /// After this time, the rest of two very different texts counts as replaced.
 const MAX_DIFF_TIME: Duration = Duration::from_millis(500);
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct SourceLine {
     /// Null for a line that only the base's text has.
     #[schema(required = true)]
@@ -41,19 +41,20 @@ pub struct SourceLine {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// Whether the line has weight in the listing's `function`.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_in_function: bool,
     /// At the level `verbose`, for the lines around the hottest: the text in pieces, for syntax colours.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens: Option<Vec<Token>>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Token {
     pub text: String,
     /// `comment`, `string`, `number`, `keyword`, `type` or `function`. Absent for plain text.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub kind: Option<&'static str>,
+    #[schema(value_type = Option<String>)]
+    pub kind: Option<std::borrow::Cow<'static, str>>,
 }
 
 /// A line's number on each side that has it.

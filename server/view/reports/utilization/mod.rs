@@ -15,7 +15,6 @@ mod waits;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Command;
 use super::Report;
 use super::operators::{OperatorRow, operators};
 use super::summary::Summary;
@@ -27,7 +26,6 @@ use crate::view::engine::side_by_side::side_by_side;
 use crate::view::query::arguments::PageRequest;
 use crate::view::query::detail::Detail;
 use crate::view::query::params::{PHASE, STEP};
-use crate::view::query::params::{ParameterSet, Stage};
 use crate::view::{Params, Request, ViewError, leveled};
 use collectives::CollectiveRow;
 use devices::DeviceRow;
@@ -45,16 +43,7 @@ pub static REPORT: Report<Utilization> = Report::new(
      `step` change them.",
     "Devices, steps, collectives and findings",
     |request, _| utilization(request),
-)
-.with_command(Command {
-    name: "summary",
-    about: "Print how busy a GPU is, what it waits for, and what to change",
-    examples: "emberview summary trace.json.gz\n\
-               emberview summary report.sqlite --steps iteration --markdown\n\
-               emberview summary new.json.gz --base old.json.gz",
-    parameters: ParameterSet::of(&[Stage::Selection], &["base", "peak", "own"]),
-    rows: 20,
-});
+);
 
 leveled! {
     /// All times are whole nanoseconds.
@@ -153,6 +142,7 @@ pub fn utilization(request: &Request) -> Result<Utilization, ViewError> {
     })
 }
 
+pub const NO_OVERVIEW: &str = "has no device work with start times, so it has no overview.";
 const LISTED_OPERATORS: usize = 8;
 
 fn applies_to_devices(key: &str) -> bool {
@@ -175,7 +165,7 @@ fn warnings(samples: &Samples, job: &Job, waits: &Waits) -> Vec<String> {
     let mut warnings = Vec::new();
     for (side, whose) in samples.sides().zip(["The profile", "The base"]) {
         if !side.profile().has_devices() {
-            warnings.push(format!("{whose} has no device work with start times, so it has no overview."));
+            warnings.push(format!("{whose} {NO_OVERVIEW}"));
         }
     }
     let split = job.split(job.range());

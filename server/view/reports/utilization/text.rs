@@ -8,10 +8,7 @@ use super::devices::DeviceRow;
 use super::steps::StepRow;
 use super::{RunFigures, Utilization};
 use crate::profile::{Amount, Unit};
-use crate::view::ViewError;
-use crate::view::reports::Printable;
-use crate::view::reports::summary::Summary;
-use crate::view::text::{Columns, Item, Medium, Part, Table, TextOptions, describe_change, percent, time};
+use crate::view::text::{Columns, Item, Medium, Part, Table, at_most, describe_change, percent, time};
 
 pub const STEP_TIME: &str = "step time";
 pub const IDLE_TIME: &str = "idle time";
@@ -49,37 +46,30 @@ impl Utilization {
 }
 
 impl Utilization {
-    fn operator_table(&self) -> Option<Table<'_>> {
-        let mut columns = Columns::new(self.operators.0.as_ref().filter(|rows| !rows.is_empty())?, Medium::Text);
+    fn operator_table(&self, limit: usize) -> Option<Table<'_>> {
+        let rows = self.operators.0.as_ref().filter(|rows| !rows.is_empty())?;
+        let mut columns = Columns::new(rows.iter().take(at_most(limit)), Medium::Text);
         columns.text("category", |row| row.category.name().into());
         columns.text("name", |row| row.label());
         columns.count("count", |row| Some(row.count));
         columns.amount("total", Unit::Nanoseconds, |row| Some(row.total));
         columns.number("of peak", |share| percent(share, 1.0), |row| row.share_of_peak());
-        Some(columns.under("Top operators; `emberview operators` has all".into()))
+        Some(columns.under("Top operators".into()))
     }
 }
 
-impl Printable for Utilization {
-    fn summary(&self) -> &Summary {
-        &self.summary
+impl Utilization {
+    pub fn has_device_time(&self) -> bool {
+        self.figures.sum(|device| device.split.span).is_some()
     }
 
-    fn text(&self, options: &TextOptions) -> Result<Vec<Part<'_>>, ViewError> {
+    /// `limit` is the most devices, operators and steps; 0 gives all.
+    pub fn text(&self, limit: usize) -> Vec<Part<'_>> {
         let run = &self.figures;
-        if run.sum(|device| device.split.span).is_none() {
-            let problem = "a summary needs device work with start times, and this view has none; check --label, --from and \
-                           --to. `emberview top` reads any profile";
-            return Err(ViewError::new("invalid_value", problem));
-        }
-        let tables = [
-            Some(run.device_table()),
-            run.category_table(),
-            self.operator_table(),
-            run.phase_table(),
-            run.step_table(options.limit),
-        ];
-        let mut parts: Vec<Part> = tables.into_iter().flatten().map(Part::Table).collect();
+        let mut parts = vec![Part::Table(run.device_table(limit))];
+        parts.extend(run.describe_categories().map(Part::Sentence));
+        let tables = [self.operator_table(limit), run.phase_table(), run.step_table(limit)];
+        parts.extend(tables.into_iter().flatten().map(Part::Table));
         parts.extend(Part::list("Against the base", self.changes().iter().map(Change::describe)));
         let findings = self.findings.0.iter().flatten();
         let items: Vec<Item> =
@@ -89,7 +79,7 @@ impl Printable for Utilization {
         } else {
             Part::List { heading: "Findings".into(), items }
         });
-        Ok(parts)
+        parts
     }
 }
 
@@ -111,7 +101,7 @@ impl RunFigures {
     }
 
     /// A column is left out if no device has a figure in it.
-    fn device_table(&self) -> Table<'_> {
+    fn device_table(&self, limit: usize) -> Table<'_> {
         type Figure = (&'static str, Unit, fn(&DeviceRow) -> i64);
         let figures: [Figure; 10] = [
             ("span", Unit::Nanoseconds, |device| device.split.span),
@@ -125,7 +115,18 @@ impl RunFigures {
             ("for the straggler", Unit::Nanoseconds, |device| device.straggler_wait),
             ("peak memory", Unit::Bytes, |device| device.peak_memory.unwrap_or_default().0 as i64),
         ];
-        let mut columns = Columns::new(&self.devices, Medium::Text);
+        let mut devices: Vec<(usize, &DeviceRow)> = self.devices.iter().enumerate().collect();
+        // A few more rows are no loss, and the usual host has eight devices.
+        let listed = at_most(limit).max(8);
+        if devices.len() > listed {
+            devices.sort_by_key(|&(index, device)| (Some(index) != self.straggler_device, device.collective_wait));
+        }
+        let rest = if devices.len() > listed {
+            format!("; the {listed} of {} devices that wait least for others", devices.len())
+        } else {
+            String::new()
+        };
+        let mut columns = Columns::new(devices.into_iter().take(listed).map(|(_, device)| device), Medium::Text);
         columns.text("device", |device| device.label());
         columns.figure("busy", |DeviceRow { split, .. }| percent((split.span - split.idle) as f64, split.span as f64));
         for (title, unit, figure) in figures.into_iter().filter(|&(_, _, figure)| self.sum(figure) > Some(0.0)) {
@@ -135,25 +136,22 @@ impl RunFigures {
         let (span, idle, compute) =
             (sum(|row| row.split.span), sum(|row| row.split.idle), sum(|row| row.split.compute));
         columns.under(format!(
-            "GPU busy: {} of {}; compute: {}",
+            "GPU busy: {} of {}; compute: {}{rest}",
             percent(span - idle, span),
             time(span),
             percent(compute, span)
         ))
     }
 
-    fn category_table(&self) -> Option<Table<'_>> {
+    fn describe_categories(&self) -> Option<String> {
         let mut sums: IndexMap<&str, f64> = IndexMap::new();
         for (category, &time) in self.devices.iter().flat_map(|device| &device.categories.0).flatten() {
             *sums.entry(category.name()).or_default() += time as f64;
         }
         sums.sort_by(|_, a, _, b| b.total_cmp(a));
         let compute = self.sum(|device| device.split.compute).filter(|&compute| compute > 0.0)?;
-        let mut columns = Columns::new(sums, Medium::Text);
-        columns.text("category", |&(name, _)| name.into());
-        columns.amount("time", Unit::Nanoseconds, |&(_, time)| Some(Amount(time)));
-        columns.share(Amount(compute), |&(_, time)| Amount(time));
-        Some(columns.under("Compute by category".into()))
+        let described = sums.iter().map(|(name, &sum)| format!("{name} {} ({})", time(sum), percent(sum, compute)));
+        Some(format!("Compute by category: {}", described.collect::<Vec<_>>().join(", ")))
     }
 
     /// Of a step that several ranks have, the table shows the longest.

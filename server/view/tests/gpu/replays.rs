@@ -10,7 +10,7 @@ fn capture(kernels: &[&str], names_kernels: bool) -> Trace {
     let mut trace = Trace::default();
     trace.call("cudaStreamBeginCapture", 0..1);
     for (start, kernel) in (10..).step_by(10).zip(kernels) {
-        let args = json!({"correlation": start, "kernel": if names_kernels { kernel } else { "" }});
+        let args = json!({"correlation": 1000 + start, "kernel": if names_kernels { kernel } else { "" }});
         trace.python(&format!("nn.Module: Of{kernel}"), start..start + 5);
         trace.span("cuda_runtime", "cudaLaunchKernel", start + 1..start + 2, args);
     }

@@ -163,7 +163,7 @@ fn a_servers_steps_are_found_by_name_and_their_phase_is_a_label() {
     assert_eq!(column(&reply["steps"], "tokens"), json!([512, 5, 81, 3, 88]));
     assert_eq!(
         reply["phases"][1],
-        json!({"phase": "decode", "step_count": 2, "step_time": 200_000, "tokens_per_second": 20_000})
+        json!({"phase": "decode", "step_count": 2, "step_time": 200_000, "tokens_per_second": 20_000, "categories": {"gemm": 400_000}})
     );
     assert_eq!(top(&profile, "label=phase=decode").summary.matched.0, 400_000.0);
     assert_eq!(overview(&profile, "label=phase=decode")["devices"][0]["span"], 400_000);

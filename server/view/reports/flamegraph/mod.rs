@@ -1,12 +1,14 @@
 //! The flame graph.
 
+mod outline;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Report;
 use super::summary::Summary;
+use super::{Command, FunctionArgument, Report};
 use crate::budget::Overrun;
 use crate::profile::Amount;
 use crate::view::engine::describe::{FrameInfo, describe_all};
@@ -16,15 +18,30 @@ use crate::view::engine::figures::search;
 use crate::view::engine::figures::sums::{FrameSum, frame_sums};
 use crate::view::engine::figures::zoom::zoom;
 use crate::view::engine::side_by_side::side_by_side;
+use crate::view::query::params::{GRAPH, ParameterSet, Tab};
 use crate::view::{Detail, Request, ViewError};
 
-pub static REPORT: Report<Flamegraph> =
-    Report::new("flamegraph", "Get the flame graph", "The graph, in columns", |request, _| flamegraph(request));
+pub static REPORT: Report<Flamegraph> = Report::new(
+    "flamegraph",
+    "Get the flame graph",
+    "The graph, in columns",
+    |request, _| flamegraph(request),
+)
+.with_csv("tree")
+.with_command(Command {
+    name: "tree",
+    about: "Print the call tree, down to a share that suits a screen",
+    examples: "emberview tree cpu.pb.gz --preset only_my_code\nemberview tree app.folded --invert --focus malloc",
+    parameters: ParameterSet::of(GRAPH, &["min_width"]),
+    rows: 40,
+    tab: Tab::Tree,
+    function: FunctionArgument::None,
+});
 
 /// What a node takes in the columns of [`Nodes`].
 const BYTES_PER_NODE: usize = 56;
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Flamegraph {
     #[serde(flatten)]
     pub summary: Summary,
@@ -49,7 +66,7 @@ pub struct Flamegraph {
     pub nodes: Nodes,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Search {
     /// The weight of the stacks that hold a match.
     pub total: Amount,
@@ -58,7 +75,7 @@ pub struct Search {
 }
 
 /// Columns. Node 0 is the root, a parent precedes its children, and wider siblings come first.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Nodes {
     /// -1 for the root.
     pub parent: Vec<i64>,
@@ -81,7 +98,7 @@ pub struct Nodes {
 }
 
 /// Columns with an entry for each frame, over all of its calls.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct FrameWeights {
     pub total: Vec<Amount>,
     #[serde(rename = "self")]
