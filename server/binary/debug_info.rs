@@ -25,7 +25,7 @@ const NEEDED_SECTIONS: [SectionId; 10] = [
 ];
 
 /// A function at an address. An empty file and line 0 mean that the binary does not say.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Symbol {
     pub name: String,
     pub file: String,

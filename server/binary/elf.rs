@@ -57,6 +57,26 @@ impl ElfFile {
         read(&self.path, with_file)
     }
 
+    /// Whether one of its segments, or its whole image, takes exactly this much memory at a usual size of pages.
+    pub fn could_take(&self, bytes: u64) -> bool {
+        let fits = |elf: &Parsed| {
+            let mut ranges: Vec<_> = elf
+                .segments()
+                .map(|segment| (segment.address(), segment.address().saturating_add(segment.size())))
+                .collect();
+            ranges.push((ranges.first()?.0, ranges.last()?.1));
+            let in_pages = |&(start, end): &(u64, u64), page: u64| {
+                end.div_ceil(page).saturating_sub(start / page).saturating_mul(page)
+            };
+            Some(
+                ranges
+                    .iter()
+                    .any(|range| [4 << 10, 16 << 10, 64 << 10].iter().any(|&page| in_pages(range, page) == bytes)),
+            )
+        };
+        self.read(fits).unwrap_or(false)
+    }
+
     pub fn layout(&self) -> Layout {
         let layout = |elf: &Parsed| {
             let image_start = elf.segments().next().map_or(0, |segment| segment.address());

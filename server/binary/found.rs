@@ -75,7 +75,7 @@ impl Binary {
         })
     }
 
-    fn functions_at(&self, addresses: &[u64]) -> Vec<Option<Function>> {
+    pub(super) fn functions_at(&self, addresses: &[u64]) -> Vec<Option<Function>> {
         let functions = self.with_symbols.as_ref().and_then(|file| file.read(|elf| Some(functions_at(elf, addresses))));
         let mut functions = functions.unwrap_or_else(|| vec![None; addresses.len()]);
         if let Some(file) = &self.with_code {
@@ -84,7 +84,7 @@ impl Binary {
                 for (function, &address) in
                     functions.iter_mut().zip(addresses).filter(|(function, _)| function.is_none())
                 {
-                    *function = stubs.name_at(elf, address).map(|name| Function { name, start: address });
+                    *function = stubs.name_at(elf, address).map(|name| Function { name, start: address, size: 0 });
                 }
                 Some(())
             });

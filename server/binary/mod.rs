@@ -3,6 +3,7 @@
 mod debug_info;
 mod elf;
 mod found;
+mod instructions;
 mod kallsyms;
 mod search;
 mod symbol_table;
@@ -10,5 +11,6 @@ mod symbol_table;
 pub use debug_info::Symbol;
 pub use elf::{Contents, ElfFile, Layout, comparable_build_id};
 pub use found::Binary;
+pub use instructions::{Disassembly, MachineFunction};
 pub use kallsyms::Kallsyms;
-pub use search::{Download, SymbolSearch};
+pub use search::{Download, LoadedFile, SymbolSearch};

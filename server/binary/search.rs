@@ -6,6 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use foldhash::HashMap;
 use object::Object;
@@ -19,6 +20,20 @@ const DEBUG_FOLDER: &str = "/usr/lib/debug";
 /// Fetches a build id's `debuginfo` or `executable` from a debuginfod server, and returns the file's path.
 pub type Download = Box<dyn Fn(&str, &str) -> Option<PathBuf> + Send + Sync>;
 
+/// Gives the source map of a JavaScript file, as JSON.
+pub type FindSourceMap = Box<dyn Fn(&str) -> Option<Vec<u8>> + Send + Sync>;
+
+/// What a recording knows of a file whose build id it lacks.
+#[derive(Clone, Copy)]
+pub struct LoadedFile {
+    /// The bytes of memory that its code took.
+    pub size: u64,
+    /// 0 if it is not known.
+    pub inode: u64,
+    /// `None` if the recording does not name its host.
+    pub is_on_this_host: Option<bool>,
+}
+
 /// Where symbols may come from. By default that is nowhere.
 #[derive(Default)]
 pub struct SymbolSearch {
@@ -27,6 +42,7 @@ pub struct SymbolSearch {
     /// Whether the paths that a profile names, and this computer's own symbols, may be read. A server never may.
     reads_this_computer: bool,
     download: Option<Download>,
+    pub find_source_map: Option<FindSourceMap>,
     files_in_folders: OnceLock<HashMap<String, Vec<ElfFile>>>,
 }
 
@@ -68,6 +84,39 @@ impl SymbolSearch {
         }
         binary.supplement = binary.with_symbols.as_ref().and_then(|file| self.supplement_of(file));
         binary
+    }
+
+    /// The file that was loaded from `path`: one of its name in the named folders, or else the one at `path`. The error says
+    /// why that one is another file. A wrong file would give wrong names, which are worse than none.
+    pub fn identify(
+        &self,
+        path: &str,
+        loaded: LoadedFile,
+        recorded_at: Option<SystemTime>,
+    ) -> Result<Option<ElfFile>, &'static str> {
+        if !self.reads_this_computer {
+            return Ok(None);
+        }
+        let in_folders = self.files_in_folders.get_or_init(|| index_by_build_id(&self.folders)).values().flatten();
+        let copies = in_folders
+            .filter(|file| file.path.file_name() == Path::new(path).file_name() && file.could_take(loaded.size));
+        if let Some(copy) = copies.min_by_key(|file| &file.path) {
+            return Ok(Some(copy.clone()));
+        }
+        let (Some(file), Ok(facts)) = (ElfFile::open(Path::new(path)), fs::metadata(path)) else { return Ok(None) };
+        // An overlay file system adds high bits to a file's number.
+        let has_same_inode =
+            inode_of(&facts).filter(|_| loaded.inode != 0).map(|inode| inode as u32 == loaded.inode as u32);
+        let is_certain = loaded.is_on_this_host == Some(true) && has_same_inode == Some(true);
+        if loaded.is_on_this_host == Some(false) {
+            Err("the recording is from another host and has no build id for it")
+        } else if facts.modified().ok().zip(recorded_at).is_some_and(|(changed, recorded)| changed > recorded) {
+            Err("it has changed since the recording")
+        } else if has_same_inode == Some(false) || !is_certain && !file.could_take(loaded.size) {
+            Err("it is not the file that was loaded")
+        } else {
+            Ok(Some(file))
+        }
     }
 
     /// The files that are kept under a build id: in the named folders, the system's debug folder and perf's cache.
@@ -115,8 +164,9 @@ impl SymbolSearch {
         self.folders.iter().map(|folder| folder.join(name)).chain([path.into()]).find(|path| path.is_file())
     }
 
-    /// The functions of the kernel that has this build id. Without one, the running kernel's are given.
-    pub fn kallsyms(&self, build_id: &str) -> Option<Kallsyms> {
+    /// The functions of the kernel that has this build id. Without one, those of the running kernel are given if the
+    /// recording may be of this host.
+    pub fn kallsyms(&self, build_id: &str, may_be_this_host: bool) -> Option<Kallsyms> {
         if !self.reads_this_computer {
             return None;
         }
@@ -125,7 +175,7 @@ impl SymbolSearch {
         // Nothing tells whether a copy in a folder is of the right kernel, so it comes after those that are known to be.
         let mut paths: Vec<PathBuf> = self.folders.iter().map(|folder| folder.join("kallsyms")).collect();
         if build_id.is_empty() {
-            paths.push(running);
+            paths.extend(may_be_this_host.then_some(running));
         } else {
             paths.insert(0, perf_cache_entry(&build_id).join("kallsyms"));
             if hex::encode(fs::read("/sys/kernel/notes").unwrap_or_default()).contains(&build_id) {
@@ -134,6 +184,16 @@ impl SymbolSearch {
         }
         paths.into_iter().find_map(|path| Kallsyms::parse(fs::read_to_string(path).ok()?))
     }
+}
+
+#[cfg(unix)]
+fn inode_of(file: &fs::Metadata) -> Option<u64> {
+    Some(std::os::unix::fs::MetadataExt::ino(file))
+}
+
+#[cfg(not(unix))]
+fn inode_of(_: &fs::Metadata) -> Option<u64> {
+    None
 }
 
 /// `FOLDER/.build-id/ab/cdef` for the build id `abcdef`.

@@ -16,6 +16,8 @@ const STUB_BYTES: u64 = 16;
 pub struct Function {
     pub name: String,
     pub start: u64,
+    /// 0 if the symbol does not say.
+    pub size: u64,
 }
 
 /// For each address, the function that it lies in.
@@ -62,7 +64,7 @@ fn best_alias<'a>(aliases: &[impl ObjectSymbol<'a>]) -> Option<Function> {
         let underscores = name.len() - name.trim_start_matches('_').len();
         Some((is_outdated, underscores, !symbol.is_global(), Reverse(name.len()), name))
     });
-    named.min().map(|(.., name)| Function { name: name.into(), start: aliases[0].address() })
+    named.min().map(|(.., name)| Function { name: name.into(), start: aliases[0].address(), size: aliases[0].size() })
 }
 
 /// The stubs through which a binary calls other binaries. They have no symbols, so perf calls them `malloc@plt`.

@@ -6,8 +6,10 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::builder::styling::AnsiColor;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::{DirEntry, WalkDir};
@@ -15,21 +17,31 @@ use walkdir::{DirEntry, WalkDir};
 use super::client::{Client, Uploaded};
 use super::local::{file_failure, open_file};
 use super::outcome::{Failure, Outcome, print_notice, warn};
-use crate::profile::Profile;
+use crate::binary::SymbolSearch;
+use crate::import::{WantedCode, import_file, source_maps};
+use crate::limits::ImportLimits;
+use crate::profile::{FrameId, Origin, Profile, StringId};
 use crate::store::NamedFile;
 use crate::store::models::describe::named_files;
 use crate::view::SourceText;
+use crate::view::engine::tables::weights::frame_magnitudes;
 
 /// A file that is not the user's own must agree in this many parts of its path, or else every `lib.rs` and
 /// `__init__.py` would be taken for the user's.
 const MIN_COMMON_PARTS_FOR_LIBRARIES: usize = 3;
-const MAX_PRINTED_FILE_BYTES: u64 = 64 << 20;
+const MAX_READ_BYTES: u64 = 256 << 20;
+/// What a server takes of one source file by default.
+const MAX_INSTRUCTION_BYTES: usize = 2 << 20;
 /// A search below the folder stops after this many entries, and skips these folders.
 const MAX_ENTRIES_SEARCHED: usize = 50_000;
 const SKIPPED_FOLDERS: [&str; 4] = ["node_modules", "__pycache__", "site-packages", "target"];
 
 /// A folder, outside of which nothing is read.
-pub struct SourceFolder(PathBuf);
+pub struct SourceFolder {
+    root: PathBuf,
+    /// The texts that the source maps which were found have of their sources, by path.
+    mapped_texts: Mutex<BTreeMap<String, String>>,
+}
 
 /// A file in the folder that may be one that the profile names.
 struct Candidate<'a> {
@@ -50,42 +62,81 @@ enum Likeness {
 impl SourceFolder {
     pub fn new(folder: &Path) -> Outcome<Self> {
         match folder.canonicalize() {
-            Ok(folder) if folder.is_dir() => Ok(Self(folder)),
+            Ok(folder) if folder.is_dir() => Ok(Self { root: folder, mapped_texts: Mutex::default() }),
             _ => Err(file_failure(folder, "--source takes a folder")),
         }
     }
 
-    /// A file that cannot be attached gets a warning, since the profile itself is stored.
-    pub fn attach(&self, profile: &Uploaded, recorded_at: Option<SystemTime>, client: &Client) {
-        for (path, named) in self.matches(&profile.files) {
-            let saved_at = path.metadata().and_then(|file| file.modified()).ok();
-            let is_newer = saved_at.zip(recorded_at).is_some_and(|(saved, recorded)| saved > recorded);
-            let shown = path.strip_prefix(&self.0).unwrap_or(&path).display();
-            match open_file(&path).and_then(|file| client.attach_source(&profile.id, named, file, is_newer)) {
-                Ok(()) => print_notice(AnsiColor::Green, "attached", shown),
-                Err(Failure::Error(problem)) => warn(format_args!("{shown} is not attached: {problem}")),
-                Err(Failure::ClosedPipe) => {}
-            }
-        }
+    fn mapped_texts(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
+        self.mapped_texts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The text of the first of a profile's `paths` that the folder has.
+    /// The JSON of the map that a script names as its `sourceMappingURL`. Both files must be in the folder.
+    pub fn source_map(&self, script: &str) -> Option<Vec<u8>> {
+        let (real, _) =
+            self.find(&NamedFile { path: script.split('?').next()?.into(), is_own: !script.contains("node_modules") })?;
+        let reference = sourcemap::locate_sourcemap_reference_slice(read_text(&real)?.as_bytes()).ok()??;
+        let json = match reference.get_url().strip_prefix("data:") {
+            Some(data) => BASE64_STANDARD.decode(data.split_once("base64,")?.1).ok()?,
+            None => {
+                let name = percent_encoding::percent_decode_str(reference.get_url()).decode_utf8_lossy();
+                read_text(&self.regular_file(&real.parent()?.join(&*name))?)?.into_bytes()
+            }
+        };
+        for map in source_maps::parse(&json).iter() {
+            let texts = map.sources().zip(map.source_contents());
+            self.mapped_texts().extend(
+                texts.filter_map(|(source, text)| Some((source_maps::source_path(script, source), text?.into()))),
+            );
+        }
+        Some(json)
+    }
+
+    /// Returns whether any file is attached. One that cannot be gets a warning, since the profile itself is stored.
+    pub fn attach(&self, profile: &Uploaded, recorded_at: Option<SystemTime>, client: &Client) -> bool {
+        let (mapped, mut count) = (self.mapped_texts(), 0);
+        let mut report = |shown: &str, outcome: Outcome<()>| match outcome {
+            Ok(()) => {
+                print_notice(AnsiColor::Green, "attached", shown);
+                count += 1;
+            }
+            Err(Failure::Error(problem)) => warn(format_args!("{shown} is not attached: {problem}")),
+            Err(Failure::ClosedPipe) => {}
+        };
+        let (from_maps, on_disk): (Vec<_>, Vec<_>) =
+            profile.files.iter().cloned().partition(|file| mapped.contains_key(&file.path));
+        for NamedFile { path, .. } in &from_maps {
+            report(
+                &format!("{path}, from its source map"),
+                client.attach_text(&profile.id, path, mapped[path].as_bytes()),
+            );
+        }
+        let matches = self.matches(&on_disk);
+        for (path, named) in &matches {
+            let saved_at = path.metadata().and_then(|file| file.modified()).ok();
+            let is_newer = saved_at.zip(recorded_at).is_some_and(|(saved, recorded)| saved > recorded);
+            let outcome = open_file(path).and_then(|file| client.attach_source(&profile.id, named, file, is_newer));
+            report(&path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy(), outcome);
+        }
+        if let Some(own) =
+            profile.files.iter().find(|file| file.is_own).filter(|_| matches.is_empty() && from_maps.is_empty())
+        {
+            warn(format_args!(
+                "no source file, such as {}, is below {}; name its folder with --source",
+                own.path,
+                self.root.display()
+            ));
+        }
+        count > 0
+    }
+
+    /// The text of the first of a profile's `paths` that a source map or the folder has.
     pub fn read_first(&self, paths: &[String], profile: &Profile) -> Option<SourceText> {
-        let matches = self
-            .matches(&named_files(profile))
-            .into_iter()
-            .map(|(real, named)| (named.to_owned(), real))
-            .collect::<BTreeMap<_, _>>();
+        let files = named_files(profile);
+        let matches: BTreeMap<&str, PathBuf> =
+            self.matches(&files).into_iter().map(|(real, named)| (named, real)).collect();
         paths.iter().find_map(|path| {
-            let real = matches
-                .get(path)
-                .filter(|real| real.metadata().is_ok_and(|file| file.len() <= MAX_PRINTED_FILE_BYTES))?;
-            let mut text = String::new();
-            DecodeReaderBytesBuilder::new()
-                .strip_bom(true)
-                .build(File::open(real).ok()?)
-                .read_to_string(&mut text)
-                .ok()?;
+            let text = self.mapped_texts().get(path).cloned().or_else(|| read_text(matches.get(path.as_str())?))?;
             Some(SourceText { path: path.clone(), text, is_newer: false })
         })
     }
@@ -142,16 +193,44 @@ impl SourceFolder {
             let name = entry.file_name();
             entry.depth() == 0 || !is_hidden(name) && !SKIPPED_FOLDERS.iter().any(|&skipped| name == skipped)
         };
-        let entries = WalkDir::new(&self.0).into_iter().filter_entry(is_searched).flatten();
+        let entries = WalkDir::new(&self.root).into_iter().filter_entry(is_searched).flatten();
         let paths: Vec<PathBuf> = entries.take(MAX_ENTRIES_SEARCHED).map(DirEntry::into_path).collect();
         if paths.len() < MAX_ENTRIES_SEARCHED { paths } else { Vec::new() }
     }
 
     /// The file's real path, if that is in the folder and no part of it there is hidden.
     fn regular_file(&self, path: &Path) -> Option<PathBuf> {
-        let real = self.0.join(path).canonicalize().ok()?;
-        let is_visible = !real.strip_prefix(&self.0).ok()?.iter().any(is_hidden);
+        let real = self.root.join(path).canonicalize().ok()?;
+        let is_visible = !real.strip_prefix(&self.root).ok()?.iter().any(is_hidden);
         (is_visible && real.is_file()).then_some(real)
+    }
+}
+
+fn read_text(path: &Path) -> Option<String> {
+    let (file, mut bytes) = (File::open(path).ok()?, Vec::new());
+    file.metadata().ok().filter(|facts| facts.len() <= MAX_READ_BYTES)?;
+    DecodeReaderBytesBuilder::new().strip_bom(true).build(file).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into())
+}
+
+/// Attaches the instructions of the heaviest functions in each binary that has the user's own lines.
+pub fn attach_instructions(uploaded: File, id: &str, symbols: &SymbolSearch, client: &Client) {
+    let Ok(profile) = import_file(uploaded, ImportLimits::default(), Arc::default()) else { return };
+    let (magnitudes, mut by_binary) = (frame_magnitudes(&profile), BTreeMap::<StringId, Vec<FrameId>>::new());
+    for frame in (0..profile.frames.len()).map(FrameId::at) {
+        by_binary.entry(profile.function(frame).path).or_default().push(frame);
+    }
+    by_binary.retain(|_, frames| {
+        frames.iter().any(|&frame| profile.has_line(frame) && profile.function(frame).origin == Origin::Own)
+    });
+    for mut frames in by_binary.into_values() {
+        frames.sort_by(|a, b| magnitudes[b.index()].total_cmp(&magnitudes[a.index()]));
+        let Some(wanted) = WantedCode::of(&profile, &frames) else { continue };
+        let Some(json) = wanted.disassemble(symbols).into_json_within(MAX_INSTRUCTION_BYTES) else { continue };
+        match client.attach_text(id, &wanted.path, &json) {
+            Ok(()) => print_notice(AnsiColor::Green, "attached", format_args!("the instructions of {}", wanted.path)),
+            Err(failure) => drop(failure.report()),
+        }
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Uploaded {
     pub id: String,
     pub url: String,
     #[serde(default)]
+    pub format: String,
+    #[serde(default)]
     pub warnings: Vec<String>,
     #[serde(default)]
     pub files: Vec<NamedFile>,
@@ -144,6 +146,12 @@ impl Client {
         let query = query_string(&[("path".into(), path.into()), ("newer".into(), is_newer.to_string())]);
         let url = format!("{}/api/v1/profiles/{id}/sources?{query}", self.server);
         self.send_file(file, path, || self.agent.put(&url)).map(drop)
+    }
+
+    pub fn attach_text(&self, id: &str, path: &str, text: &[u8]) -> Outcome<()> {
+        let mut file = tempfile::tempfile()?;
+        std::io::Write::write_all(&mut file, text)?;
+        self.attach_source(id, path, file, false)
     }
 
     pub fn upload_symbols(&self, file: File, name: &str) -> Outcome<Value> {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use clap::Args;
@@ -42,6 +42,11 @@ pub struct ViewArguments {
     pub view: ViewFlags,
     #[command(flatten)]
     pub symbols: SymbolFlags,
+    /// The folder below which the source files and source maps are
+    #[arg(long, value_name = "DIR", default_value = ".", help_heading = None)]
+    source: PathBuf,
+    #[arg(skip)]
+    source_folder: OnceLock<Arc<SourceFolder>>,
     #[command(flatten)]
     import_limits: ImportLimits,
     #[command(flatten)]
@@ -109,13 +114,33 @@ impl ViewArguments {
         Ok(opened)
     }
 
+    fn source_folder(&self) -> Outcome<Arc<SourceFolder>> {
+        let folder = SourceFolder::new(&self.source)?;
+        Ok(self.source_folder.get_or_init(|| Arc::new(folder)).clone())
+    }
+
+    fn symbol_search(&self) -> Outcome<Arc<SymbolSearch>> {
+        self.symbols.search(Some(self.source_folder()?))
+    }
+
+    /// Reads the source files and the instructions that a report wants. A server has its own.
+    pub fn read_sources(&self, opened: &mut OpenedView, report: &Declaration, given: &[(&str, String)]) -> Outcome<()> {
+        if let (Some(wanted), ProfileLocation::Files(request)) = (report.wanted_sources, &mut opened.location) {
+            let (wanted, search) = (wanted(request, &parse_arguments(report, given)?)?, self.symbol_search()?);
+            let main = self.source_folder()?.read_first(&wanted.paths.main, &request.main.profile);
+            request.sources = Arc::new(BySide { main, base: None });
+            request.code = wanted.code.map(|code| Arc::new(code.disassemble(&search)));
+        }
+        Ok(())
+    }
+
     fn open_files(&self, path: &Path, flags: ViewFlags) -> Outcome<OpenedView> {
         let params = Params::parse(flags.pairs.iter().cloned())?;
         let (catalog, limits, budget) = (built_in().to_vec(), self.view_limits, Arc::new(Budget::unlimited()));
         // A mistake in the flags is reported before a long import.
         chosen_presets(&params, &catalog, limits)?;
         params.filters.iter().try_for_each(|filter| filter.compile(&budget)).map_err(fail)?;
-        let (symbols, mut import_warnings) = (self.symbols.search()?, Vec::new());
+        let (symbols, mut import_warnings) = (self.symbol_search()?, Vec::new());
         let mut load = |path: &Path| {
             let loaded = self.load(path, &symbols)?;
             import_warnings
@@ -222,15 +247,6 @@ impl OpenedView {
             }
         }
         Ok(changed)
-    }
-
-    /// Reads the source files that a report wants from a folder. A server has its own.
-    pub fn read_sources(&mut self, report: &Declaration, folder: &Path) -> Outcome<()> {
-        if let (Some(wanted), ProfileLocation::Files(request)) = (report.wanted_sources, &mut self.location) {
-            let (folder, paths) = (SourceFolder::new(folder)?, wanted(request)?.main);
-            request.sources = Arc::new(BySide { main: folder.read_first(&paths, &request.main.profile), base: None });
-        }
-        Ok(())
     }
 
     /// Arguments that the report does not declare are ignored.

@@ -10,6 +10,7 @@ use clap::Args;
 use tempfile::NamedTempFile;
 use ureq::http::StatusCode;
 
+use super::attach::SourceFolder;
 use super::client::agent_for;
 use super::local::file_failure;
 use super::outcome::{Outcome, warn};
@@ -29,13 +30,16 @@ pub struct SymbolFlags {
 }
 
 impl SymbolFlags {
-    pub fn search(&self) -> Outcome<Arc<SymbolSearch>> {
+    /// Source maps are looked for below `source`.
+    pub fn search(&self, source: Option<Arc<SourceFolder>>) -> Outcome<Arc<SymbolSearch>> {
         if let Some(missing) = self.folders.iter().find(|folder| !folder.exists()) {
             return Err(file_failure(missing, "--symbols names a folder that does not exist"));
         }
         let server = self.debuginfod.as_ref().map(|url| url.trim_end_matches('/').to_owned());
         let download = server.filter(|url| !url.is_empty()).map(downloads_from);
-        Ok(Arc::new(SymbolSearch::on_this_computer(self.folders.clone(), download)))
+        let mut search = SymbolSearch::on_this_computer(self.folders.clone(), download);
+        search.find_source_map = source.map(|folder| Box::new(move |script: &str| folder.source_map(script)) as _);
+        Ok(Arc::new(search))
     }
 }
 

@@ -72,13 +72,15 @@ impl Matcher<'_> {
         Ok(matches)
     }
 
-    /// A filter on names may have been made with all of a generated name, or with a run's numbers in it.
+    /// A filter on names may have been made with all of a generated name, with a run's numbers in it, or with the
+    /// name that several functions of a file share.
     fn add_by_unsummarised_names(&self, filters: &[&Filter], matches: &mut [FixedBitSet]) -> Result<(), FilterError> {
         let (profile, mut names_at) = (self.profile, IndexMap::<Level, Vec<(usize, Cow<str>)>>::new());
         for (filter, matches) in filters.iter().zip(matches) {
             let (level, pattern) = match &filter.test {
                 Test::Text(Field::Name, pattern) => (Level::One, pattern),
                 Test::Text(Field::ShownName(level), pattern) if *level < Level::Full => (*level, pattern),
+                Test::Text(Field::Function | Field::Symbol, pattern) => (Level::Full, pattern),
                 _ => continue,
             };
             if !names_at.contains_key(&level) {

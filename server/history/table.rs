@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use super::weights::{Function, FunctionWeight, PointWeights};
 use crate::profile::build::merged_parts::AlignedNames;
 use crate::profile::code::places::Place;
+use crate::symbol::Definition;
 
 /// At most this many functions are judged.
 const MAX_JUDGED: usize = 500;
@@ -62,7 +63,7 @@ impl Point {
 }
 
 /// Functions of different profiles are the same if they have the same name, and their files and binaries line up.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Identity {
     name: String,
     binary: String,
@@ -70,8 +71,17 @@ struct Identity {
     realm: u64,
 }
 
+/// One of the functions that share a name and a file, as the latest profile with it has it.
+struct Namesake {
+    definition: Definition,
+    total: f64,
+    index: usize,
+}
+
 #[derive(Default)]
 pub struct Table {
+    /// By the identity that they share.
+    namesakes: HashMap<Identity, Vec<Namesake>>,
     /// Each as the latest profile that has it describes it.
     functions: IndexMap<Identity, Arc<Function>, RandomState>,
     /// Most profiles describe a function just as an earlier one did.
@@ -120,18 +130,60 @@ impl Table {
         };
         self.files.add_names(&names(|function| &function.file), Place::File);
         self.binaries.add_names(&names(|function| &function.binary), Place::Binary);
-        let index_of = |FunctionWeight { function, fingerprint, .. }: &FunctionWeight| {
-            *self.by_fingerprint.entry(*fingerprint).or_insert_with(|| {
-                let identity = Identity {
-                    name: function.name.clone(),
-                    binary: self.binaries.aligned(&function.binary).into(),
-                    file: self.files.aligned(&function.file).into(),
-                    realm: function.kind.realm(),
-                };
-                self.functions.insert_full(identity, function.clone()).0 as u32
-            })
-        };
-        functions.iter().map(index_of).collect()
+        let mut families: IndexMap<Identity, Vec<(Definition, &FunctionWeight)>> = IndexMap::new();
+        for weight in functions {
+            let FunctionWeight { function, fingerprint, .. } = weight;
+            let (name, definition) =
+                Definition::split_off(&function.name).unwrap_or((&function.name, Definition::default()));
+            let has_definition = definition.line != 0;
+            if !has_definition && self.namesakes.is_empty() && self.by_fingerprint.contains_key(fingerprint) {
+                continue;
+            }
+            let identity = Identity {
+                name: name.into(),
+                binary: self.binaries.aligned(&function.binary).into(),
+                file: self.files.aligned(&function.file).into(),
+                realm: function.kind.realm(),
+            };
+            if has_definition || self.namesakes.contains_key(&identity) {
+                families.entry(identity).or_default().push((definition, weight));
+            } else {
+                let index = || self.functions.insert_full(identity, function.clone()).0 as u32;
+                self.by_fingerprint.entry(*fingerprint).or_insert_with(index);
+            }
+        }
+        families.into_iter().for_each(|(identity, members)| self.line_up_namesakes(identity, members));
+        functions.iter().map(|weight| self.by_fingerprint[&weight.fingerprint]).collect()
+    }
+
+    /// A profile that has sampled only one of the namesakes does not say which. That one is taken for the heaviest.
+    fn line_up_namesakes(&mut self, shared: Identity, mut members: Vec<(Definition, &FunctionWeight)>) {
+        members.sort_by(|(_, a), (_, b)| b.total.total_cmp(&a.total));
+        let alone =
+            self.functions.get_index_of(&shared).map(|index| Namesake { definition: members[0].0, total: 0.0, index });
+        let known = self.namesakes.entry(shared.clone()).or_insert_with(|| Vec::from_iter(alone));
+        known.sort_by(|a, b| b.total.total_cmp(&a.total));
+        if members[0].0.line == 0 {
+            members[0].0 = known.first().map_or(members[0].0, |heaviest| heaviest.definition);
+        }
+        let definitions = Vec::from_iter(members.iter().map(|&(definition, _)| definition));
+        let pairs = Definition::pair(&definitions, &Vec::from_iter(known.iter().map(|namesake| namesake.definition)));
+        let partners: HashMap<usize, usize> = pairs.into_iter().collect();
+        for (member, (definition, weight)) in members.into_iter().enumerate() {
+            let partner = partners.get(&member).copied().unwrap_or_else(|| {
+                let identity = Identity { name: format!("{}\n{}", shared.name, known.len()), ..shared.clone() };
+                known.push(Namesake {
+                    definition,
+                    total: 0.0,
+                    index: self.functions.insert_full(identity, weight.function.clone()).0,
+                });
+                known.len() - 1
+            });
+            let index = known[partner].index;
+            (known[partner], self.functions[index]) =
+                (Namesake { definition, total: weight.total, index }, weight.function.clone());
+            self.by_fingerprint.insert(weight.fingerprint, index as u32);
+        }
     }
 
     pub fn function(&self, index: usize) -> &Function {

@@ -169,7 +169,16 @@ impl Parts {
         Self { import_part, within, names, metrics, warnings, timed, refused, symbol_files, captures, has_replays }
     }
 
-    fn add(&mut self, name: &str, file: File, builder: &mut Builder) -> Result<(), ImportError> {
+    fn add(&mut self, name: &str, mut file: File, builder: &mut Builder) -> Result<(), ImportError> {
+        if name.ends_with("js.map") {
+            if !self.names.is_empty() {
+                builder.warn(format!("{name} names the frames only of the profiles that follow it in the archive."));
+            }
+            let mut json = Vec::new();
+            file.read_to_end(&mut json)?;
+            self.within.source_maps.push((name.into(), json.into()));
+            return Ok(());
+        }
         let part = match (self.import_part)(Box::new(file), builder.limits, self.within.clone()) {
             Ok(Content::Profile(part)) => *part,
             Ok(Content::Symbols(symbols)) => {
@@ -218,7 +227,7 @@ impl Parts {
         }
         // An archive of one profile and its symbols is no merge, and takes that profile's format. The metadata has an
         // entry for each part, whose value is the part's format.
-        if !self.symbol_files.is_empty()
+        if !(self.symbol_files.is_empty() && self.within.source_maps.is_empty())
             && builder.about.metadata.len() == 1
             && let Some(format) = builder.about.metadata.values().next()
         {

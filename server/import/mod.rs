@@ -7,6 +7,7 @@ pub mod push;
 mod read;
 mod refusals;
 mod self_contained;
+pub mod source_maps;
 mod symbols;
 
 #[cfg(test)]
@@ -22,12 +23,13 @@ use crate::profile::{Builder, ImportError, Profile, advice};
 use archive::Content;
 use formats::firefox::symbols::SymbolFile;
 use formats::{
-    callgrind, dtrace, firefox, folded, go, gperftools, jfr, macos, otlp, perf_data, perf_script, perfetto, pprof,
-    pstats, rollup, speedscope, stackprof, trace, v8,
+    callgrind, dtrace, firefox, folded, go, gperftools, heap, jfr, macos, otlp, perf_data, perf_script, perfetto,
+    pprof, pstats, rollup, speedscope, stackprof, trace, v8,
 };
 use read::head::Head;
 use read::input::{InputStream, Raw, Within};
 pub use self_contained::self_contained;
+pub use symbols::WantedCode;
 
 struct Format {
     name: &'static str,
@@ -56,6 +58,10 @@ const FORMATS: &[Format] = formats! {
     "rocprof" => gpu::amd::rpd,
     "rocprof" => gpu::amd::rocpd,
     "pstats" => pstats,
+    "tracemalloc" => heap::tracemalloc,
+    "pytorch-memory" => heap::pytorch,
+    "heaptrack" => heap::heaptrack,
+    "dhat" => heap::dhat,
     "gperftools" => gperftools,
     "perfetto" => perfetto,
     "jax" => gpu::xla::xspace,
@@ -69,6 +75,8 @@ const FORMATS: &[Format] = formats! {
     "v8" => v8,
     "xctrace" => macos::xctrace,
     "macos-sample" => macos::sample,
+    "massif" => heap::massif,
+    "jemalloc" => heap::jemalloc,
     "go" => go::counts,
     "go" => go::goroutines,
     "unitrace" => gpu::unitrace,
@@ -120,9 +128,11 @@ fn import_within(raw: Raw, limits: ImportLimits, within: Within) -> Result<Conte
     });
     if outcome.is_ok() && !is_archive && builder.about.format != perf_data::NAME {
         symbols::look_up(&mut builder, &source.within.symbols).apply(&mut builder);
+        source_maps::apply(&mut builder, &source.within);
     }
     if outcome.is_ok() {
         gpu::replays::lend_stacks(&mut builder);
+        heap::drop_allocator_frames(&mut builder);
     }
     if source.was_cut_short() {
         builder.warn("The compressed file is cut short, so the samples after the cut are missing.");

@@ -39,7 +39,7 @@ const NEEDS_CONVERTING: &[(&[u8], &str)] = &[
     ),
     (b"7z\xbc\xaf\x27\x1c", "this is a 7-Zip archive; unpack it with `7z x`, or use tar or zip"),
     (b"Rar!\x1a\x07", "this is a RAR archive; unpack it with `unrar x`, or use tar or zip"),
-    (b"\x04\x22\x4d\x18", "this is compressed with LZ4; unpack it with `unlz4`, or use gzip or zstd"),
+    (LZ4, "this is compressed with LZ4; unpack it with `unlz4`, or use gzip or zstd"),
     (b"\x04\x08{", "this is a Ruby dump, as stackprof writes it; run `stackprof --json FILE > app.json` and open that"),
     (
         b"bplist00",
@@ -53,26 +53,41 @@ const NEEDS_CONVERTING: &[(&[u8], &str)] = &[
         b"gmon",
         "this is gprof's data, which has addresses but no names; record with `perf record --call-graph dwarf`, and open perf.data",
     ),
+    (b"memray\0", MEMRAY),
+    (b"tlZ\x04", TRACY),
+    (b"tZst", TRACY),
+    (b"tr\xfdP", TRACY),
+    (b"*version\n", ANDROID_METHODS),
+    (b"SLOW\xf3\0", ANDROID_METHODS),
+    (b"SLOW\xf2\0", ANDROID_METHODS),
     (
-        b"memray\0",
-        "this is a Memray capture; it has allocations in a format of its own. Record time with `py-spy record -f raw`",
+        b"TRACE:\n",
+        "this is the text of Android's atrace, which has no stacks; record with simpleperf, run `report_sample.py > perf.txt`, and open that",
     ),
     (b"\x17\x08\x44tracing", "this is trace-cmd's data; record with `perf record -g -e EVENT`, and open perf.data"),
-    (
-        b"\x80\x04\x95",
-        "this is a Python pickle, such as PyTorch's memory snapshot; record with `torch.profiler.profile(profile_memory=True)` and `export_chrome_trace`",
-    ),
     (b"\x89PNG", "this is a picture; open the profile that it was drawn from"),
     (
         b"go 1.",
-        "this is a Go execution trace; run `go tool trace -pprof=sched trace.out > sched.pprof`, or record a CPU profile",
+        "this is a Go execution trace; run `go tool trace -pprof=sync trace.out > sync.pprof` for the waits on locks and channels, \
+         or use `-pprof=net`, `-pprof=syscall` or `-pprof=sched` for the network, system calls or the scheduler, and open that",
     ),
 ];
+
+const MEMRAY: &str = "this is a capture of memray, whose format changes with its version; run `memray transform speedscope FILE`, \
+    with `--leaks` for what was never freed, and open the JSON that it writes";
+const TRACY: &str = "this is a capture of Tracy, which only Tracy reads; record with `perf record --call-graph dwarf`, and open perf.data";
+const ANDROID_METHODS: &str =
+    "this is an Android method trace; record with simpleperf, run `report_sample.py > perf.txt`, and open that";
+const LZ4: &[u8] = b"\x04\x22\x4d\x18";
 
 /// Refuses a file that is known to be of no use as it is.
 pub fn check(&Head { bytes, .. }: &Head) -> Result<(), ImportError> {
     if bytes.is_empty() {
         return Err(ImportError::unreadable("the file is empty; check that the recorder ran to its end"));
+    }
+    // LZ4 leaves a file's first bytes as they are.
+    if bytes.starts_with(LZ4) && memchr::memmem::find(&bytes[..bytes.len().min(400)], b"memray").is_some() {
+        return Err(ImportError::unreadable(MEMRAY));
     }
     let known = NEEDS_CONVERTING.iter().find(|(start, _)| bytes.starts_with(start));
     known.map_or(Ok(()), |(_, advice)| Err(ImportError::unreadable(advice)))
@@ -87,6 +102,13 @@ const KNOWN_BY_CONTENT: &[(&[&str], &str)] = &[
     (
         &["Performance counter stats for"],
         "this is the output of `perf stat`, which has no stacks; record with `perf record --call-graph dwarf`, and open perf.data",
+    ),
+    (&["\"elapsed_time_sec\"", "\"files\""], SCALENE),
+    (&["<html", "Scalene"], SCALENE),
+    (&["\"version\"", "\"sources\""], "this is a source map; drop it on the page of a profile of its bundle"),
+    (
+        &["<html", "memray"],
+        "this is a report of memray; run `memray transform speedscope FILE` on the capture, and open the JSON that it writes",
     ),
     (
         &["<html", "async-profiler"],
@@ -142,6 +164,9 @@ const KNOWN_BY_CONTENT: &[(&[&str], &str)] = &[
     ),
 ];
 
+const SCALENE: &str = "this is a report of scalene, which has figures for lines; for stacks, record time with \
+    `py-spy record --native -f raw -o app.folded -- python app.py`, or memory with `memray run app.py`";
+
 const ROCPROF_DATABASE: &str = "this is the database of rocprof v1; open the results.json or results.csv beside it, \
                                 which `rocprof --hip-trace` and `rocprof --stats` write";
 
@@ -164,6 +189,7 @@ pub fn symbols_alone() -> ImportError {
 pub fn unknown(Head { bytes, json_keys, .. }: &Head) -> ImportError {
     unrecognised(&match &json_keys[..] {
         _ if bytes.starts_with(gpu::SQLITE) => "this is an SQLite database, but not one of `nsys export --type sqlite` or `rocprofv3 --output-format rocpd`".into(),
+        _ if matches!(bytes, [0x80, 2..=5, ..]) => "this is a Python pickle, but no snapshot of tracemalloc or of PyTorch's memory".into(),
         [] => format!("this is binary data that starts with \"{}\"", bytes[..bytes.len().min(12)].escape_ascii()),
         keys => format!("this is JSON, but no profile: its keys are {}", lines::excerpt(&keys.join(", "))),
     })

@@ -1,19 +1,19 @@
 //! Makes the file that the command line uploads, which needs nothing from the machine that recorded it.
 //!
 //! `perf.data` becomes a recording with whole, named stacks, and without the stack memory that it may hold. Any other
-//! profile that has bare addresses goes into an archive with the symbols for them.
+//! profile that has bare addresses goes into an archive with the symbols for them, and one of bundles with their source maps.
 
 use std::fs::File;
-use std::io::{BufRead, Write};
+use std::io::{BufRead, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
-use super::formats::{firefox, otlp, perf_data, perfetto, pprof};
+use super::formats::{firefox, heap::jemalloc, otlp, perf_data, perfetto, pprof, trace, v8};
 use super::read::head::Head;
 use super::read::input::{InputStream, Within};
-use super::{archive, refusals, symbols};
+use super::{archive, refusals, source_maps, symbols};
 use crate::binary::SymbolSearch;
 use crate::limits::ImportLimits;
 use crate::profile::{Builder, ImportError};
@@ -57,11 +57,21 @@ fn replacement_for(
     if archive::recognise(&head) {
         return replace_in_archive(&mut source, warnings);
     }
+    let mut copy = None;
     let read = match &head {
+        head if jemalloc::recognise(head) => {
+            let file = copy.insert(NamedTempFile::new()?);
+            jemalloc::copy_with_build_ids(&mut source, BufWriter::new(file.as_file()))?;
+            source = InputStream::open(Box::new(file.reopen()?), LIMITS.max_unpacked, Within::default())?;
+            jemalloc::read
+        }
         head if perfetto::recognise(head) => perfetto::read,
         head if otlp::recognise(head) => otlp::read,
         head if pprof::recognise(head) => pprof::read,
         head if firefox::recognise(head) => firefox::read,
+        _ if search.find_source_map.is_none() => return Ok(None),
+        head if trace::recognise(head) && head.text.contains("devtools.timeline") => trace::read,
+        head if v8::recognise(head) && !trace::recognise(head) => v8::read,
         _ => return Ok(None),
     };
     let mut builder = Builder::new(LIMITS);
@@ -71,14 +81,22 @@ fn replacement_for(
     }
     builder.about.warnings.clear();
     let symbols = symbols::look_up(&mut builder, &search);
+    let maps = source_maps::find(&mut builder, &search);
     warnings.append(&mut builder.about.warnings);
-    if symbols.is_empty() {
+    if symbols.is_empty() && maps.is_empty() {
         return Ok(None);
     }
-    let symbols = compressed(&serde_json::to_vec(&symbols).map_err(std::io::Error::from)?)?;
     let mut archive = tar::Builder::new(NamedTempFile::new()?);
-    append(&mut archive, name, path)?;
-    append(&mut archive, &format!("{name}.syms.json.zst"), symbols.path())?;
+    for (name, json) in maps {
+        let mut map = NamedTempFile::new()?;
+        map.write_all(&json)?;
+        append(&mut archive, &name, map.path())?;
+    }
+    append(&mut archive, name, copy.as_ref().map_or(path, NamedTempFile::path))?;
+    if !symbols.is_empty() {
+        let symbols = compressed(&serde_json::to_vec(&symbols).map_err(std::io::Error::from)?)?;
+        append(&mut archive, &format!("{name}.syms.json.zst"), symbols.path())?;
+    }
     Ok(Some(archive.into_inner()?))
 }
 

@@ -1,7 +1,7 @@
 //! Tells a broken recording from a good one, and says how to record it again.
 
 use super::missing_symbols::{MissingSymbols, missing_symbols};
-use super::{Function, Kind, Profile, base_name};
+use super::{Function, Kind, Origin, Profile, base_name};
 
 pub const NO_NAMES: &str = "Most frames have no name.";
 /// How a warning starts that already explains why stacks do not reach their root.
@@ -11,7 +11,7 @@ const PERF_DATA: &str = "perf-data";
 /// Missing symbols are worth a warning from this share of the weight on.
 const NOTABLE_SHARE: f64 = 0.05;
 const MAX_NAMED_BINARIES: usize = 5;
-const FEW_SAMPLES: f64 = 20.0;
+pub const FEW_SAMPLES: f64 = 20.0;
 /// Where whole native stacks begin, without leading underscores.
 const ENTRY_POINTS: [&str; 22] = [
     "execute_native_thread_routine",
@@ -88,7 +88,7 @@ pub fn advise(profile: &Profile) -> Vec<String> {
         ]
     };
     let (first, python) = rayon::join(about_stacks_and_names, || about_python_interpreter(&shares));
-    first.into_iter().chain([python, about_few_samples(profile)]).flatten().collect()
+    first.into_iter().chain([python, about_missing_lines(&shares), about_few_samples(profile)]).flatten().collect()
 }
 
 /// Advice for a perf recording whose call stacks are missing or cut off. `depth` is the average depth of a stack.
@@ -150,6 +150,21 @@ fn about_binaries_without_symbols(shares: &Shares) -> Option<String> {
     ))
 }
 
+/// Advice for a `perf.data` whose own program has names, but no lines at all.
+fn about_missing_lines(shares: &Shares) -> Option<String> {
+    let profile = shares.profile;
+    let is_own =
+        |function: &Function| function.origin == Origin::Own && function.kind == Kind::Native && function.is_named();
+    let mut own = profile.functions.iter().filter(|function| is_own(function));
+    let program = own.clone().next().filter(|_| profile.about.format == PERF_DATA)?.binary;
+    (own.all(|function| profile.text(function.file).is_empty()) && shares.of_stacks(is_own) > 0.5).then(|| {
+        format!(
+            "{} has no debug information, so there are no lines. Build it with `-g`, or add its debug file.",
+            profile.text(program)
+        )
+    })
+}
+
 fn about_missing_names(profile: &Profile) -> String {
     // The ids of Mach-O and Windows binaries have other lengths, and those binaries are not read.
     let has_build_ids = missing_symbols(profile).iter().any(|binary| [16, 40].contains(&binary.build_id.len()));
@@ -164,6 +179,9 @@ fn about_missing_names(profile: &Profile) -> String {
             "Code that a runtime generates is named by `emberview open` where it was recorded, if the runtime wrote its names: `python -X perf`, `node --perf-prof`, or `java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit`."
         }
         "pprof" | "gperftools" | "go" => "Add the symbols with `go tool pprof -proto BINARY PROFILE > named.pb.gz`.",
+        "jemalloc" => {
+            "Run `emberview open` where it was recorded, or with `--symbols DIR` for a folder that has its binaries."
+        }
         "perfetto" => "Add the symbols with `traceconv symbolize TRACE > symbols`, and open `cat TRACE symbols`.",
         "xctrace" => "Export with Xcode 14.3 or later, which writes the names.",
         _ => {
@@ -195,11 +213,17 @@ fn about_few_samples(profile: &Profile) -> Option<String> {
     let samples = profile
         .metrics
         .iter()
-        .filter(|metric| metric.name.ends_with("samples"))
+        // JFR samples a thread that waits in native code all the time, which says nothing about the others.
+        .filter(|metric| metric.name.ends_with("samples") && metric.name != "native_samples")
         .map(|metric| metric.total)
         .reduce(f64::max);
-    let count = samples.filter(|&count| is_recorded && count.fract() == 0.0 && (1.0..FEW_SAMPLES).contains(&count))?;
-    Some(format!(
-        "The profile has very few samples ({count}), so its shares are rough. Record for longer or more often, as with `perf record -F 999` or `py-spy record -r 500`."
-    ))
+    let is_of_waits = profile.metrics[profile.default_metric.index()].name == "off_cpu";
+    let count = samples
+        .filter(|&count| is_recorded && !is_of_waits && count.fract() == 0.0 && (1.0..FEW_SAMPLES).contains(&count))?;
+    let how = if profile.about.format == "jfr" {
+        ""
+    } else {
+        " or more often, as with `perf record -F 999` or `py-spy record -r 500`"
+    };
+    Some(format!("The profile has very few samples ({count}), so their shares are rough. Record for longer{how}."))
 }

@@ -3,6 +3,10 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub const INUSE_SPACE: &str = "inuse_space";
+pub const ALLOC_SPACE: &str = "alloc_space";
+pub const ALLOC_OBJECTS: &str = "alloc_objects";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Unit {

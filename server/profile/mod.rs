@@ -33,7 +33,7 @@ pub use ids::{
     ArgumentsId, CollectiveId, FrameId, FunctionId, Labels, LabelsId, MappingId, MetricId, OperationId, OperatorCallId,
     SeriesId, StackId, StringId,
 };
-pub use metric::{Metric, Unit};
+pub use metric::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, Metric, Unit};
 pub use origin::Origin;
 pub use packing::section::Section;
 pub use strings::Strings;

@@ -2,6 +2,7 @@
 
 mod batch;
 mod brackets;
+mod definition;
 mod demangle;
 mod generated;
 mod mangling;
@@ -17,6 +18,7 @@ use std::borrow::Cow;
 use std::str::FromStr;
 
 pub use batch::demangle_all;
+pub use definition::Definition;
 pub use demangle::{Demangled, demangle_simple};
 pub use run_numbers::without_run_numbers;
 pub use shorten::Signature;
@@ -69,6 +71,9 @@ pub fn shorten(name: &str, level: Level) -> Cow<'_, str> {
 
 /// What a name would read at `level` if it were not summarised. A filter on names also looks at this.
 pub fn unsummarised(name: &str, level: Level) -> Cow<'_, str> {
+    if let Some((shared_name, _)) = Definition::split_off(name) {
+        return shared_name.into();
+    }
     let Some(signature) = Signature::parse(name).filter(|_| level < Level::Full) else { return name.into() };
     let mut text = String::new();
     signature.write_as_code(level, &mut text);

@@ -23,6 +23,12 @@ function tarEntry(file) {
 }
 
 /**
+ * @param {File[]} files
+ * @param {string} name
+ */
+export const tarOf = (files, name) => new File([...files.flatMap(tarEntry), new Uint8Array(2 * BLOCK_BYTES)], name);
+
+/**
  * Puts each profile that came with its symbol file into an archive with that file. Other files stay as they are.
  * @param {File[]} files
  * @returns {File[]}
@@ -36,7 +42,7 @@ export function withSymbolFiles(files) {
     const symbols = symbolFiles.find(({ name }) => name === expectedName || files.length === 2);
     if (!symbols) return profile;
     unused.delete(symbols);
-    return new File([...tarEntry(profile), ...tarEntry(symbols), new Uint8Array(2 * BLOCK_BYTES)], profile.name);
+    return tarOf([profile, symbols], profile.name);
   };
   return [...others.map(withItsSymbols), ...unused];
 }

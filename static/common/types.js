@@ -65,6 +65,7 @@
  * @typedef {Api["SymbolFile"]} SymbolFile
  * @typedef {Api["Token"]} Token
  * @typedef {NeverNull<Omit<Api["SourceLine"], "line">> & {line: number | null}} SourceLine
+ * @typedef {Api["Instruction"]} Instruction
  * @typedef {Summary & OwnFields<Api["Source"], "lines"> & {lines: SourceLine[]}} Source
  * @typedef {Api["CounterLine"]} Counter
  * @typedef {Api["Track"] & {counter?: Counter}} Track

@@ -1,9 +1,11 @@
 // The History page: loads the history that the address names, and shows it.
 
-import { ApiError, get } from "../common/api.js";
+import { ApiError, get, root } from "../common/api.js";
 import { toQueryString } from "../common/query.js";
 import { attempt, messageOf } from "../common/dialog.js";
 import { el, fill, find, withInlineCode } from "../common/dom.js";
+import { onDrop } from "../common/files.js";
+import { uploadAll } from "../common/uploads.js";
 import { showChanges } from "./changes.js";
 import { Chart } from "./chart.js";
 import { loadChoices } from "./choices.js";
@@ -72,11 +74,21 @@ async function load() {
 }
 
 startControls();
-startRemoval(() => {
+function loadAfresh() {
   loaded = null;
   load();
   attempt(loadChoices);
-});
+}
+
+/** @param {File[]} files */
+async function receive(files) {
+  const link = (/** @type {{id: string}} */ { id }) => el("a", { className: "button small", href: `${root}/p/${id}` }, "Open");
+  await uploadAll(find("#uploads"), files, link);
+  loadAfresh();
+}
+
+startRemoval(loadAfresh);
+if (document.querySelector("#uploads")) onDrop("Drop binaries to name the frames", (files) => attempt(() => receive(files)));
 onChange(load);
 addEventListener("resize", draw);
 attempt(loadChoices);

@@ -179,8 +179,8 @@ impl Diff {
         let link = match ProfileLink::parse(&self.before) {
             Some(_) => self.before.clone(),
             None => {
-                let (path, symbols) = (Path::new(&self.before), self.arguments.symbols.search()?);
-                upload_profile(path, &[("name".into(), file_name(path))], &symbols, &Client::new(server))?.url
+                let (path, symbols) = (Path::new(&self.before), self.arguments.symbols.search(None)?);
+                upload_profile(path, &[("name".into(), file_name(path))], &symbols, &Client::new(server))?.0.url
             }
         };
         let ProfileLink { server, id, .. } =

@@ -1,7 +1,7 @@
 //! Offers the reports as tools, in the Model Context Protocol: JSON-RPC, with one message on each line.
 
 use std::io::{self, BufRead, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -31,9 +31,6 @@ const MAX_WARNINGS: usize = 5;
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Mcp {
-    /// The folder below which source files may be read
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    source: PathBuf,
     #[command(flatten)]
     arguments: ViewArguments,
 }
@@ -122,7 +119,7 @@ impl Mcp {
         let limit = limit.unwrap_or(Ok(command.rows)).map_err(|_| fail("limit: give a whole number"))?;
         view.set("detail", "normal");
         let mut opened = self.arguments.open(Path::new(profile))?;
-        opened.read_sources(report.declaration(), &self.source)?;
+        self.arguments.read_sources(&mut opened, report.declaration(), &own_arguments)?;
         let params = opened.params()?;
         own_arguments.extend([("limit", limit.to_string()), ("q", params.search.clone())]);
         let mut seen = std::collections::BTreeSet::new();

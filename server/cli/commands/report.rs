@@ -31,9 +31,6 @@ struct Flags {
     /// Most rows; 0 gives all
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
-    /// The folder below which the source files are
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    source: PathBuf,
     #[command(flatten)]
     arguments: ViewArguments,
 }
@@ -58,7 +55,7 @@ pub fn arguments_with_flags(report: &dyn AnyReport) -> impl Iterator<Item = &'st
 fn flag_of(argument: &Argument) -> Arg {
     let flag = Arg::new(argument.name).long(argument.name).help(argument.about);
     match argument.kind {
-        ArgumentKind::Flag => flag.num_args(0).default_missing_value("true"),
+        ArgumentKind::Flag => flag.action(clap::ArgAction::Set).num_args(0).default_missing_value("true"),
         _ => flag.value_name("N"),
     }
 }
@@ -126,7 +123,7 @@ impl ReportCommand {
             flags.arguments.view.set("detail", "normal");
         }
         let mut opened = flags.arguments.open(&flags.file)?;
-        opened.read_sources(report.declaration(), &flags.source)?;
+        flags.arguments.read_sources(&mut opened, report.declaration(), &own_arguments)?;
         let (params, limit) = (opened.params()?, flags.limit.unwrap_or(if flags.csv { 0 } else { command.rows }));
         own_arguments.extend([("limit", limit.to_string()), ("q", params.search.clone())]);
         let reply = opened.ask_any(report, &own_arguments)?;

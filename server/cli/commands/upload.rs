@@ -1,4 +1,5 @@
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use clap::Args;
 
 use crate::binary::SymbolSearch;
 use crate::cli::address::ProfileLink;
-use crate::cli::attach::SourceFolder;
+use crate::cli::attach::{SourceFolder, attach_instructions};
 use crate::cli::client::{Client, Uploaded};
 use crate::cli::function_names::take_names;
 use crate::cli::local::{failure_in_file, file_label, file_name, file_to_upload, symbol_file_beside};
@@ -18,6 +19,8 @@ use crate::cli::terminal::printable;
 use crate::cli::view_flags::ViewFlags;
 use crate::view::Params;
 
+/// The formats whose samples have the addresses of instructions.
+const WITH_ADDRESSES: [&str; 4] = ["perf-data", "pprof", "firefox", "otlp"];
 const EXAMPLES: &str = "Examples:
   emberview upload cpu.pb.gz --server https://profiles.example.com --tag branch=main
   emberview upload perf.data --source . --name nightly --preset hide_libc
@@ -75,19 +78,24 @@ impl Files {
         Params::parse(self.view.pairs.iter().cloned())?;
         self.view.pairs.extend(self.tag.into_iter().map(|tag| ("tag".into(), tag)));
         self.view.pairs.extend(self.time.map(|time| ("time".into(), time)));
-        let (symbols, source_folder) =
-            (self.symbols.search()?, self.source.as_deref().map(SourceFolder::new).transpose()?);
+        let source_folder = self.source.as_deref().map(SourceFolder::new).transpose()?.map(Arc::new);
+        let symbols = self.symbols.search(source_folder.clone())?;
         let mut code = ExitCode::SUCCESS;
         let symbol_files: Vec<PathBuf> = self.paths.iter().filter_map(|path| symbol_file_beside(path)).collect();
         for path in self.paths.iter().filter(|path| !symbol_files.contains(path)) {
             self.view.set("name", &self.name.clone().unwrap_or_else(|| file_name(path)));
             let uploaded = upload_profile(path, &self.view.pairs, &symbols, client);
-            match uploaded
-                .and_then(|profile| Ok(Uploaded { url: keys_on_server(&profile, &names, client)?, ..profile }))
-            {
-                Ok(profile) => {
-                    if let Some(folder) = &source_folder {
-                        folder.attach(&profile, path.metadata().and_then(|file| file.modified()).ok(), client);
+            match uploaded.and_then(|(profile, file)| {
+                Ok((Uploaded { url: keys_on_server(&profile, &names, client)?, ..profile }, file))
+            }) {
+                Ok((profile, file)) => {
+                    let recorded_at = path.metadata().and_then(|file| file.modified()).ok();
+                    // Instructions are as private as source, so they go only where source goes.
+                    if source_folder.as_ref().is_some_and(|folder| folder.attach(&profile, recorded_at, client))
+                        && WITH_ADDRESSES.contains(&profile.format.as_str())
+                        && (&file).rewind().is_ok()
+                    {
+                        attach_instructions(file, &profile.id, &symbols, client);
                     }
                     let link = printable(&profile.url);
                     // The other files are still wanted if nobody reads their links.
@@ -101,14 +109,16 @@ impl Files {
     }
 }
 
+/// Also returns the file that was sent.
 pub fn upload_profile(
     path: &Path,
     query: &[(String, String)],
     symbols: &Arc<SymbolSearch>,
     client: &Client,
-) -> Outcome<Uploaded> {
-    let profile = client.upload(file_to_upload(path, symbols)?, &file_label(path), query);
+) -> Outcome<(Uploaded, File)> {
+    let file = file_to_upload(path, symbols)?;
+    let profile = client.upload(file.try_clone()?, &file_label(path), query);
     let profile = profile.map_err(|failure| failure_in_file(path, failure))?;
     profile.warnings.iter().for_each(|warning| warn(format_args!("{}: {warning}", file_label(path))));
-    Ok(profile)
+    Ok((profile, file))
 }

@@ -10,7 +10,7 @@ use crate::binary::{ElfFile, SymbolSearch};
 use crate::cli::memory::cap_child_memory;
 use crate::cli::outcome::Outcome;
 use crate::cli::signals::survive_file_size_limit;
-use crate::import::import;
+use crate::import::{WantedCode, import};
 use crate::limits::ImportLimits;
 use crate::profile::ImportError;
 use crate::store::models::importer::{InspectedFile, WorkerExit};
@@ -28,6 +28,9 @@ pub struct Worker {
     /// The file is a binary or debug file, and its description goes out
     #[arg(long)]
     inspect_symbols: bool,
+    /// The input names code in the symbol files, and its instructions go out
+    #[arg(long)]
+    disassemble: bool,
     #[command(flatten)]
     limits: ImportLimits,
 }
@@ -61,6 +64,11 @@ impl Worker {
             return inspect_symbols();
         }
         let symbols = self.symbols.clone().map(SymbolSearch::in_folder).unwrap_or_default();
+        if self.disassemble {
+            let wanted: WantedCode = serde_json::from_reader(io::stdin().lock()).map_err(io::Error::from)?;
+            return Ok(serde_json::to_writer(io::BufWriter::new(io::stdout()), &wanted.disassemble(&symbols))
+                .map_err(io::Error::from)?);
+        }
         let loaded = LoadedProfile::new(import(Box::new(io::stdin()), self.limits, symbols.into())?);
         if loaded.footprint.counted_bytes() > self.max_model {
             return Err(ImportError::past_size("the profile, once loaded,", self.max_model, "--max-model"));

@@ -7,7 +7,7 @@ use crate::import::read::frame_text;
 use crate::import::read::head::Head;
 use crate::import::read::input::InputStream;
 use crate::import::read::lines::{each_line, excerpt};
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Unit};
+use crate::profile::{Builder, FrameId, FrameSpec, INUSE_SPACE, ImportError, Unit};
 
 const MAX_EVENTS: usize = 256;
 
@@ -115,7 +115,8 @@ pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), Impor
         builder.warn(format!("The costs add up to {sum}, but the file states {stated_total}, so it may be cut short."));
     }
     let events = reader.events.iter().zip(&reader.units);
-    let mut metrics: Vec<_> = events.map(|(event, &(unit, _))| builder.new_metric(event, unit)).collect();
+    let mut metrics = Vec::from_iter(reader.has_leaks().then(|| builder.metric(INUSE_SPACE, Unit::Bytes)));
+    metrics.extend(events.map(|(event, &(unit, _))| builder.new_metric(event, unit)));
     for event in &reader.derived {
         match event.factors(&reader.events) {
             Some(factors) => {
@@ -126,6 +127,12 @@ pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), Impor
         }
     }
     reader.graph.finish(&metrics, builder);
+    // If `--xtree-memory` finds nothing allocated at the end, all that was allocated says most.
+    if reader.sum == 0.0
+        && let Some(allocated) = reader.events.iter().position(|event| event == "totB")
+    {
+        builder.default_metric = metrics.get(allocated).copied();
+    }
     Ok(())
 }
 
@@ -139,10 +146,20 @@ fn unit(name: &str, long_name: &str) -> (Unit, f64) {
         let (unit, factor) = Unit::parse(word);
         (unit, factor * times.parse().unwrap_or(1.0))
     });
+    // Valgrind's trees of memory have names such as `Reachable Bytes`.
+    if long_name.split(' ').any(|word| word == "Bytes") {
+        return (Unit::Bytes, 1.0);
+    }
     units.into_iter().find(|&(unit, _)| unit != Unit::Count).unwrap_or((Unit::Count, 1.0))
 }
 
 impl Reader {
+    /// Whether Valgrind's `--xtree-leak` wrote the file. Its first events are the bytes that are reachable, possibly lost,
+    /// indirectly lost and definitely lost, and then the part of the last that is indirect.
+    fn has_leaks(&self) -> bool {
+        self.derived.is_empty() && self.events.iter().take(5).eq(["RB", "PB", "IB", "DB", "DIB"])
+    }
+
     fn frame(&self, builder: &mut Builder, path: &str, file: &str, name: &str) -> FrameId {
         // `name'2` is the second level of a recursion, and `name'caller` comes of `--separate-callers`.
         let is_suffix = |&at: &usize| {
@@ -250,6 +267,9 @@ impl Reader {
             self.sum += costs.first().unwrap_or(&0.0);
         }
         costs.iter_mut().zip(&self.units).for_each(|(cost, (_, factor))| *cost *= factor);
+        if self.has_leaks() {
+            costs.insert(0, costs.iter().take(4).sum::<f64>() - costs.get(4).unwrap_or(&0.0));
+        }
         match self.callee.take() {
             Some(callee) => self.graph.call(function, callee, costs.first().copied().unwrap_or(0.0)),
             None => self.graph.cost(function, &costs),

@@ -11,7 +11,8 @@ use crate::import::read::frame_text;
 use crate::import::read::head::Head;
 use crate::import::read::input::InputStream;
 use crate::import::read::lines::each_line;
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, Offsets, Unit};
+use crate::import::read::memory_map::MemoryMap;
+use crate::profile::{Builder, FrameId, ImportError, Labels, Unit};
 
 const HEADER_WORDS: usize = 5;
 /// As in pprof, an address is the signal handler's if it follows the leaf in at least 31 of every 32 records.
@@ -73,7 +74,6 @@ pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), Impor
     if address_table.named_frames.is_empty() {
         drop_signal_handler(&mut records, builder);
     }
-    address_table.regions.sort_by_key(|region| region.start);
     let metrics = [builder.metric("samples", Unit::Count), builder.metric("cpu", Unit::Nanoseconds)];
     let series = builder.series_for(&Labels::new(), &metrics, false);
     for Record { count, addresses } in records {
@@ -131,33 +131,12 @@ fn drop_signal_handler(records: &mut [Record], builder: &mut Builder) {
     }
 }
 
-/// A line of `/proc/self/maps`.
-struct Region {
-    start: u64,
-    end: u64,
-    file_offset: u64,
-    path: String,
-}
-
-impl Region {
-    fn parse(line: &str) -> Option<Self> {
-        let (range, rest) = line.split_once(' ')?;
-        let (start, end) = range.trim_end_matches(':').split_once('-')?;
-        let number = |digits| u64::from_str_radix(digits, 16).ok();
-        let [_permissions, offset, _device, _inode, path] = rest.splitn(5, ' ').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        Some(Self { start: number(start)?, end: number(end)?, file_offset: number(offset)?, path: path.trim().into() })
-    }
-}
-
 /// What the text after the records says of addresses.
 #[derive(Default)]
 struct AddressTable {
-    regions: Vec<Region>,
+    map: MemoryMap,
     /// A Java profile names each address: `0x43 com.example.run (Source.java:43)`.
     named_frames: HashMap<u64, FrameId>,
-    unnamed_frames: HashMap<u64, FrameId>,
 }
 
 impl AddressTable {
@@ -167,23 +146,11 @@ impl AddressTable {
         {
             self.named_frames.insert(address, builder.frame(frame_text::parse(name)));
         } else {
-            self.regions.extend(Region::parse(line));
+            self.map.read_line(line);
         }
     }
 
     fn frame_at(&mut self, address: u64, builder: &mut Builder) -> FrameId {
-        if let Some(&frame) = self.named_frames.get(&address) {
-            return frame;
-        }
-        *self.unnamed_frames.entry(address).or_insert_with(|| {
-            let mut spec = FrameSpec { address, ..FrameSpec::default() };
-            let before = &self.regions[..self.regions.partition_point(|region| region.start <= address)];
-            if let Some(region) = before.last().filter(|region| address < region.end) {
-                spec.path = &region.path;
-                spec.mapping =
-                    builder.mapping(&region.path, "", region.start.wrapping_sub(region.file_offset), Offsets::InFile);
-            }
-            builder.frame(frame_text::classify(spec))
-        })
+        self.named_frames.get(&address).copied().unwrap_or_else(|| self.map.frame_at(address, builder))
     }
 }

@@ -6,6 +6,7 @@ pub mod firefox;
 pub mod folded;
 pub mod go;
 pub mod gperftools;
+pub mod heap;
 pub mod jfr;
 pub mod macos;
 pub mod otlp;

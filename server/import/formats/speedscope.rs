@@ -54,12 +54,14 @@ pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), Impor
     // The frames may come last, so the samples first go into a tree of their indexes.
     let (mut json, mut frames, mut profiles, mut tree) =
         (Reader::new(source, builder)?, Vec::new(), Vec::new(), StackTree::default());
+    let mut active = None;
     json.object(|json, key| match key {
         "shared" => json.object(|json, key| match key {
             "frames" => json.array(|json| json.value().map(|frame| frames.push(add_frame(&frame, builder)))),
             _ => json.skip(),
         }),
         "profiles" => json.array(|json| Profile::read(json, &mut tree).map(|profile| profiles.push(profile))),
+        "activeProfileIndex" => json.value().map(|index: Option<Number>| active = index),
         "exporter" => {
             json.value().map(|name: Option<String>| builder.about.metadata.extend(name.map(|name| (key.into(), name))))
         }
@@ -70,7 +72,17 @@ pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), Impor
     for (parent, index) in (1..tree.len()).map(|node| tree.node(StackId::at(node))) {
         stacks.push(builder.tree.child(stacks[parent.index()], frame_at(&frames, index)?));
     }
-    profiles.iter().try_for_each(|profile| profile.add(&frames, &stacks, builder))
+    let exporter = builder.about.metadata.get("exporter").cloned().unwrap_or_default();
+    for (index, mut profile) in profiles.into_iter().enumerate() {
+        if exporter.starts_with("rbspy") {
+            profile.keep_own_weights(builder);
+        }
+        let metric = profile.add(&frames, &stacks, exporter.starts_with("memray"), builder)?;
+        if active.is_some_and(|Number(active)| active == index as f64) {
+            builder.default_metric = Some(metric);
+        }
+    }
+    Ok(())
 }
 
 fn add_frame(Frame { name, file, line }: &Frame, builder: &mut Builder) -> FrameId {
@@ -129,13 +141,33 @@ impl Profile {
         if self.factor == 1.0 { value } else { (value * self.factor).round() }
     }
 
-    fn add(&self, frames: &[FrameId], stacks: &[StackId], builder: &mut Builder) -> Result<(), ImportError> {
+    /// With `--subprocesses`, rbspy gives each process the weights of all of them. Its samples are taken at a steady rate.
+    fn keep_own_weights(&mut self, builder: &mut Builder) {
+        if self.weights.len() > self.samples.len() {
+            self.weights.sort_by(f64::total_cmp);
+            if self.weights.first() != self.weights.last() {
+                builder.warn("rbspy has mixed up the weights of its processes, so each sample has the median weight.");
+            }
+            self.weights = vec![self.weights[self.weights.len() / 2]; self.samples.len()];
+        }
+    }
+
+    /// memray's profiles are not threads, but the bytes and the count of the same allocations.
+    fn add(
+        &self,
+        frames: &[FrameId],
+        stacks: &[StackId],
+        is_memray: bool,
+        builder: &mut Builder,
+    ) -> Result<MetricId, ImportError> {
         let name = match self.unit {
             Unit::Nanoseconds => "time",
             Unit::Bytes => "space",
+            Unit::Count if is_memray => "allocations",
             Unit::Count => "samples",
         };
-        let (metric, labels) = (builder.metric(name, self.unit), builder.labels([("thread", &self.name)]));
+        let (metric, labels) =
+            (builder.metric(name, self.unit), builder.labels([("thread", if is_memray { "" } else { &self.name })]));
         if self.samples.len() != self.weights.len() {
             return Err(damaged("a profile's samples and weights differ in number"));
         }
@@ -147,7 +179,7 @@ impl Profile {
             builder.add(series, stacks[stack.index()], is_timed.then_some(now), [self.scaled(weight)]);
             now = now.saturating_add(self.scaled(weight) as i64);
         }
-        self.add_events(frames, metric, labels, builder)
+        self.add_events(frames, metric, labels, builder).map(|()| metric)
     }
 
     /// If the unit is a time, the events become spans. With any other unit, such as bytes, the difference between two

@@ -3,12 +3,14 @@
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use crate::import::read::head::Head;
 use crate::import::read::input::InputStream;
 use crate::import::read::json::Reader;
-use crate::profile::{Builder, FrameSpec, ImportError, Kind, Labels, TimeBase, Unit};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Labels, StackId, TimeBase, Unit};
+use crate::symbol::Definition;
 
 pub fn recognise(head: &Head) -> bool {
     head.has_key(&["nodes", "head", "timeDeltas", "timestamps"])
@@ -37,6 +39,35 @@ pub struct Node {
     self_size: Option<f64>,
     children: Vec<i64>,
     parent: Option<i64>,
+    position_ticks: Vec<LineTicks>,
+}
+
+/// How many of a node's samples were on one line.
+#[derive(Deserialize)]
+struct LineTicks {
+    line: u32,
+    ticks: u32,
+}
+
+/// Deals a node's samples out to its lines. The file does not say which sample was on which line, so each line gets its
+/// share evenly over time.
+struct HotLines(Vec<HotLine>);
+
+struct HotLine {
+    stack: StackId,
+    ticks: f64,
+    dealt: f64,
+}
+
+impl HotLines {
+    const MAX_LINES: usize = 1000;
+
+    fn next_stack(&mut self) -> Option<StackId> {
+        let due = |line: &HotLine| (line.dealt + 0.5) / line.ticks;
+        let line = self.0.iter_mut().min_by(|a, b| due(a).total_cmp(&due(b)))?;
+        line.dealt += 1.0;
+        Some(line.stack)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -46,6 +77,7 @@ struct CallFrame {
     url: String,
     /// From 0.
     line_number: i64,
+    column_number: i64,
 }
 
 /// Times are nanoseconds.
@@ -128,10 +160,19 @@ impl Profile {
         let nodes = self.nodes.iter().map(|Node { id, parent, call_frame, .. }| {
             let parent = parent.or(listed.get(id).copied());
             let is_root = parent.is_none() && call_frame.function_name == "(root)";
-            (*id, parent, (!is_root).then(|| builder.frame(call_frame.spec())))
+            (*id, parent, (!is_root).then(|| call_frame.add(builder)))
         });
         let nodes: Vec<_> = nodes.collect();
         let stacks = builder.linked_stacks(nodes);
+        let mut hot_lines: HashMap<i64, HotLines> = HashMap::default();
+        for node in self.nodes.iter().filter(|node| !node.position_ticks.is_empty() && !node.call_frame.url.is_empty())
+        {
+            let stack = stacks.of(node.id, builder);
+            hot_lines.insert(node.id, node.hot_lines(stack, builder));
+        }
+        let mut stack_of = |id: i64, builder: &mut Builder| {
+            hot_lines.get_mut(&id).and_then(HotLines::next_stack).unwrap_or_else(|| stacks.of(id, builder))
+        };
         let count =
             if self.is_heap() { builder.metric("space", Unit::Bytes) } else { builder.metric("samples", Unit::Count) };
         if self.samples.is_empty() {
@@ -147,7 +188,7 @@ impl Profile {
         }
         if self.time_deltas.len() < self.samples.len() {
             for &id in &self.samples {
-                let stack = stacks.of(id, builder);
+                let stack = stack_of(id, builder);
                 builder.sample(labels, stack, None, &[(count, 1.0)]);
             }
             return;
@@ -159,7 +200,7 @@ impl Profile {
             if covered.iter().any(|range| range.contains(&time)) {
                 builder.skip("samples that a second profiler took of the same thread at the same time", 1);
             } else {
-                let stack = stacks.of(id, builder);
+                let stack = stack_of(id, builder);
                 builder.add(series, stack, Some(time), [1.0, weight as f64]);
             }
         }
@@ -187,13 +228,26 @@ impl Profile {
     }
 }
 
+impl Node {
+    fn hot_lines(&self, stack: StackId, builder: &mut Builder) -> HotLines {
+        let lines = self.position_ticks.iter().filter(|line| line.ticks > 0 && line.line > 0 && stack != StackId::ROOT);
+        let hot_line = |&LineTicks { line, ticks }: &LineTicks| {
+            let (caller, frame) = builder.tree.node(stack);
+            let frame = builder.frame_at(frame, line, 0);
+            HotLine { stack: builder.tree.child(caller, frame), ticks: ticks.into(), dealt: 0.0 }
+        };
+        HotLines(lines.take(HotLines::MAX_LINES).map(hot_line).collect())
+    }
+}
+
 impl CallFrame {
-    fn spec(&self) -> FrameSpec<'_> {
-        let Self { function_name: name, url, line_number } = self;
-        FrameSpec {
-            file: url.strip_prefix("file://").unwrap_or(url),
-            line: if url.is_empty() { 0 } else { u32::try_from(line_number.saturating_add(1)).unwrap_or(0) },
-            ..FrameSpec::named(if name.is_empty() { "(anonymous)" } else { name }, Kind::Js)
-        }
+    fn add(&self, builder: &mut Builder) -> FrameId {
+        let Self { function_name: name, url, line_number, column_number } = self;
+        let from_one =
+            |number: &i64| if url.is_empty() { 0 } else { u32::try_from(number.saturating_add(1)).unwrap_or(0) };
+        let definition = Definition { line: from_one(line_number), column: from_one(column_number) };
+        let file = url.strip_prefix("file://").map_or(url.into(), |path| percent_decode_str(path).decode_utf8_lossy());
+        let name = if name.is_empty() { "(anonymous)" } else { name };
+        builder.frame(FrameSpec { file: &file, line: definition.line, definition, ..FrameSpec::named(name, Kind::Js) })
     }
 }

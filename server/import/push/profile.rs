@@ -35,7 +35,7 @@ pub fn read_profile(
     let start = source.fill_buf()?;
     match &Head::new(&start[..start.len().min(4096)]) {
         head if head.bytes.is_empty() => return Err(ImportError::unreadable("the profile is empty")),
-        head if jfr::recognise(head) => jfr::read_with_contexts(&mut source, &hints.contexts, &mut builder)?,
+        head if jfr::recognise(head) => jfr::read_pushed(&mut source, &hints.contexts, &mut builder)?,
         head if pprof::recognise(head) => pprof::read(&mut source, &mut builder)?,
         head if speedscope::recognise(head) => speedscope::read(&mut source, &mut builder)?,
         head if head.is_text() && hints.is_lines => read_lines(&mut source, &mut builder)?,

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::profile::{FrameSpec, Kind, base_name};
+use crate::symbol::Definition;
 
 /// Addresses from here up belong to the kernel on 64-bit Linux.
 const KERNEL_SPACE: u64 = 0xffff_8000_0000_0000;
@@ -55,13 +56,13 @@ pub fn classify(mut spec: FrameSpec) -> FrameSpec {
     if let Some(address) = hexadecimal(spec.symbol) {
         (spec.symbol, spec.address) = ("", address);
     }
-    if matches!(spec.symbol, "[unknown]" | "??" | "???") {
+    if matches!(spec.symbol, "[unknown]" | "??" | "???" | "UnknownFn???") {
         spec.symbol = "";
     }
     if is_library(spec.file) && spec.path.is_empty() {
         (spec.path, spec.file) = (spec.file, "");
     }
-    if matches!(spec.file, "?" | "??" | "???") {
+    if matches!(spec.file, "?" | "??" | "???" | "UnknownFile???") {
         spec.file = "";
     }
     spec.path = spec.path.strip_suffix(" (deleted)").unwrap_or(spec.path);
@@ -112,9 +113,15 @@ fn take_jit_source(spec: &mut FrameSpec) -> bool {
     } else if let Some(rest) =
         JS_TAGS.iter().find_map(|tag| spec.symbol.strip_prefix(tag)).filter(|rest| !rest.starts_with(':'))
     {
-        let rest = rest.trim_start_matches(['*', '~', '^', '+']);
+        // A mark of the tier comes first. From Node 26 on, `o` before it or `'` after it say more about how it was compiled.
+        const TIERS: [char; 4] = ['*', '~', '^', '+'];
+        let rest = rest.strip_prefix('o').filter(|rest| rest.starts_with(TIERS)).unwrap_or(rest);
+        let rest =
+            rest.strip_prefix(TIERS).map_or(rest, |rest| rest.trim_start_matches(TIERS).trim_start_matches('\''));
         let (name, place) = rest.rsplit_once(' ').unwrap_or((rest, ""));
         (spec.file, spec.line) = source_position(place).unwrap_or((place, 0));
+        let column = place.rsplit(':').next().and_then(|column| column.parse().ok());
+        spec.definition = Definition { line: spec.line, column: column.unwrap_or(0) };
         spec.symbol = if name.is_empty() { "(anonymous)" } else { name.strip_suffix(" native").unwrap_or(name) };
         spec.kind = Kind::Js;
     } else {

@@ -52,6 +52,8 @@ pub struct Within {
     pub archives: usize,
     pub unpacked: Arc<AtomicU64>,
     pub symbols: Arc<SymbolSearch>,
+    /// The source maps that the archive has had so far, by their names.
+    pub source_maps: Vec<(String, Arc<[u8]>)>,
     /// When the outermost file was last written, if that is known. A binary that is newer was not the one recorded.
     pub written_at: Option<SystemTime>,
 }

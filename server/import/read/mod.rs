@@ -9,6 +9,7 @@ pub mod head;
 pub mod input;
 pub mod json;
 pub mod lines;
+pub mod memory_map;
 pub mod pieces;
 pub mod protobuf;
 pub mod split;

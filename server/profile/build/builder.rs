@@ -59,7 +59,7 @@ struct SeriesKey {
 pub struct LabelledSeries {
     pub id: SeriesId,
     /// The labels that these samples have in addition to the labels of the series.
-    sample_labels: LabelsId,
+    pub(super) sample_labels: LabelsId,
 }
 
 impl Builder {
@@ -125,8 +125,11 @@ impl Builder {
 
     pub fn frame(&mut self, spec: FrameSpec) -> FrameId {
         let [symbol, path, file] = [spec.symbol, spec.path, spec.file].map(|text| self.interner.intern(text));
-        let function =
-            FunctionId::at(self.functions.insert_full(RawFunction { symbol, path, file, kind: spec.kind }).0);
+        let function = FunctionId::at(
+            self.functions
+                .insert_full(RawFunction { symbol, path, file, kind: spec.kind, definition: spec.definition })
+                .0,
+        );
         let FrameSpec { line, address, mapping, .. } = spec;
         FrameId::at(self.frames.insert_full(Frame { function, line, address, mapping, shapes: StringId::EMPTY }).0)
     }
@@ -158,9 +161,9 @@ impl Builder {
 
     pub fn describe(&self, frame: FrameId) -> FrameSpec<'_> {
         let Frame { line, address, mapping, .. } = self.frames[frame.index()];
-        let RawFunction { symbol, path, file, kind } = self.function_of(frame);
+        let RawFunction { symbol, path, file, kind, definition } = self.function_of(frame);
         let [symbol, path, file] = [symbol, path, file].map(|id| self.interner.strings.get(id));
-        FrameSpec { symbol, path, file, line, address, mapping, kind }
+        FrameSpec { symbol, path, file, line, address, mapping, kind, definition }
     }
 
     /// Also returns its build id.
@@ -188,8 +191,8 @@ impl Builder {
     ) -> FrameId {
         let spec = mix(self.describe(first), self.describe(second));
         let [symbol, path, file] = [spec.symbol, spec.path, spec.file].map(String::from);
-        let FrameSpec { line, address, mapping, kind, .. } = spec;
-        self.frame(FrameSpec { symbol: &symbol, path: &path, file: &file, line, address, mapping, kind })
+        let FrameSpec { line, address, mapping, kind, definition, .. } = spec;
+        self.frame(FrameSpec { symbol: &symbol, path: &path, file: &file, line, address, mapping, kind, definition })
     }
 
     pub fn with_kind(&mut self, frame: FrameId, kind: Kind) -> FrameId {
@@ -298,6 +301,17 @@ impl Builder {
         LabelledSeries { id, sample_labels: LabelsId::at(self.sample_labels.insert_full(others).0) }
     }
 
+    #[inline]
+    pub(super) fn or_no_stack(&mut self, stack: StackId) -> StackId {
+        if stack == StackId::ROOT { self.placeholder("(no stack)") } else { stack }
+    }
+
+    /// A stack of one frame that is no code, such as `(no stack)`.
+    pub fn placeholder(&mut self, name: &str) -> StackId {
+        let frame = self.frame(FrameSpec::named(name, Kind::Other));
+        self.stack([frame])
+    }
+
     /// Adds a sample. `values` has a value for each of the series' metrics.
     pub fn add(
         &mut self,
@@ -306,13 +320,7 @@ impl Builder {
         time: Option<i64>,
         values: impl IntoIterator<Item = f64>,
     ) {
-        let stack = match stack {
-            StackId::ROOT => {
-                let frame = self.frame(FrameSpec::named("(no stack)", Kind::Other));
-                self.stack([frame])
-            }
-            stack => stack,
-        };
+        let stack = self.or_no_stack(stack);
         let series = &mut self.series[to.id.index()];
         let new_row = series.stacks().len();
         let is_match = |row: usize| {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use super::builder::Builder;
 use super::shift::Extent;
 use crate::profile::code::functions::RawFunction;
-use crate::profile::code::names::{Names, named_functions};
+use crate::profile::code::names::{Names, named_functions, tell_namesakes_apart};
 use crate::profile::origin::by_callers;
 use crate::profile::strings::Interner;
 use crate::profile::{
@@ -26,8 +26,9 @@ impl Builder {
         self.require_samples()?;
         self.check_name_lengths()?;
         self.untimed_rows = Default::default();
-        let raw_functions: Vec<RawFunction> = std::mem::take(&mut self.functions).into_iter().collect();
+        let mut raw_functions: Vec<RawFunction> = std::mem::take(&mut self.functions).into_iter().collect();
         let (mut interner, mut names) = (std::mem::take(&mut self.interner), Vec::new());
+        tell_namesakes_apart(&mut raw_functions, &mut interner);
         let FinishedSamples { stacks, mut frames, time, default_metric } = rayon::in_place_scope(|scope| {
             scope.spawn(|_| names = Names::of_each(&raw_functions, &interner.strings));
             self.finish_samples()

@@ -100,6 +100,7 @@ impl Builder {
                     address: frame.address,
                     mapping: mappings[frame.mapping.index()],
                     kind: function.kind,
+                    ..FrameSpec::default()
                 });
                 self.merged_parts.origins.insert(self.function_of(copy), function.origin);
                 if frame.has_shapes() { self.with_shapes(copy, part.text(frame.shapes)) } else { copy }

@@ -12,3 +12,4 @@ pub mod rows;
 mod shift;
 pub mod spans;
 pub mod symbols;
+pub mod waits;

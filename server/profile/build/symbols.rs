@@ -1,4 +1,4 @@
-//! Names the frames that have only an address, once the symbols of their binaries are known.
+//! Changes the frames of stacks that have been added: names those that have only an address, or cuts them off.
 
 use std::collections::BTreeMap;
 
@@ -44,8 +44,16 @@ impl Builder {
     ///
     /// The stacks are numbered anew, so only those in the builder's series stay valid.
     pub fn apply_symbols<'a>(&mut self, symbols_at: impl Fn(&str, u64) -> Vec<Symbol<'a>>) -> bool {
-        let frames = (0..self.frames.len()).map(FrameId::at);
-        let named: Vec<Vec<FrameId>> = frames.map(|frame| self.named_frames(frame, &symbols_at)).collect();
+        let named: Vec<Vec<FrameId>> = self.all_frames().map(|frame| self.named_frames(frame, &symbols_at)).collect();
+        self.replace_frames(&named)
+    }
+
+    pub fn all_frames(&self) -> impl Iterator<Item = FrameId> + use<> {
+        (0..self.frames.len()).map(FrameId::at)
+    }
+
+    /// `named` has the frames that take each frame's place, or none if it stays. Returns whether any is replaced.
+    pub fn replace_frames(&mut self, named: &[Vec<FrameId>]) -> bool {
         if named.iter().all(Vec::is_empty) {
             return false;
         }
@@ -60,13 +68,35 @@ impl Builder {
         true
     }
 
+    /// Ends each stack just above its outermost frame that `is_cut` picks. A stack's first frame always stays.
+    pub fn cut_stacks_at(&mut self, is_cut: impl Fn(FrameSpec) -> bool) {
+        let is_cut: Vec<bool> = self.all_frames().map(|frame| is_cut(self.describe(frame))).collect();
+        let mut ends = vec![StackId::ROOT];
+        for node in (1..self.tree.len()).map(StackId::at) {
+            let (parent, frame) = self.tree.node(node);
+            let is_below_end = ends[parent.index()] != parent || is_cut[frame.index()] && parent != StackId::ROOT;
+            ends.push(if is_below_end { ends[parent.index()] } else { node });
+        }
+        self.untimed_rows = Default::default();
+        self.each_stack(|stack| *stack = ends[stack.index()]);
+    }
+
     fn named_frames<'a>(&mut self, frame: FrameId, symbols_at: impl Fn(&str, u64) -> Vec<Symbol<'a>>) -> Vec<FrameId> {
         let FrameSpec { symbol, path, address, mapping, kind, .. } = self.describe(frame);
         let binary = self.mappings[mapping.index()];
         let (Some(offset), "") = (binary.offset_of(address), symbol) else { return Vec::new() };
         let (symbols, path) = (symbols_at(self.interner.strings.get(binary.build_id), offset), path.to_owned());
         let named = |Symbol { name, file, line }| {
-            self.frame(FrameSpec { symbol: name, path: &path, file, line, address, mapping, kind })
+            self.frame(FrameSpec {
+                symbol: name,
+                path: &path,
+                file,
+                line,
+                address,
+                mapping,
+                kind,
+                ..FrameSpec::default()
+            })
         };
         symbols.into_iter().map(named).collect()
     }

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::places::Place;
 use crate::profile::{FunctionId, Kind, MappingId, Origin, StringId, Strings};
-use crate::symbol::{self, Level};
+use crate::symbol::{self, Definition, Level};
 
 /// A frame as an importer describes it. Empty text and zero mean that the file does not say.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -23,6 +23,8 @@ pub struct FrameSpec<'a> {
     /// From `Builder::mapping`.
     pub mapping: MappingId,
     pub kind: Kind,
+    /// For a language in which a file can have several functions of one name.
+    pub definition: Definition,
 }
 
 impl<'a> FrameSpec<'a> {
@@ -80,6 +82,7 @@ pub struct RawFunction {
     pub path: StringId,
     pub file: StringId,
     pub kind: Kind,
+    pub definition: Definition,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -125,12 +128,20 @@ impl Function {
         }
     }
 
+    /// If its file has other functions of its name: that name, and where this one is defined.
+    pub fn as_namesake<'a>(&self, strings: &'a Strings) -> Option<(&'a str, Definition)> {
+        if self.name == self.demangled { None } else { Definition::split_off(strings.get(self.symbol)) }
+    }
+
     pub fn name_hash(&self, level: Level) -> u64 {
         u64::from_le_bytes(self.hashes[level as usize])
     }
 
     /// The name at `level` with a generated kernel name in full, and with a run's numbers. `None` for most other names.
     pub fn unsummarised_name<'a>(&self, strings: &'a Strings, level: Level) -> Option<Cow<'a, str>> {
+        if level == Level::Full {
+            return self.as_namesake(strings).map(|(name, _)| name.into());
+        }
         let is_shortened = self.name != self.demangled || self.name_hash(Level::Two) != self.name_hash(Level::Full);
         let is_kernel_or_no_cpp =
             || self.kind == Kind::Gpu || !strings.get(self.name).contains("::") || self.kind == Kind::Jvm;

@@ -8,7 +8,7 @@ use super::functions::RawFunction;
 use crate::profile::origin::Evidence;
 use crate::profile::strings::Interner;
 use crate::profile::{Function, Key, Kind, Origin, StringId, Strings, base_name, origin};
-use crate::symbol::{self, Demangled, Level, Signature};
+use crate::symbol::{self, Definition, Demangled, Level, Signature};
 
 pub struct Names {
     demangled: Option<String>,
@@ -44,7 +44,10 @@ impl Names {
             hashes[Level::Raw as usize] = xxh3_64(symbol.as_bytes()).to_le_bytes();
         }
         let mut short = None;
-        if let Some(name) = symbol::without_run_numbers(full) {
+        if let Some((name, _)) = Definition::split_off(symbol) {
+            hashes[Level::One as usize] = xxh3_64(name.as_bytes()).to_le_bytes();
+            short = Some(name.into());
+        } else if let Some(name) = symbol::without_run_numbers(full) {
             for level in [Level::Four, Level::Three, Level::Two, Level::One] {
                 hashes[level as usize] = xxh3_64(name.as_bytes()).to_le_bytes();
             }
@@ -62,13 +65,35 @@ impl Names {
     }
 }
 
+/// Adds its line to the symbol of each function that has a namesake in its file, and its column if they share the line.
+pub fn tell_namesakes_apart(functions: &mut [RawFunction], interner: &mut Interner) {
+    let mut defined: Vec<&mut RawFunction> =
+        functions.iter_mut().filter(|function| function.definition.line != 0).collect();
+    defined.sort_by_key(|function| (function.symbol, function.file, function.definition));
+    for namesakes in defined.chunk_by_mut(|a, b| (a.symbol, a.file) == (b.symbol, b.file)) {
+        if namesakes[0].definition == namesakes[namesakes.len() - 1].definition {
+            continue;
+        }
+        for on_one_line in namesakes.chunk_by_mut(|a, b| a.definition.line == b.definition.line) {
+            let needs_column = on_one_line.len() > 1;
+            for function in on_one_line {
+                let shown = Definition {
+                    column: if needs_column { function.definition.column } else { 0 },
+                    ..function.definition
+                };
+                function.symbol = interner.intern(&shown.added_to(interner.strings.get(function.symbol)));
+            }
+        }
+    }
+}
+
 /// Puts the names among the profile's strings, and decides each function's origin.
 pub fn named_functions<'a>(
     functions: impl Iterator<Item = (RawFunction, &'a Names)>,
     interner: &mut Interner,
 ) -> Vec<Function> {
     let mut binaries: HashMap<StringId, StringId> = HashMap::default();
-    let functions = functions.map(|(RawFunction { symbol, path, file, kind }, names)| {
+    let functions = functions.map(|(RawFunction { symbol, path, file, kind, .. }, names)| {
         let demangled = names.demangled.as_ref().map_or(symbol, |text| interner.intern(text));
         let name = names.short.as_ref().map_or(demangled, |text| interner.intern(text));
         let binary = *binaries.entry(path).or_insert_with(|| {

@@ -216,7 +216,7 @@ impl StoredTrack<'_> {
                 device.memory = postcard::from_bytes::<Vec<Reading>>(memory)?.into();
                 Track::Idle(Box::new(device))
             }
-            Self::PeakMemory => Track::PeakMemory,
+            Self::PeakMemory => Track::Memory,
         })
     }
 }

@@ -69,6 +69,9 @@ pub struct MarkerTrack {
     pub markers: Vec<Marker>,
 }
 
+/// The name of a heap profile's counter, which is also its strip.
+pub const HEAP_IN_USE: &str = "Heap in use";
+
 /// A counter has its value until its next reading.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Reading {

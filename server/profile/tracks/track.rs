@@ -21,8 +21,8 @@ pub enum Track {
     DeviceSummary { activities: Vec<DeviceActivity>, spreads: Vec<Spread> },
     /// The time in which a device ran nothing.
     Idle(Box<Device>),
-    /// The allocations that were live when a device's memory was fullest.
-    PeakMemory,
+    /// The allocations that were live when a heap was fullest, or how each stack's share of the heap grew over time.
+    Memory,
 }
 
 /// How often a function was called in all.
@@ -36,12 +36,12 @@ pub struct CallCount {
 impl Track {
     /// Whether the import has worked the samples out from other tracks. The timeline does not show such a track.
     pub fn is_derived(&self) -> bool {
-        matches!(self, Self::Idle(_) | Self::PeakMemory)
+        matches!(self, Self::Idle(_) | Self::Memory)
     }
 
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Sampled | Self::PeakMemory => 0,
+            Self::Sampled | Self::Memory => 0,
             Self::Traced { calls } => size_of_val(&*calls.0),
             Self::CallGraph { call_counts } => size_of_val(&**call_counts),
             Self::Stream { activities } => size_of_val(&**activities),

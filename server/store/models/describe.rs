@@ -51,7 +51,7 @@ pub struct Details {
 }
 
 /// A source file in which a profile has lines.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct NamedFile {
     pub path: String,
     /// Whether its origin is `own`.

@@ -48,6 +48,8 @@ pub enum Task<'a> {
     Import { symbols: Option<&'a Path>, beside: &'a Beside },
     /// It writes an [`InspectedFile`] as JSON.
     InspectSymbols,
+    /// It reads the code that is wanted, and writes its instructions. Both are JSON.
+    Disassemble { symbols: &'a Path },
 }
 
 /// What a child process has written.
@@ -212,6 +214,7 @@ impl Importer {
             Task::Import { symbols: Some(folder), .. } => _ = command.arg("--symbols").arg(folder),
             Task::Import { symbols: None, .. } => {}
             Task::InspectSymbols => _ = command.arg("--inspect-symbols"),
+            Task::Disassemble { symbols } => _ = command.arg("--disassemble").arg("--symbols").arg(symbols),
         }
         command.env("TMPDIR", scratch.path()).env("TMP", scratch.path());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -220,7 +223,7 @@ impl Importer {
         let input = child.stdin.take();
         let output = match task {
             Task::Import { beside, .. } => tokio::spawn(receive_model(child, self.cache.clone(), beside.clone())),
-            Task::InspectSymbols => {
+            Task::InspectSymbols | Task::Disassemble { .. } => {
                 tokio::spawn(async { Ok(EndedChild { output: child.wait_with_output().await?, reservation: None }) })
             }
         };

@@ -11,6 +11,8 @@ use futures_util::Stream;
 use super::cache::Beside;
 use super::importer::{ChildOutput, ImporterOptions, Task};
 use super::ingest::ImportedModel;
+use crate::binary::Disassembly;
+use crate::import::WantedCode;
 use crate::store::rows::symbol_files::{SymbolFile, fingerprint};
 use crate::store::{Store, StoreError};
 
@@ -60,6 +62,19 @@ impl Store {
         let ImportedModel { loaded, outline, details, .. } = self.load_and_describe(output, None).await?;
         (imported.loaded, imported.outline, imported.details) = (loaded, outline, details);
         Ok(Some(encoded))
+    }
+
+    /// `None` unless the store has the binary itself.
+    pub async fn disassemble(&self, wanted: &WantedCode) -> Result<Option<Disassembly>, StoreError> {
+        let files = self.symbol_files_of(std::slice::from_ref(&wanted.build_id)).await?;
+        if files.iter().all(|file| file.has_code == 0) {
+            return Ok(None);
+        }
+        let permit = self.importer.imports.enter().await?;
+        let folder = self.symbol_copies.folder_with(&files, &self.blobs, self.scratch()).await?;
+        let job = self.importer.start(permit, self.importer.options, Task::Disassemble { symbols: folder.path() })?;
+        let output = job.run(futures_util::stream::iter([Ok(serde_json::to_vec(wanted)?.into())])).await?;
+        Ok(Some(serde_json::from_slice(&output.bytes)?))
     }
 
     async fn import_with(

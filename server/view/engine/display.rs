@@ -213,11 +213,13 @@ impl<'a> DisplayFrames<'a> {
         {
             name = pattern.into();
         }
-        Ok(if self.position_of(original) != 0 {
-            format!("{name}{}", self.frame_of(original).position_suffix(&profile.strings)).into()
-        } else {
-            name
-        })
+        let suffix =
+            (self.position_of(original) != 0).then(|| self.frame_of(original).position_suffix(&profile.strings));
+        // tracemalloc's frames are named by their lines already.
+        Ok(suffix
+            .filter(|suffix| !name.ends_with(suffix))
+            .map(|suffix| format!("{name}{suffix}").into())
+            .unwrap_or(name))
     }
 
     fn special_name(&self, id: DisplayId) -> String {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::loaded::LoadedProfile;
 use super::tables::sides::BySide;
 use super::time::step_ranges::match_name;
+use crate::binary::Disassembly;
 use crate::budget::Budget;
 use crate::filter::Preset;
 use crate::limits::ViewLimits;
-use crate::profile::{Kind, Metric, MetricId, Profile};
+use crate::profile::{INUSE_SPACE, Kind, Metric, MetricId, Profile};
 use crate::view::error::{ViewError, list_choices};
 use crate::view::query::detail::Detail;
 use crate::view::query::params::{CATEGORY, PHASE, Params, STEP};
@@ -23,6 +24,8 @@ pub struct Request {
     pub catalog: Vec<Arc<Preset>>,
     /// The source file that a report has asked for, if it is attached.
     pub sources: Arc<BySide<Option<SourceText>>>,
+    /// The instructions that a report has asked for, if their binary is at hand.
+    pub code: Option<Arc<Disassembly>>,
     pub limits: ViewLimits,
     pub budget: Arc<Budget>,
 }
@@ -54,6 +57,7 @@ impl Request {
             params,
             catalog: Vec::new(),
             sources: Arc::default(),
+            code: None,
             limits: ViewLimits::default(),
             budget,
         }
@@ -145,6 +149,8 @@ impl Request {
         };
         let candidates: Vec<MetricId> = match asked {
             Some(metric) => vec![metric],
+            // Two snapshots of one process share their peak, and differ in what is live.
+            None if main.about.format == "pytorch-memory" => main.metric(INUSE_SPACE).into_iter().collect(),
             None => [main.default_metric].into_iter().chain((0..main.metrics.len()).map(MetricId::at)).collect(),
         };
         for candidate in candidates {

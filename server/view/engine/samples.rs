@@ -20,10 +20,10 @@ use super::time::steps::Steps;
 use crate::budget::{Budget, Overrun};
 use crate::filter::{Counterparts, Filter, FrameMask, Matcher, Preset, StackTest};
 use crate::profile::code::places::Place;
-use crate::profile::{FrameId, GPU_IDLE, Key, Metric, MetricId, Profile, Stacks, StringId};
+use crate::profile::{FrameId, GPU_IDLE, Key, Metric, MetricId, Profile, Stacks, StringId, Unit};
 use crate::symbol::Level;
 use crate::view::error::ViewError;
-use crate::view::query::params::{ParameterSet, Params, STEP, Stage};
+use crate::view::query::params::{CountUnit, ParameterSet, Params, STEP, Stage};
 
 /// One profile of a view, with the means to name its files and labels as the view shows them.
 #[derive(Clone)]
@@ -112,7 +112,16 @@ impl<'a> ViewedProfile<'a> {
             range: if is_timed(profile, metric) { request.params.range() } else { None },
             dropped: dropped_stacks(&profile.stacks, tests, &request.budget)?,
             steps: self.steps_for(metric)?,
+            factor: self.unit_of(metric).1,
         })
+    }
+
+    /// A metric's unit in this view, and the factor that converts its values.
+    fn unit_of(&self, metric: MetricId) -> (Unit, f64) {
+        match (self.profile.metrics[metric.index()].unit, self.request.params.unit) {
+            (Unit::Count, Some(stated)) => Unit::parse(CountUnit::NAMES[stated as usize]),
+            (unit, _) => (unit, 1.0),
+        }
     }
 
     /// The other profile of a comparison.
@@ -191,23 +200,27 @@ impl<'a> ViewedProfile<'a> {
         Ok(cached(&self.loaded.masks, key, || FrameMask::new(preset, &self.matcher()))?)
     }
 
-    /// The identity at `level` of the function, file or binary that `key` names. Either profile may have the key.
-    fn identity_of(&self, key: Key, level: Level) -> Option<Identity> {
-        [SideId::Main, SideId::Base].into_iter().zip(self.request.profiles()).find_map(|(side, loaded)| {
+    /// The identities at `level` of the function, file or binary that `key` names. Either profile may have the key. Only the
+    /// key that namesakes once shared has several.
+    fn identities_of(&self, key: Key, level: Level) -> Vec<Identity> {
+        let of_side = |(side, loaded): (SideId, &LoadedProfile)| {
             let function = |frame| loaded.profile.function(frame);
             if let Some((place, frame)) = loaded.place_of(key) {
-                return Some(self.alignment.place_identity(side, function(frame), place));
+                return Some(vec![self.alignment.place_identity(side, function(frame), place)]);
             }
-            let frame = loaded.frames_of(key).next()?;
-            Some(self.alignment.function_identity(side, function(frame), level, key.position))
-        })
+            let of_frames = loaded
+                .frames_of(key)
+                .map(|frame| self.alignment.function_identity(side, function(frame), level, key.position));
+            Some(Vec::from_iter(of_frames)).filter(|identities| !identities.is_empty())
+        };
+        [SideId::Main, SideId::Base].into_iter().zip(self.request.profiles()).find_map(of_side).unwrap_or_default()
     }
 }
 
 impl Counterparts for ViewedProfile<'_> {
     /// A function's key matches all of the function's frames, and a line's key matches only that line.
     fn frames_like(&self, level: Level, keys: &[Key]) -> FixedBitSet {
-        let wanted: HashSet<Identity> = keys.iter().filter_map(|&key| self.identity_of(key, level)).collect();
+        let wanted: HashSet<Identity> = keys.iter().flat_map(|&key| self.identities_of(key, level)).collect();
         let wants_places = wanted.iter().any(|identity| matches!(identity, Identity::Place(..)));
         let mut matches = FixedBitSet::with_capacity(self.profile.frames.len());
         for (index, frame) in self.profile.frames.iter().enumerate() {
@@ -236,6 +249,8 @@ impl Counterparts for ViewedProfile<'_> {
 pub struct Side<'a> {
     pub viewed: ViewedProfile<'a>,
     pub metric: MetricId,
+    /// The metric, in the unit that the view gives it.
+    shown_metric: Metric,
     /// The metric's total in the whole profile.
     pub total: f64,
     /// One for each of [`Samples::presets`].
@@ -261,12 +276,14 @@ impl<'a> Side<'a> {
         let stack_filters: Vec<_> = with_stack_tests.map(|(preset, _)| viewed.mask_key(preset)).collect();
         let reads_labels = !params.labels.is_empty() || !params.groups.is_empty();
         let aligned_with = if reads_labels { viewed.counterpart() } else { None };
+        let ((unit, factor), recorded) = (viewed.unit_of(metric), &viewed.profile.metrics[metric.index()]);
+        let shown_metric = Metric { name: recorded.name.clone(), unit, total: recorded.total * factor };
         let total = match viewed.steps_for(metric)?.filter(|_| params.steps.is_some()) {
             Some(named_steps) => named_steps.idle_time(viewed.profile),
-            None => viewed.profile.metrics[metric.index()].total,
+            None => shown_metric.total,
         };
         let chosen = params.fingerprint(ParameterSet::of(&[Stage::Selection, Stage::Groups], &[]));
-        let key = format!("{:?}", (metric, chosen, aligned_with, stack_filters));
+        let key = format!("{:?}", (metric, factor, chosen, aligned_with, stack_filters));
         let weights = cached(&loaded.weights, key.clone(), || {
             let selection = viewed.select(metric, masks.iter().flat_map(|mask| &mask.stack_tests))?;
             if params.groups.is_empty() {
@@ -281,7 +298,7 @@ impl<'a> Side<'a> {
         }
         let fingerprint =
             format!("{key} {:?}", presets.iter().map(|preset| viewed.mask_key(preset)).collect::<Vec<_>>());
-        Ok(Self { viewed, metric, total, masks, hidden, weights, scale: 1.0, fingerprint })
+        Ok(Self { viewed, metric, shown_metric, total, masks, hidden, weights, scale: 1.0, fingerprint })
     }
 
     pub fn id(&self) -> SideId {
@@ -292,8 +309,8 @@ impl<'a> Side<'a> {
         self.viewed.profile
     }
 
-    pub fn metric(&self) -> &'a Metric {
-        &self.profile().metrics[self.metric.index()]
+    pub fn metric(&self) -> &Metric {
+        &self.shown_metric
     }
 
     /// The tree whose nodes index `weights`. With `group`, this is a copy of the profile's tree with the groups on top.

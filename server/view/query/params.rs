@@ -24,6 +24,7 @@ pub const CATEGORY: &str = "category";
 
 choices!(Tab { Overview = "overview", Flamegraph = "flamegraph", Tree = "tree", Functions = "functions", Callers = "callers", Source = "source", Timeline = "timeline", Kernels = "kernels", Operators = "operators", });
 choices!(#[derive(Default)] RowKind { #[default] Function = "function", Line = "line", File = "file", Binary = "binary", });
+choices!(CountUnit { Bytes = "bytes", Nanoseconds = "ns", Microseconds = "us", Milliseconds = "ms", Seconds = "s", });
 choices!(Coloring { Category = "category", Kind = "kind", });
 choices!(Sort {
     SelfWeight = "self",
@@ -92,6 +93,7 @@ macro_rules! parameters {
 
 parameters! {
     "metric" => metric: Option<String> = TEXT, Input, "One of the profile's metrics";
+    "unit" => unit: Option<CountUnit> = optional(Shape::Choice(CountUnit::NAMES)), Input, "What a count stands for, in a file that does not say, such as folded stacks";
     "preset" => presets: Vec<String> = DISTINCT_TEXTS, Filters, "A preset's key";
     "filter" => filters: Vec<Filter> = FILTERS, Filters, "TYPE:FIELD:MATCH:VALUE, such as frame:binary:not_contains:libc.so";
     "own" => own: Vec<String> = DISTINCT_TEXTS, Filters, "A package that counts as your own code, such as vllm";

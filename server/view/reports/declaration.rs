@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use utoipa::openapi::{RefOr, Schema};
 
 use super::summary::Summary;
+use crate::import::WantedCode;
 use crate::view::engine::tables::sides::BySide;
 use crate::view::query::arguments::{Argument, Arguments};
 use crate::view::query::params::{ParameterSet, Tab};
@@ -28,11 +29,18 @@ pub struct Declaration {
     /// What the file is called, if the report has `format=csv`.
     pub csv_name: Option<&'static str>,
     pub command: Option<Command>,
-    /// The paths of the source files that the report wants in [`Request::sources`], best first.
     pub wanted_sources: Option<WantedSources>,
 }
 
-pub type WantedSources = fn(&Request) -> Result<BySide<Vec<String>>, ViewError>;
+/// What a report wants that is no part of a profile, and that only some callers may read.
+pub struct Wanted {
+    /// For [`Request::sources`], best first.
+    pub paths: BySide<Vec<String>>,
+    /// For [`Request::code`].
+    pub code: Option<WantedCode>,
+}
+
+pub type WantedSources = fn(&Request, &Arguments) -> Result<Wanted, ViewError>;
 
 pub struct Command {
     pub name: &'static str,

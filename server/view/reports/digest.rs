@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::summary::Summary;
-use super::top::{FunctionTable, top};
+use super::top::{FunctionRow, FunctionTable, top};
 use super::utilization::{NO_OVERVIEW, Utilization, utilization};
 use super::{Command, FunctionArgument, Printable, Report};
 use crate::profile::{Amount, GPU_TIME, Metric, Origin, Unit};
@@ -31,7 +31,7 @@ pub static REPORT: Report<Digest> = Report::new(
                emberview summary heap.pb.gz --metric alloc_space\n\
                emberview summary report.sqlite --steps iteration --markdown\n\
                emberview summary new.json.gz --base old.json.gz",
-    parameters: ParameterSet::of(&[Stage::Selection], &["metric", "base", "peak", "own"]),
+    parameters: ParameterSet::of(&[Stage::Selection], &["metric", "unit", "base", "peak", "own"]),
     rows: ROWS,
     tab: Tab::Overview,
     function: FunctionArgument::None,
@@ -179,7 +179,8 @@ impl Printable for Digest {
             parts.extend(self.heaviest.text(options)?);
             parts.extend(self.path_table().map(Part::Table));
         }
-        if !self.own_lines.rows.is_empty() && !is_of_devices {
+        let is_told = |(own, heavy): (&FunctionRow, &FunctionRow)| (&own.frame.name, own.self_weight) == (&heavy.frame.name, heavy.self_weight);
+        if !self.own_lines.rows.iter().zip(&self.heaviest.rows).all(is_told) && !is_of_devices {
             let heading = "Your own code, with the libraries that it calls".into();
             let table = self
                 .own_lines

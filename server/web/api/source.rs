@@ -10,6 +10,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::viewing::Viewing;
+use crate::binary::Disassembly;
+use crate::import::WantedCode;
 use crate::profile::privacy::private::public_text;
 use crate::profile::{ImportError, Profile};
 use crate::store::{StoreError, now};
@@ -28,6 +30,22 @@ const UPLOADER_SECONDS: i64 = 3600;
 const MAX_PATH_BYTES: usize = 2000;
 
 impl Viewing {
+    /// From the binary if the server has it. Otherwise from what was attached under the binary's path, as long as the source
+    /// file is attached too.
+    pub(super) async fn instructions(
+        &self,
+        wanted: &WantedCode,
+        request: &view::Request,
+    ) -> Result<Option<Disassembly>> {
+        if let Some(code) = self.app.store.disassemble(wanted).await? {
+            return Ok(Some(code));
+        }
+        let attached = self.app.attached_text(&self.id, vec![wanted.path.clone()], request).await?;
+        Ok(attached
+            .filter(|_| request.sources.main.is_some())
+            .and_then(|attached| serde_json::from_str(&attached.text).ok()))
+    }
+
     /// For each side, the first of its `paths` that is attached.
     pub(super) async fn attached_texts(
         &self,
@@ -109,7 +127,12 @@ pub async fn attach(
     if !may_change && app.store.record(&id, Detail::Basic).await?.created_at < now() - UPLOADER_SECONDS {
         return Err(ApiError::forbidden("the token can only upload, and the profile is older than an hour"));
     }
-    let names_file = |profile: &Profile| profile.functions.iter().any(|function| profile.text(function.file) == path);
+    let names_file = |profile: &Profile| {
+        profile
+            .functions
+            .iter()
+            .any(|function| [function.file, function.path].iter().any(|&text| profile.text(text) == path))
+    };
     if path.len() > MAX_PATH_BYTES || !names_file(&app.store.load(&id).await?.profile) {
         return Err(ApiError::invalid("path: the profile names no such file; `detail=verbose` lists its `files`"));
     }

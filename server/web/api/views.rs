@@ -40,8 +40,12 @@ async fn answer(
     })?;
     let mut request = viewing.request().await?;
     if let Some(wanted) = wanted_sources.filter(|_| viewing.caller.may_read_source()) {
-        let paths = viewing.app.run_view(request.clone(), move |request| Ok(wanted(request)?)).await?;
-        request.sources = Arc::new(viewing.attached_texts(paths, &request).await?);
+        let arguments = arguments.clone();
+        let wanted = viewing.app.run_view(request.clone(), move |request| Ok(wanted(request, &arguments)?)).await?;
+        request.sources = Arc::new(viewing.attached_texts(wanted.paths, &request).await?);
+        if let Some(code) = wanted.code {
+            request.code = viewing.instructions(&code, &request).await?.map(Arc::new);
+        }
     }
     let Some(table) = csv_name.filter(|_| is_csv) else {
         let json =

@@ -1,6 +1,6 @@
 //! A profile's page, by its id or by a short link.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use askama::Template;
@@ -12,7 +12,8 @@ use serde::Serialize;
 
 use super::layout::{Layout, sentence};
 use crate::assets;
-use crate::profile::{Amount, Profile, StringId};
+use crate::binary::comparable_build_id;
+use crate::profile::{Amount, Profile, StringId, base_name};
 use crate::store::models::load::EARLIER_READING;
 use crate::view::query::params::{is_parameter, stages};
 use crate::view::reports::first_view::first_view;
@@ -54,6 +55,7 @@ struct Boot {
     /// Whether any device work has times, so that there is an overview.
     has_devices: bool,
     has_shapes: bool,
+    builds: Vec<Build>,
     has_files: bool,
     has_lines: bool,
     may_read_source: bool,
@@ -94,8 +96,25 @@ struct UsableView {
     metric: String,
     has_kernels: bool,
     has_shapes: bool,
+    builds: Vec<Build>,
     has_files: bool,
     name_example: [String; 6],
+}
+
+/// A binary of the profile, so that the page can say why a dropped file changes nothing.
+#[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Build {
+    name: String,
+    build_id: String,
+}
+
+fn builds(profile: &Profile) -> Vec<Build> {
+    const MAX_MAPPINGS: usize = 1000;
+    let builds = profile.mappings.iter().skip(1).take(MAX_MAPPINGS).map(|mapping| Build {
+        name: format!("{:.200}", base_name(profile.text(mapping.path))),
+        build_id: comparable_build_id(profile.text(mapping.build_id)),
+    });
+    BTreeSet::from_iter(builds).into_iter().collect()
 }
 
 /// A view that cannot be worked out in time is no reason to fail, since the plain graph is right too.
@@ -135,6 +154,7 @@ fn usable_view(request: &Request, mut query: Query) -> Result<UsableView> {
         metric: profile.metrics[request.validate()?.metric.main.index()].name.clone(),
         has_kernels: profile.has_activities(),
         has_shapes: profile.has_shapes(),
+        builds: builds(profile),
         has_files: profile.functions.iter().any(|function| function.file != StringId::EMPTY),
         name_example: name_example(&request.main, &request.budget)?,
         params: request.params,
@@ -185,7 +205,7 @@ async fn prepare(
     let main = app.store.load_as(id, sharing).await?;
     let is_bare = query.pairs.iter().all(|(name, _)| name == "base" || !is_parameter(name));
     let chooses_view = is_bare && link.is_none() && app.store.record(id, Detail::Basic).await?.view.is_empty();
-    let UsableView { mut query, params, notices, metric, has_kernels, has_shapes, has_files, name_example } =
+    let UsableView { mut query, params, notices, metric, has_kernels, has_shapes, builds, has_files, name_example } =
         read_address(app, caller, main.clone(), query, chooses_view).await?;
     let (layout, view) = (Layout::new(app, caller), query.text());
     let bearer = if let Caller::Link(link) = caller { Some(link.code.clone()) } else { None };
@@ -213,6 +233,7 @@ async fn prepare(
         has_kernels,
         has_devices: main.profile.has_devices(),
         has_shapes,
+        builds,
         has_files,
         has_lines: main.profile.has_lines(),
         may_read_source: caller.may_read_source(),

@@ -42,6 +42,7 @@ function startDrawer() {
 
 export function startToolbar() {
   const metric = find("#metric", HTMLSelectElement);
+  const unit = find("#unit", HTMLSelectElement);
   const search = find("#search", HTMLInputElement);
   const by = find("#by", HTMLSelectElement);
   const color = find("#color", HTMLInputElement);
@@ -49,6 +50,8 @@ export function startToolbar() {
   fill(metric, ...metricOptions(boot.profile.metrics));
   metric.hidden = boot.profile.metrics.length < 2;
   metric.onchange = () => changeView({ metric: metric.value });
+  unit.hidden = boot.profile.format !== "folded" || boot.form === "file";
+  unit.onchange = () => changeView({ unit: unit.value });
   search.oninput = () => changeView({ search: search.value }, "search");
   by.onchange = () => setGranularity(by.value);
   for (const box of flags) box.onchange = () => toggleFlag(box.dataset.flag ?? "");
@@ -61,6 +64,7 @@ export function startToolbar() {
     metric.title = aboutMetric(metric.value);
     metric.disabled = Boolean(openTab().fixes?.metric);
     if (search.value !== (view.get("search") ?? "")) search.value = view.get("search") ?? "";
+    unit.value = view.get("unit") ?? "";
     color.checked = view.get("color") !== "kind";
     by.value = tableGranularity();
     for (const box of flags) box.checked = isFlagOn(box.dataset.flag ?? "");

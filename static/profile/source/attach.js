@@ -67,17 +67,21 @@ function matchFiles(namedFiles, localFiles) {
 /**
  * @param {LocalFile[]} localFiles
  * @param {string | null} shownFile a single file that has this file's name is taken for it, wherever either lies
+ * @param {string} id the profile's
  * @returns {Promise<Match[]>}
  */
-export async function findSources(localFiles, shownFile) {
+export async function findSources(localFiles, shownFile, id = boot.profile.id) {
   if (shownFile && localFiles.length === 1 && countCommonParts(shownFile, localFiles[0].path) > 0)
     return [{ named: shownFile, local: localFiles[0], commonParts: 1 }];
-  const { files } = await get(`/profiles/${boot.profile.id}?detail=verbose`);
+  const { files } = await get(`/profiles/${id}?detail=verbose`);
   return matchFiles(files, localFiles);
 }
 
-/** @param {Match[]} matches */
-export async function attachSources(matches) {
+/**
+ * @param {Match[]} matches
+ * @param {string} id the profile's
+ */
+export async function attachSources(matches, id = boot.profile.id) {
   if (!matches.length) return toast("The profile has lines in none of these files, or a name fits several.", 6);
   const problems = [];
   for (const { named, local } of matches) {
@@ -87,7 +91,7 @@ export async function attachSources(matches) {
       // The recording was made some time before it was uploaded.
       const newer = String(file.lastModified > Date.parse(boot.profile.created_at) + 1000);
       const query = new URLSearchParams({ path: named, newer });
-      await callApi(`/profiles/${boot.profile.id}/sources?${query}`, { method: "PUT", body: file });
+      await callApi(`/profiles/${id}/sources?${query}`, { method: "PUT", body: file });
     } catch (error) {
       problems.push(`${local.path}: ${messageOf(error)}`);
     }

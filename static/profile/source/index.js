@@ -9,6 +9,7 @@ import { formatWeight, showSummary, summary } from "../state/summary.js";
 import { SAMPLE_STAGES, apiPath, changeView, isLineKey, view } from "../state/view.js";
 import { boot } from "../state/boot.js";
 import { EmptyState } from "../tabs/empty.js";
+import { offerInstructions } from "./assembly.js";
 import { attachSources, chooseSources, findSources, removeSource } from "./attach.js";
 import { LINE_HEIGHT, coloured, showLines } from "./lines.js";
 
@@ -18,7 +19,7 @@ import { LINE_HEIGHT, coloured, showLines } from "./lines.js";
  */
 
 /** These formats have one line for each function, or for each that was already running when the recording began. */
-const ONE_LINE_FORMATS = ["kineto", "cpuprofile", "pstats"];
+const ONE_LINE_FORMATS = ["kineto", "pstats"];
 const HOT_LINE_BUTTONS = 5;
 const LEAST_HOT_SHARE = 0.01;
 
@@ -141,6 +142,8 @@ function sourceTab() {
     if (!shownFile) return;
     lines = reply.lines;
     rows = showLines(table, lines, reply.base_total !== undefined);
+    if (reply.has_addresses && boot.may_read_source && reply.base_total === undefined)
+      lines.forEach((line, index) => line.key && offerInstructions(rows[index], line));
     const attached = boot.may_change && reply.attached_as;
     const remove = attached && button("Remove the source", () => attempt(() => removeSource(attached)), "quiet small");
     fill(bar, title(reply), hotLineButtons(), reply.has_text ? remove : missingTextNote());

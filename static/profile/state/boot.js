@@ -23,6 +23,7 @@ import { openView } from "./view.js";
  * @property {boolean} has_kernels
  * @property {boolean} has_devices whether any device work has times, so that there is an overview
  * @property {boolean} has_shapes
+ * @property {{name: string, build_id: string}[]} builds the binaries; an id is empty if the recording lacks it
  * @property {boolean} has_files
  * @property {boolean} has_lines
  * @property {boolean} may_read_source

@@ -277,6 +277,7 @@ impl Process {
             } else {
                 Kind::Other
             },
+            ..FrameSpec::default()
         };
         Some((frame_text::classify(spec), library))
     }

@@ -7,11 +7,12 @@
 
 use std::collections::BTreeMap;
 
+use super::plain;
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
 use crate::import::read::input::InputStream;
 use crate::import::read::lines::each_line;
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, MetricId, Unit};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Labels, MetricId, StackId, Unit};
 
 /// What a profile measures, with what is needed to scale its samples up as `go tool pprof` does.
 #[derive(Clone, Copy)]
@@ -50,7 +51,7 @@ fn parse_heading(line: &str) -> Option<(ProfileKind, &str)> {
 }
 
 pub fn recognise(head: &Head) -> bool {
-    head.is_text() && head.lines().take(100).any(|line| parse_heading(line.trim()).is_some())
+    head.is_text() && head.lines().take(100).any(|line| parse_heading(plain(line).trim()).is_some())
 }
 
 struct Record {
@@ -69,12 +70,14 @@ struct Reader {
     /// The totals that the headings state, less the counts of the records so far.
     missing_count: f64,
     is_in_memory_map: bool,
+    /// The stacks, counts and cycles of a contention profile. They are added at its end, when it is known whether they are scaled.
+    contentions: Vec<(StackId, [f64; 2])>,
 }
 
 pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut reader = Reader::default();
     each_line(source, builder.limits.max_line, |line, _| {
-        reader.read_line(line.trim(), builder);
+        reader.read_line(plain(line).trim(), builder);
         if builder.metrics.len() > MAX_METRICS {
             return Err(ImportError::TooLarge(format!(
                 "the file has more than the limit of {MAX_METRICS} kinds of profile"
@@ -82,7 +85,7 @@ pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), Impor
         }
         Ok(())
     })?;
-    reader.end_record(builder);
+    reader.end_profile(builder);
     if reader.missing_count > 0.0 {
         builder.warn(format!(
             "The file states {} more than its records add up to, so it is cut short.",
@@ -97,7 +100,7 @@ impl Reader {
         if let Some(comment) = line.strip_prefix('#') {
             self.read_comment(comment.trim(), builder);
         } else if let Some((kind, name)) = parse_heading(line) {
-            self.end_record(builder);
+            self.end_profile(builder);
             self.start_profile(kind, name, builder);
         } else if let Some(record) = self.parse_record(line) {
             self.end_record(builder);
@@ -149,9 +152,7 @@ impl Reader {
                 [scale_up(objects, bytes, bytes_per_sample), scale_up(live_objects, live_bytes, bytes_per_sample)]
                     .concat()
             }
-            (ProfileKind::Contention { cycles_per_second, period }, &[cycles, count]) => {
-                vec![count * period, (cycles * period / (cycles_per_second / 1e9)).trunc()]
-            }
+            (ProfileKind::Contention { .. }, &[cycles, count]) => vec![count, cycles],
             _ => return None,
         };
         Some(Record { values, labels: Labels::new(), addresses, frames: Vec::new() })
@@ -179,9 +180,26 @@ impl Reader {
             let unnamed = |address| builder.frame(frame_text::classify(FrameSpec { address, ..FrameSpec::default() }));
             frames = addresses.into_iter().map(unnamed).collect();
         }
-        let (stack, series) =
-            (builder.stack(frames.into_iter().rev()), builder.series_for(&labels, &self.metrics, false));
+        let stack = builder.stack(frames.into_iter().rev());
+        if let (Some(ProfileKind::Contention { .. }), &[count, cycles]) = (self.kind, &values[..]) {
+            return self.contentions.push((stack, [count, cycles]));
+        }
+        let series = builder.series_for(&labels, &self.metrics, false);
         builder.add(series, stack, None, values);
+    }
+
+    /// From Go 1.20 on, the runtime multiplies each sampled contention by the period. Earlier versions leave that to the reader.
+    /// The text has no version, but only a runtime that scales makes both figures of a record multiples of the period.
+    fn end_profile(&mut self, builder: &mut Builder) {
+        self.end_record(builder);
+        let Some(ProfileKind::Contention { cycles_per_second, period }) = self.kind else { return };
+        let multiples =
+            self.contentions.iter().filter(|(_, figures)| figures.iter().all(|figure| figure % period == 0.0));
+        let factor = if 2 * multiples.count() > self.contentions.len() { 1.0 } else { period };
+        for (stack, [count, cycles]) in self.contentions.drain(..) {
+            let series = builder.series_for(&Labels::new(), &self.metrics, false);
+            builder.add(series, stack, None, [count * factor, (cycles * factor / (cycles_per_second / 1e9)).trunc()]);
+        }
     }
 }
 
@@ -207,7 +225,7 @@ const HEAP_METRICS: [(&str, Unit); 4] = [
 ];
 
 /// Estimates all objects and their bytes from the recorded ones. A small object is less likely to be recorded.
-fn scale_up(objects: f64, bytes: f64, bytes_per_sample: f64) -> [f64; 2] {
+pub fn scale_up(objects: f64, bytes: f64, bytes_per_sample: f64) -> [f64; 2] {
     if objects == 0.0 || bytes == 0.0 {
         return [0.0, 0.0];
     }

@@ -8,6 +8,7 @@
 //!     /src/app/main.go:69 +0x34
 //! ```
 
+use super::plain;
 use crate::import::read::frame_text;
 use crate::import::read::head::Head;
 use crate::import::read::input::InputStream;
@@ -21,7 +22,7 @@ fn parse_heading(line: &str) -> Option<&str> {
 }
 
 pub fn recognise(head: &Head) -> bool {
-    head.is_text() && head.lines().any(|line| parse_heading(line.trim()).is_some())
+    head.is_text() && head.lines().any(|line| parse_heading(plain(line).trim()).is_some())
 }
 
 struct Goroutine {
@@ -42,7 +43,7 @@ struct Reader {
 pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {
     let mut reader = Reader::default();
     each_line(source, builder.limits.max_line, |line, _| {
-        reader.read_line(line.trim(), builder);
+        reader.read_line(plain(line).trim(), builder);
         Ok(())
     })?;
     reader.end_goroutine(builder);

@@ -1,13 +1,13 @@
 //! The binaries of a recording, each with what was found of it on disk.
 
-use std::fs;
+use std::path::Path;
 use std::time::SystemTime;
 
 use foldhash::HashMap;
 
 use super::recording::RecordedBinary;
 use super::unwind::{Rule, Slot, Unwinder};
-use crate::binary::{Binary, SymbolSearch};
+use crate::binary::{Binary, LoadedFile, SymbolSearch};
 use crate::import::symbols::other_build_warning;
 use crate::profile::base_name;
 
@@ -27,12 +27,14 @@ pub struct Binaries<'a> {
     search: &'a SymbolSearch,
     /// When the recording's file was last written, if that is known.
     recorded_at: Option<SystemTime>,
+    /// `None` if the recording does not name its host.
+    pub is_of_this_host: Option<bool>,
     /// By path.
     build_ids: HashMap<String, String>,
     /// By path and build id.
     indexes: HashMap<(String, String), u32>,
     pub all: Vec<Entry>,
-    /// Whether a file is used although the recording has no build ids to check it by.
+    /// Whether a file from a named folder is used although the recording has no build id to check it by.
     pub has_unchecked_file: bool,
 }
 
@@ -43,14 +45,22 @@ pub struct Entry {
     pub found: Option<Binary>,
     /// The outer `None` means that no stack has been unwound through the binary yet.
     slot: Option<Option<Slot>>,
+    /// Its first mapping, by which its file is known if it has no build id.
+    loaded: Option<LoadedFile>,
 }
 
 impl<'a> Binaries<'a> {
-    pub fn new(search: &'a SymbolSearch, recorded_at: Option<SystemTime>, build_ids: HashMap<String, String>) -> Self {
+    pub fn new(
+        search: &'a SymbolSearch,
+        recorded_at: Option<SystemTime>,
+        is_of_this_host: Option<bool>,
+        build_ids: HashMap<String, String>,
+    ) -> Self {
         let no_binary = Entry { found: Some(Binary::default()), ..Entry::default() };
         Self {
             search,
             recorded_at,
+            is_of_this_host,
             build_ids,
             indexes: HashMap::default(),
             all: vec![no_binary],
@@ -69,6 +79,14 @@ impl<'a> Binaries<'a> {
         })
     }
 
+    pub fn note_load(&mut self, index: u32, size: u64, inode: u64) {
+        self.all[index as usize].loaded.get_or_insert(LoadedFile {
+            size,
+            inode,
+            is_on_this_host: self.is_of_this_host,
+        });
+    }
+
     /// For a build id that comes after the binary's mapping.
     pub fn add_build_id(&mut self, path: String, build_id: String) {
         if let Some(&index) = self.indexes.get(&(path.clone(), String::new())) {
@@ -79,27 +97,31 @@ impl<'a> Binaries<'a> {
 
     /// Searches for the binary, unless that was done before.
     pub fn find(&mut self, index: u32) -> &Binary {
-        let Entry { recorded, found, .. } = &mut self.all[index as usize];
+        let Entry { recorded, found, loaded, .. } = &mut self.all[index as usize];
         found.get_or_insert_with(|| {
-            let path = recorded.path.clone();
-            if recorded.build_id.is_empty() && self.search.reads_this_computer() {
-                // A piped recording has no build ids, so only the file's time can tell a later build.
-                let changed_at = fs::metadata(&path).and_then(|file| file.modified()).ok();
-                if changed_at.zip(self.recorded_at).is_some_and(|(changed, recorded)| changed > recorded) {
-                    recorded.why_unnamed =
-                        format!("{path} has changed since the recording, so its symbols are not used.");
-                    return Binary::default();
+            let path = &recorded.path;
+            if !recorded.build_id.is_empty() {
+                let binary = self.search.find(path, &recorded.build_id);
+                if binary.path_has_other_build && !binary.is_found() {
+                    recorded.why_unnamed = other_build_warning(path, &recorded.build_id);
+                }
+                return binary;
+            }
+            match loaded.map_or(Ok(None), |loaded| self.search.identify(path, loaded, self.recorded_at)) {
+                Ok(Some(file)) => {
+                    self.has_unchecked_file |= file.path != Path::new(path);
+                    recorded.build_id = file.build_id;
+                    return self.search.find(&file.path.to_string_lossy(), "");
+                }
+                Ok(None) => {}
+                Err(reason) => {
+                    recorded.why_unnamed = format!(
+                        "The symbols of {path} are not used, since {reason}. Copy the file that ran into a folder and name that with \
+                         `--symbols`, or record with `--buildid-mmap`."
+                    )
                 }
             }
-            let binary = self.search.find(&path, &recorded.build_id);
-            if binary.path_has_other_build && !binary.is_found() {
-                recorded.why_unnamed = other_build_warning(&path, &recorded.build_id);
-            }
-            if recorded.build_id.is_empty() {
-                self.has_unchecked_file |= binary.is_found() && self.build_ids.is_empty();
-                recorded.build_id = binary.build_id.clone();
-            }
-            binary
+            Binary::default()
         })
     }
 

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::recording::{Call, Location, Recording, Thread};
 use crate::import::formats::perf_script::events::Events;
+use crate::import::formats::perf_script::thread_labels;
 use crate::import::read::frame_text;
 use crate::profile::{Builder, FrameId, FrameSpec, Kind, LabelledSeries, MappingId, Offsets, StackId, TimeBase};
 
@@ -81,6 +82,7 @@ impl Frames<'_> {
             address: location.address,
             mapping: self.mappings[location.binary as usize],
             kind: if binary.kernel_start.is_some() { Kind::Os } else { Kind::Other },
+            ..FrameSpec::default()
         });
         if spec.path.is_empty() {
             return builder.frame(generated_code(spec));
@@ -121,14 +123,18 @@ fn add_samples(recording: &Recording, stacks: &[StackId], builder: &mut Builder)
         let event = &recording.events[samples.event[row] as usize];
         let series = *all_series.entry((samples.event[row], samples.thread[row])).or_insert_with(|| {
             let Thread { pid, tid, command } = &recording.threads[samples.thread[row] as usize];
-            let thread = format!("{command} {tid}");
-            let labels = builder.labels([("thread", &thread), ("comm", command), ("process", &pid.to_string())]);
+            let labels = thread_labels(command, &pid.to_string(), &tid.to_string(), builder);
             let metrics = events.metrics(&event.name, event.has_periods, builder);
             builder.series_for(&labels, &metrics, event.has_times)
         });
         time = time.wrapping_add(samples.time_since_previous[row]);
         let values = [1.0, samples.period[row] as f64];
         builder.add(series, stacks[samples.stack[row] as usize], event.has_times.then_some(time), values);
+    }
+    for switch in &recording.switches {
+        let Thread { pid, tid, command } = &recording.threads[switch.thread as usize];
+        let labels = thread_labels(command, &pid.to_string(), &tid.to_string(), builder);
+        events.switches.add(switch.time, (*tid).into(), labels, switch.change());
     }
     events.finish(builder);
 }

@@ -42,6 +42,8 @@ pub struct Mapped {
     pub size: u64,
     pub file_offset: u64,
     pub file: MappedFile,
+    /// 0 if perf does not say.
+    pub inode: u64,
 }
 
 pub struct Code<'a> {
@@ -73,7 +75,7 @@ impl<'a> Code<'a> {
         }
     }
 
-    pub fn map(&mut self, Mapped { pid, is_kernel, start, size, file_offset, mut file }: Mapped) {
+    pub fn map(&mut self, Mapped { pid, is_kernel, start, size, file_offset, mut file, inode }: Mapped) {
         let addresses = start..start.saturating_add(size);
         let name = base_name(&file.path);
         if let Some(anchor) = file.path.strip_prefix(KERNEL) {
@@ -95,6 +97,7 @@ impl<'a> Code<'a> {
             self.processes.map(pid, addresses, Region { binary: NO_BINARY, base: 0 });
         } else {
             let region = Region { binary: self.binaries.add(file), base: start.wrapping_sub(file_offset) };
+            self.binaries.note_load(region.binary, size, inode);
             self.processes.map(pid, addresses, region);
         }
     }

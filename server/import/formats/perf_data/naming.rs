@@ -59,7 +59,12 @@ impl Recording {
     }
 
     /// `anchor` is the symbol whose address is the kernel's `kernel_start`.
-    pub fn names_from_kallsyms(&self, anchor: &str, search: &SymbolSearch) -> Option<Vec<Named>> {
+    pub fn names_from_kallsyms(
+        &self,
+        anchor: &str,
+        is_of_this_host: Option<bool>,
+        search: &SymbolSearch,
+    ) -> Option<Vec<Named>> {
         let kernel = self.binaries.iter().find(|binary| binary.path == KERNEL)?;
         let is_in_kernel = |index: &usize| {
             let location = &self.locations[*index];
@@ -69,7 +74,7 @@ impl Recording {
         if locations.is_empty() {
             return Some(Vec::new());
         }
-        let kallsyms: Kallsyms = search.kallsyms(&kernel.build_id)?;
+        let kallsyms: Kallsyms = search.kallsyms(&kernel.build_id, is_of_this_host != Some(false))?;
         // The kernel is loaded at another address at each boot. Its modules are too, each by an amount of its own.
         let shift = kallsyms.address_of(anchor)?.wrapping_sub(kernel.kernel_start.filter(|&start| start != 0)?);
         if shift != 0 && kernel.build_id.is_empty() {

@@ -9,6 +9,7 @@ use std::io::Read;
 
 use prost::Message;
 
+use crate::import::formats::perf_script::switches::Change;
 use crate::import::read::head::Head;
 use crate::import::read::input::InputStream;
 use crate::profile::ImportError;
@@ -37,6 +38,19 @@ pub struct Recording {
     pub stacks: Stacks,
     #[prost(message, required, tag = "9")]
     pub samples: Samples,
+    #[prost(message, repeated, tag = "10")]
+    pub switches: Vec<Switch>,
+}
+
+#[derive(Message)]
+pub struct Switch {
+    /// In nanoseconds, from the start of perf's clock.
+    #[prost(int64, tag = "1")]
+    pub time: i64,
+    #[prost(uint32, tag = "2")]
+    pub thread: u32,
+    #[prost(enumeration = "Change", tag = "3")]
+    pub change: i32,
 }
 
 #[derive(Message)]
@@ -154,6 +168,7 @@ impl Recording {
             && parent.iter().enumerate().all(|(row, &parent)| parent as usize <= row)
             && all_below(location, self.locations.len())
             && lengths == [samples.event.len(); 4]
+            && self.switches.iter().all(|switch| all_below(&[switch.thread], self.threads.len()))
             && all_below(&samples.event, self.events.len())
             && all_below(&samples.thread, self.threads.len())
             && all_below(&samples.stack, parent.len() + 1)

@@ -8,7 +8,8 @@ use linux_perf_data::linux_perf_event_reader::constants::{
     PERF_RECORD_MISC_BUILD_ID_SIZE, PERF_RECORD_MISC_MMAP_BUILD_ID,
 };
 use linux_perf_data::linux_perf_event_reader::{
-    CpuMode, EventRecord, Mmap2FileId, Mmap2Record, MmapRecord, RawData, RawEventRecord, RecordType,
+    ContextSwitchRecord, CpuMode, EventRecord, Mmap2FileId, Mmap2Record, MmapRecord, RawData, RawEventRecord,
+    RecordType, SampleRecord,
 };
 use linux_perf_data::{PerfFileReader, PerfFileRecord, RawUserRecord, UserRecordType};
 
@@ -17,13 +18,15 @@ use super::code::{Code, Mapped};
 use super::file::{self, Opened, damaged};
 use super::header::Header;
 use super::naming::Named;
-use super::recording::{Location, Recording};
+use super::recording::{Location, Recording, Switch};
 use super::samples::SampleReader;
 use crate::binary::SymbolSearch;
+use crate::import::formats::perf_script::events::without_terms;
+use crate::import::formats::perf_script::switches::{Change, SCHED_SWITCH};
 use crate::profile::ImportError;
 
-const NO_BUILD_IDS: &str = "The recording has no build ids, so its names are wrong if a binary has been rebuilt since. \
-                            Record with `--buildid-mmap`.";
+const NO_BUILD_IDS: &str = "A binary from a `--symbols` folder is matched only by its name and size, since the recording has no \
+    build id for it. Record with `--buildid-mmap`.";
 const MAX_BUILD_ID_BYTES: usize = 20;
 /// Where a mapping's record has the length of its build id.
 const BUILD_ID_LENGTH_AT: usize = 32;
@@ -37,12 +40,14 @@ pub fn resolve(file: File, recorded_at: Option<SystemTime>, search: &SymbolSearc
     let PerfFileReader { perf_file: mut announced, record_iter: mut records } =
         PerfFileReader::parse_pipe(stream).map_err(|_| damaged("its list of events cannot be read"))?;
     let mut header = Header::new(&announced, trailer.as_ref(), &event_numbers)?;
-    let binaries = Binaries::new(search, recorded_at, std::mem::take(&mut header.build_ids));
+    let is_of_this_host = header.metadata.get("hostname").map(|host| gethostname::gethostname() == host.as_str());
+    let binaries = Binaries::new(search, recorded_at, is_of_this_host, std::mem::take(&mut header.build_ids));
     let mut reader = Reader {
         code: Code::new(search, binaries, header.is_monotonic),
         samples: SampleReader::new(header.architecture),
         header,
         losses: Losses::default(),
+        switches: Vec::new(),
     };
     loop {
         match records.next_record(&mut announced) {
@@ -69,6 +74,7 @@ struct Reader<'a> {
     code: Code<'a>,
     samples: SampleReader,
     losses: Losses,
+    switches: Vec<Switch>,
 }
 
 #[derive(Default)]
@@ -92,6 +98,15 @@ fn field<const N: usize>(record: &[u8], offset: usize) -> io::Result<[u8; N]> {
     record.get(offset..).and_then(<[u8]>::first_chunk).copied().ok_or(io::ErrorKind::UnexpectedEof.into())
 }
 
+/// The thread that a sample of `sched:sched_switch` switches to. `None` if the kernel lays the event out in another way.
+fn next_thread(sample: &SampleRecord) -> Option<i32> {
+    const PREVIOUS_AT: usize = 24;
+    const NEXT_AT: usize = 56;
+    let fields = sample.raw?.as_slice();
+    let [previous, next] = [PREVIOUS_AT, NEXT_AT].map(|at| field(&fields, at).ok().map(i32::from_le_bytes));
+    next.filter(|_| previous == sample.tid)
+}
+
 impl Reader<'_> {
     fn read_record(&mut self, event: usize, record: &RawEventRecord) -> io::Result<()> {
         let bytes = record.data.as_slice();
@@ -106,9 +121,27 @@ impl Reader<'_> {
             EventRecord::Sample(sample) => {
                 let period = sample.period.unwrap_or(self.header.fixed_periods[event]);
                 self.samples.add(event, period, &sample, &mut self.code);
+                if without_terms(&self.header.events[event].name) == SCHED_SWITCH
+                    && let Some(next) = next_thread(&sample)
+                {
+                    self.add_switch(sample.timestamp, -1, next, Change::In);
+                }
+            }
+            EventRecord::ContextSwitch(switch) => {
+                let change = if matches!(switch, ContextSwitchRecord::In { .. }) { Change::In } else { Change::Out };
+                let common = record.common_data()?;
+                self.add_switch(common.timestamp, common.pid.unwrap_or(-1), common.tid.unwrap_or(-1), change);
+            }
+            EventRecord::Exit(exit) if !self.switches.is_empty() => {
+                self.add_switch(Some(exit.timestamp), exit.pid, exit.tid, Change::Exit);
             }
             EventRecord::Mmap(mapping) if mapping.is_executable => self.code.map(from_old_record(&mapping)),
-            EventRecord::Mmap2(mapping) if mapping.protection & EXECUTABLE != 0 => self.code.map(from_record(mapping)),
+            // With `--buildid-mmap`, the kernel's own mapping has no protection bits.
+            EventRecord::Mmap2(mapping)
+                if mapping.protection & EXECUTABLE != 0 || mapping.cpu_mode == CpuMode::Kernel =>
+            {
+                self.code.map(from_record(mapping))
+            }
             EventRecord::Comm(comm) => {
                 self.code.processes.name_thread(comm.tid, text(comm.name));
                 if comm.is_execve {
@@ -139,6 +172,11 @@ impl Reader<'_> {
         Ok(())
     }
 
+    fn add_switch(&mut self, time: Option<u64>, pid: i32, tid: i32, change: Change) {
+        let thread = self.code.processes.thread(pid, tid);
+        self.switches.extend(time.map(|time| Switch { time: time as i64, thread, change: change.into() }));
+    }
+
     /// `perf inject --build-ids` adds these records to a pipe. Each has a process id, 24 bytes for the build id and its
     /// length, and the path.
     fn read_build_id(&mut self, record: &RawUserRecord) {
@@ -153,7 +191,7 @@ impl Reader<'_> {
     }
 
     fn finish(self, search: &SymbolSearch) -> Recording {
-        let Self { header, mut code, samples, losses } = self;
+        let Self { header, mut code, samples, losses, switches } = self;
         let mut warnings = [header.warnings, losses.warnings(), samples.warnings(&code)].concat();
         let (stacks, samples) = samples.finish();
         let places = code.places.iter().enumerate();
@@ -163,9 +201,8 @@ impl Reader<'_> {
         for place in &code.places {
             code.binaries.find(place.binary);
         }
-        if code.binaries.has_unchecked_file {
-            warnings.push(NO_BUILD_IDS.into());
-        }
+        warnings.extend(code.binaries.has_unchecked_file.then(|| NO_BUILD_IDS.into()));
+        let is_of_this_host = code.binaries.is_of_this_host;
         let (binaries, found): (_, Vec<_>) =
             code.binaries.all.into_iter().map(|entry| (entry.recorded, entry.found.unwrap_or_default())).unzip();
         let locations = code.places.iter().map(|place| Location {
@@ -183,10 +220,11 @@ impl Reader<'_> {
             locations: locations.collect(),
             stacks,
             samples,
+            switches,
         };
         recording.set_names(generated);
         let (from_kallsyms, from_binaries) = rayon::join(
-            || recording.names_from_kallsyms(&code.kernel_anchor, search),
+            || recording.names_from_kallsyms(&code.kernel_anchor, is_of_this_host, search),
             || recording.names_from_binaries(&found),
         );
         if from_kallsyms.is_none() && search.reads_this_computer() {
@@ -221,13 +259,14 @@ fn from_old_record(record: &MmapRecord) -> Mapped {
         size: record.length,
         file_offset: record.page_offset,
         file: MappedFile { path: text(record.path), build_id: String::new(), kernel_start: None },
+        inode: 0,
     }
 }
 
 fn from_record(record: Mmap2Record) -> Mapped {
-    let build_id = match record.file_id {
-        Mmap2FileId::BuildId(build_id) => hex::encode(build_id),
-        Mmap2FileId::InodeAndVersion(_) => String::new(),
+    let (build_id, inode) = match record.file_id {
+        Mmap2FileId::BuildId(build_id) => (hex::encode(build_id), 0),
+        Mmap2FileId::InodeAndVersion(file) => (String::new(), file.inode),
     };
     Mapped {
         pid: record.pid,
@@ -236,5 +275,6 @@ fn from_record(record: Mmap2Record) -> Mapped {
         size: record.length,
         file_offset: record.page_offset,
         file: MappedFile { path: text(record.path), build_id, kernel_start: None },
+        inode,
     }
 }

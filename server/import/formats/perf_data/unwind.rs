@@ -57,7 +57,7 @@ pub enum Rule {
     /// For generated code, and for a binary that was not found.
     FramePointer,
     /// `python -X perf` calls each Python function through a few instructions, whose frame is one word and the return
-    /// address. They set no frame pointer.
+    /// address. Before Python 3.15 that word is unused. From then on it is the caller's frame pointer.
     PythonTrampoline,
     /// A signal handler returns to these few instructions. The stack then holds the registers of the interrupted code.
     SignalReturn,
@@ -197,6 +197,9 @@ impl Unwinder {
             }
             Registers::X86_64(registers) if matches!(rule, Rule::PythonTrampoline) && !is_first => {
                 let return_address = read_word(registers.sp().checked_add(8)?).ok()?;
+                if registers.bp() == registers.sp() {
+                    registers.set_bp(read_word(registers.sp()).ok()?);
+                }
                 registers.set_sp(registers.sp().checked_add(16)?);
                 registers.set_ip(return_address);
                 Some(return_address)

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::switches::{SCHED_SWITCH, SWITCH_EVENTS, Switches};
 use crate::profile::{Builder, MetricId, Unit};
 
 /// The events whose period is a time.
@@ -16,17 +17,20 @@ struct Metrics {
 }
 
 #[derive(Default)]
-pub struct Events(IndexMap<String, Metrics>);
+pub struct Events {
+    by_name: IndexMap<String, Metrics>,
+    pub switches: Switches,
+}
 
 impl Events {
     pub fn any_is_named(&self) -> bool {
-        self.0.keys().any(|name| !name.is_empty())
+        self.by_name.keys().any(|name| !name.is_empty())
     }
 
     /// The metrics get their final names in [`Self::finish`].
     pub fn metrics(&mut self, name: &str, has_period: bool, builder: &mut Builder) -> Vec<MetricId> {
         let new_metrics = || Metrics { count: builder.new_metric(name, Unit::Count), period: None };
-        let metrics = self.0.entry(name.into()).or_insert_with(new_metrics);
+        let metrics = self.by_name.entry(name.into()).or_insert_with(new_metrics);
         if !has_period {
             return vec![metrics.count];
         }
@@ -35,17 +39,18 @@ impl Events {
     }
 
     pub fn finish(mut self, builder: &mut Builder) {
-        let first_event = self.0.keys().next().cloned().unwrap_or_default();
+        let first_event = self.by_name.keys().next().cloned().unwrap_or_default();
         self.add_sums_over_kinds_of_core(builder);
-        let default = on_any_core(&first_event).and_then(|name| self.0.get(&name)).or(self.0.get(&first_event));
+        let default =
+            on_any_core(&first_event).and_then(|name| self.by_name.get(&name)).or(self.by_name.get(&first_event));
         builder.default_metric = default.map(|metrics| metrics.period.unwrap_or(metrics.count));
 
         let mut uses: IndexMap<&str, usize> = IndexMap::new();
-        self.0.keys().for_each(|name| *uses.entry(without_modifiers(name)).or_default() += 1);
-        for (name, metrics) in &self.0 {
+        self.by_name.keys().for_each(|name| *uses.entry(without_modifiers(name)).or_default() += 1);
+        for (name, metrics) in &self.by_name {
             let name = if uses[without_modifiers(name)] == 1 { without_modifiers(name) } else { name };
             builder.metrics[metrics.count.index()].name = match metrics.period {
-                _ if self.0.len() == 1 || name.is_empty() => "samples".into(),
+                _ if self.by_name.len() == 1 || name.is_empty() => "samples".into(),
                 Some(_) => format!("{name}_samples"),
                 None => name.into(),
             };
@@ -53,12 +58,19 @@ impl Events {
                 builder.metrics[period.index()].name = if name.is_empty() { "period" } else { name }.into();
             }
         }
+        let switch_events = self.by_name.iter().filter(|(name, _)| SWITCH_EVENTS.contains(&without_terms(name)));
+        let switch_counts: Vec<MetricId> = switch_events.map(|(_, metrics)| metrics.count).collect();
+        self.switches.finish(
+            &switch_counts,
+            self.by_name.keys().any(|name| without_terms(name) == SCHED_SWITCH),
+            builder,
+        );
     }
 
     /// perf splits `cycles` into `cpu_core/cycles/` and `cpu_atom/cycles/`. Those stay, and `cycles` is their sum.
     fn add_sums_over_kinds_of_core(&mut self, builder: &mut Builder) {
         let mut split_events: IndexMap<String, Vec<Metrics>> = IndexMap::new();
-        for (name, &metrics) in &self.0 {
+        for (name, &metrics) in &self.by_name {
             if let Some(whole) = on_any_core(name) {
                 split_events.entry(whole).or_default().push(metrics);
             }
@@ -94,4 +106,9 @@ pub fn without_modifiers(event: &str) -> &str {
         Some((name, modifiers)) if modifiers.chars().all(|c| "ukhIGHpPSDWeb".contains(c)) => name,
         _ => event,
     }
+}
+
+/// `context-switches` for `context-switches/period=1/`.
+pub fn without_terms(event: &str) -> &str {
+    without_modifiers(event.split('/').next().unwrap_or(event))
 }

@@ -176,3 +176,10 @@ pub fn frame(line: &str) -> Option<(FrameSpec<'_>, bool)> {
     let spec = FrameSpec { symbol, path: if is_inlined { "" } else { path }, address, ..FrameSpec::default() };
     Some((frame_text::complete(spec), is_inlined))
 }
+
+/// The thread that a `sched:sched_switch` switches to: `… ==> next_comm=app next_pid=7 …`, or `… ==> app:7 [120]`.
+pub fn next_thread(arguments: &str) -> Option<i64> {
+    let (_, next) = arguments.rsplit_once("==> ")?;
+    let (_, id) = next.rsplit_once("next_pid=").or_else(|| next.rsplit_once(':'))?;
+    first_word(id).0.parse().ok()
+}

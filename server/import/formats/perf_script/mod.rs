@@ -2,6 +2,7 @@
 
 pub mod events;
 mod line;
+pub mod switches;
 
 use foldhash::HashMap;
 
@@ -12,9 +13,10 @@ use crate::import::read::pieces::{Piece, PieceReader, read_pieces};
 use crate::import::read::split::Layout;
 use crate::import::read::text_hash::TextHash;
 use crate::profile::build::batch::StackBatch;
-use crate::profile::{Builder, FrameId, FrameSpec, ImportError, LabelledSeries, TimeBase};
+use crate::profile::{Builder, FrameId, FrameSpec, ImportError, LabelledSeries, Labels, TimeBase};
 use events::Events;
 use line::Header;
+use switches::{Change, SCHED_SWITCH};
 
 pub fn recognise(head: &Head) -> bool {
     let lines = || head.lines().filter(|line| !line.starts_with('#') && !line.trim().is_empty());
@@ -42,6 +44,10 @@ pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), Impor
     read_pieces(source, limits, &mut reader)?;
     reader.finish();
     Ok(())
+}
+
+pub fn thread_labels(command: &str, pid: &str, tid: &str, builder: &mut Builder) -> Labels {
+    builder.labels([("thread", format!("{command} {tid}").trim()), ("comm", command), ("process", pid)])
 }
 
 impl PieceReader for Reader<'_> {
@@ -137,6 +143,7 @@ impl Reader<'_> {
             return self.indented_line(line);
         }
         self.end_sample();
+        header.iter().for_each(|parsed| self.note_switch(&parsed.header));
         match (header, line.strip_prefix('#')) {
             (Some(ParsedHeader { header, .. }), _) if header.rest.starts_with("PERF_RECORD_") => {}
             (Some(header), _) => self.current = Some(self.sample(header)),
@@ -149,6 +156,21 @@ impl Reader<'_> {
             (None, None) => self.state.possible_header = (!line.trim().is_empty()).then(|| line.into()),
         }
         None
+    }
+
+    /// `perf script --show-switch-events` prints lines such as `PERF_RECORD_SWITCH OUT preempt`.
+    fn note_switch(&mut self, &Header { command, pid, tid, time, event, rest, .. }: &Header) {
+        let Some(time) = time else { return };
+        if rest.starts_with("PERF_RECORD_SWITCH")
+            && let Ok(id) = tid.parse()
+        {
+            let change = if rest.split_whitespace().nth(1) == Some("OUT") { Change::Out } else { Change::In };
+            self.state.events.switches.add(time, id, thread_labels(command, pid, tid, self.builder), change);
+        } else if event == SCHED_SWITCH
+            && let Some(next) = line::next_thread(rest)
+        {
+            self.state.events.switches.add(time, next, Labels::new(), Change::In);
+        }
     }
 
     fn indented_line(&mut self, line: &str) -> Option<Line> {
@@ -192,8 +214,7 @@ impl Reader<'_> {
         let Header { command, pid, tid, event, time, period, .. } = header;
         let series = *self.state.series.entry(series_key).or_insert_with(|| {
             let metrics = self.state.events.metrics(event, period.is_some(), self.builder);
-            let thread = format!("{command} {tid}");
-            let labels = self.builder.labels([("thread", thread.trim()), ("comm", command), ("process", pid)]);
+            let labels = thread_labels(command, pid, tid, self.builder);
             self.builder.series_for(&labels, &metrics, time.is_some())
         });
         let only_frame = frame.map(|(spec, is_inlined)| Call { frame: self.builder.frame(spec), is_inlined });

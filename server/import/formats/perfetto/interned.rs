@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde_json::{Map, Value};
 
 use super::messages::{Annotation, Frame, InternedData, InternedText, Mapping, TrackEvent};
+use super::samples::{SampleCounter, Task};
 use crate::import::read::frame_text;
 use crate::profile::{Builder, FrameId, FrameSpec, Offsets, StackId};
 
@@ -53,10 +54,14 @@ pub struct Interned {
     mappings: HashMap<u64, Mapping>,
     frames: HashMap<u64, FrameId>,
     stacks: HashMap<u64, StackId>,
+    pub tasks: HashMap<u64, Task>,
+    pub sample_counters: HashMap<u64, SampleCounter>,
 }
 
 impl Interned {
     pub fn add(&mut self, data: InternedData, builder: &mut Builder) {
+        self.tasks.extend(data.tasks.into_iter().map(|task| (task.iid, task)));
+        self.sample_counters.extend(data.sample_counters.into_iter().map(|counter| (counter.iid, counter)));
         self.categories.add(data.categories);
         self.event_names.add(data.event_names);
         self.annotation_names.add(data.annotation_names);

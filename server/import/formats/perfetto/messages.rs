@@ -3,6 +3,8 @@
 
 use prost::Message;
 
+use super::samples::{PerfSampleDefaults, SampleCounter, StackSample, StackSampleDefaults, Task};
+
 #[derive(Clone, Message)]
 pub struct Packet {
     #[prost(uint64, optional, tag = 8)]
@@ -39,6 +41,8 @@ pub struct Packet {
     pub streaming_profile: Option<StreamingProfile>,
     #[prost(message, optional, tag = 61)]
     pub module_symbols: Option<ModuleSymbols>,
+    #[prost(message, optional, tag = 135)]
+    pub stack_sample: Option<StackSample>,
 }
 
 #[derive(Clone, Message)]
@@ -47,6 +51,10 @@ pub struct PacketDefaults {
     pub clock_id: Option<u32>,
     #[prost(message, optional, tag = 11)]
     pub track_event: Option<TrackEventDefaults>,
+    #[prost(message, optional, tag = 12)]
+    pub perf_sample: Option<PerfSampleDefaults>,
+    #[prost(message, optional, tag = 100)]
+    pub stack_sample: Option<StackSampleDefaults>,
 }
 
 #[derive(Clone, Message)]
@@ -231,6 +239,10 @@ pub struct Annotation {
 /// What later packets of the sequence refer to by an `iid`.
 #[derive(Clone, Message)]
 pub struct InternedData {
+    #[prost(message, repeated, tag = 48)]
+    pub tasks: Vec<Task>,
+    #[prost(message, repeated, tag = 50)]
+    pub sample_counters: Vec<SampleCounter>,
     #[prost(message, repeated, tag = 1)]
     pub categories: Vec<InternedText>,
     #[prost(message, repeated, tag = 2)]

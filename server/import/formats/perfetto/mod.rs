@@ -8,6 +8,7 @@ mod events;
 mod interned;
 mod messages;
 mod rocprof;
+mod samples;
 mod tracks;
 
 use std::io::{Cursor, Read};
@@ -16,14 +17,16 @@ use flate2::read::ZlibDecoder;
 use foldhash::HashMap;
 
 use crate::import::gpu::Join;
+use crate::import::read::frame_text;
 use crate::import::read::head::Head;
 use crate::import::read::input::InputStream;
 use crate::import::read::protobuf::{Value, damaged_record, decode, each_field, peek};
 use crate::profile::build::symbols::Symbol;
-use crate::profile::{Builder, ImportError, StackId, TimeBase};
+use crate::profile::{Builder, FrameSpec, ImportError, StackId, TimeBase};
 use clocks::{BOOT_TIME, MONOTONIC, SequenceClocks, SharedClocks};
-use interned::{Interned, build_id_text};
+use interned::{Interned, build_id_text, text};
 use messages::{ModuleSymbols, Packet, PacketDefaults, PerfSample, SourceLine, StreamingProfile, TrackEvent};
+use samples::StackSample;
 use tracks::{Sample, TrackId, Tracks};
 
 /// The only field of a trace.
@@ -39,7 +42,10 @@ const INCREMENTAL_STATE_CLEARED: u32 = 1;
 
 /// The fields of a packet that hold measurements and are not read.
 const UNREAD_FIELDS: [(u64, &str); 6] = [
-    (1, "bundles of ftrace events, such as the scheduler's and Android's atrace"),
+    (
+        1,
+        "bundles of ftrace events, such as the scheduler's and Android's atrace; for stacks, record with the data source `linux.perf`, or with simpleperf",
+    ),
     (7, "system statistics"),
     (37, "native heap profiles, which `traceconv profile` makes pprof files of"),
     (52, "GPU counter events"),
@@ -173,6 +179,8 @@ impl Trace {
             self.add_event(packet.sequence_id, event, time, builder);
         } else if let Some(sample) = &packet.perf_sample {
             self.add_perf_sample(packet.sequence_id, sample, time, builder);
+        } else if let Some(sample) = &packet.stack_sample {
+            self.add_stack_sample(packet.sequence_id, sample, time, builder);
         } else if let Some(samples) = &packet.streaming_profile {
             self.add_streamed_samples(packet.sequence_id, samples, builder);
         }
@@ -203,17 +211,47 @@ impl Trace {
         };
         let Some(time) = time else { return builder.skip("events without a time", 1) };
         let thread = TrackId::Thread { pid: sample.pid as i32, tid: sample.tid.into() };
-        self.tracks.get(thread).samples.push(Sample { time, stack });
+        let defaults = self.sequences.entry(sequence).or_default().defaults.perf_sample.as_ref();
+        let event = defaults.and_then(|defaults| Some(defaults.timebase.as_ref()?.event())).unwrap_or_default();
+        let event = self.tracks.events.insert_full(event).0;
+        self.tracks.get(thread).samples.push(Sample { time, stack, event, weight: None });
+    }
+
+    fn add_stack_sample(&mut self, sequence: u32, sample: &StackSample, time: Option<i64>, builder: &mut Builder) {
+        let Some(time) = time else { return builder.skip("events without a time", 1) };
+        let Sequence { interned, defaults, .. } = self.sequences.entry(sequence).or_default();
+        let inline = sample.callstack.iter().flat_map(|callstack| &callstack.frames).map(|frame| {
+            let (symbol, file) = (&text(&frame.function), &text(&frame.file));
+            builder.frame(frame_text::classify(FrameSpec { symbol, file, line: frame.line, ..FrameSpec::default() }))
+        });
+        let inline: Vec<_> = inline.collect();
+        let stack =
+            if let Some(iid) = sample.callstack_iid { interned.stack(iid, builder) } else { builder.stack(inline) };
+        let by_default = || defaults.stack_sample.as_ref()?.counter.as_ref();
+        let counter = sample.counter.as_ref().or(interned.sample_counters.get(&sample.counter_iid)).or_else(by_default);
+        let name = counter.map_or(String::new(), |counter| text(&counter.name).into());
+        let weight = counter.zip(sample.weight).map(|(counter, weight)| {
+            let metric =
+                builder.metric(if name.is_empty() || name == "samples" { "weight" } else { &name }, counter.unit());
+            (metric, weight as f64 * counter.multiplier.unwrap_or(1) as f64)
+        });
+        builder.skip("further weights of stack samples", sample.further_weights.len() as u64);
+        let task = sample.task.as_ref().or(interned.tasks.get(&sample.task_iid));
+        let track =
+            task.map_or(TrackId::Uuid(0), |task| TrackId::Thread { pid: task.pid as i32, tid: task.tid.into() });
+        let event = self.tracks.events.insert_full(name).0;
+        self.tracks.get(track).samples.push(Sample { time, stack, event, weight });
     }
 
     fn add_streamed_samples(&mut self, sequence: u32, samples: &StreamingProfile, builder: &mut Builder) {
         let sequence = self.sequences.entry(sequence).or_default();
+        let event = self.tracks.events.insert_full(String::new()).0;
         let track = self.tracks.get(sequence.track_of(&TrackEvent::default()));
         for (index, &iid) in samples.callstack_iids.iter().enumerate() {
             let delta = samples.timestamp_deltas_us.get(index).copied().unwrap_or(0);
             sequence.latest_sample_us = sequence.latest_sample_us.saturating_add(delta);
             let time = self.clocks.boot_time_of(MONOTONIC, sequence.latest_sample_us.saturating_mul(1000));
-            track.samples.push(Sample { time, stack: sequence.interned.stack(iid, builder) });
+            track.samples.push(Sample { time, stack: sequence.interned.stack(iid, builder), event, weight: None });
         }
     }
 }

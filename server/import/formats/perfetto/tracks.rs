@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::interned::text;
 use super::messages::{CounterDescriptor, ProcessTree, ThreadDescriptor, TrackDescriptor};
@@ -12,7 +12,7 @@ use crate::profile::build::edges::Edges;
 use crate::profile::build::markers::MarkerPairs;
 use crate::profile::build::spans::Span;
 use crate::profile::tracks::events::{Counter, Marker, MarkerKind, Reading};
-use crate::profile::{ArgumentsId, Builder, Labels, StackId, Unit};
+use crate::profile::{ArgumentsId, Builder, Labels, MetricId, StackId, Unit};
 
 /// A track's parents are followed this far to find its process.
 const MAX_PARENTS: usize = 16;
@@ -34,6 +34,9 @@ const UNIT_SIZE_BYTES: i32 = 3;
 pub struct Sample {
     pub time: i64,
     pub stack: StackId,
+    /// An index in [`Tracks::events`].
+    pub event: usize,
+    pub weight: Option<(MetricId, f64)>,
 }
 
 struct WorkOnDevice {
@@ -128,6 +131,8 @@ pub struct Tracks {
     /// In a trace from Chrome, a track that is not a thread shows time that the threads have too. The slices of such a
     /// track get no weight, so that no time counts twice.
     is_from_chrome: bool,
+    /// The names of the events on which samples are taken. Samples of different events cannot be added up.
+    pub events: IndexSet<String>,
 }
 
 impl Tracks {
@@ -207,10 +212,18 @@ impl Tracks {
             let labels = builder.labels([("process", &*process), ("thread", thread.trim())]);
             track.pair_edges(builder);
             track.add_counters(&of_process, builder);
-            for Sample { time, stack } in track.samples {
-                let metric = builder.metric("samples", Unit::Count);
-                builder.default_metric = Some(metric);
-                builder.sample(&labels, stack, Some(time), &[(metric, 1.0)]);
+            for Sample { time, stack, event, weight } in track.samples {
+                let name = &self.events[event];
+                let name = if self.events.len() == 1 || name.is_empty() {
+                    "samples".into()
+                } else {
+                    format!("{name}_samples")
+                };
+                let count = builder.metric(&name, Unit::Count);
+                if event == 0 {
+                    builder.default_metric = Some(weight.map_or(count, |(metric, _)| metric));
+                }
+                builder.sample(&labels, stack, Some(time), &Vec::from_iter([(count, 1.0)].into_iter().chain(weight)));
             }
             for WorkOnDevice { device, work } in track.work {
                 let stream = rocprof::stream(&track.name);

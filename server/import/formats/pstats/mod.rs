@@ -9,6 +9,7 @@ use crate::import::read::frame_text::without_ids;
 use crate::import::read::head::Head;
 use crate::import::read::input::InputStream;
 use crate::profile::{Builder, FrameId, FrameSpec, ImportError, Kind, Unit};
+use crate::symbol::Definition;
 use marshal::{KEPT, Value, damaged};
 
 /// A dictionary whose first key is a tuple of three that starts with a string.
@@ -20,7 +21,13 @@ pub fn recognise(head: &Head) -> bool {
 fn frame(key: &Value, builder: &mut Builder) -> Result<FrameId, ImportError> {
     let [Value::Text(file), Value::Number(line), Value::Text(name)] = key.items() else { return Err(damaged()) };
     let file = if &**file == "~" { "" } else { file };
-    Ok(builder.frame(FrameSpec { file, line: *line as u32, ..FrameSpec::named(&without_ids(name), Kind::Python) }))
+    let definition = Definition { line: *line as u32, column: 0 };
+    Ok(builder.frame(FrameSpec {
+        file,
+        line: definition.line,
+        definition,
+        ..FrameSpec::named(&without_ids(name), Kind::Python)
+    }))
 }
 
 pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), ImportError> {

@@ -80,5 +80,14 @@ fn add_frame(frame: &Frame, texts: &[String], builder: &mut Builder) -> FrameId 
     let kind = Kind::ALL.into_iter().find(|known| known.name() == kind).unwrap_or_default();
     let offsets = if frame.is_offset_in_image { Offsets::InImage } else { Offsets::InFile };
     let mapping = if build_id.is_empty() { MappingId::NONE } else { builder.mapping(path, build_id, 0, offsets) };
-    builder.frame(FrameSpec { symbol, path, file, line: frame.line, address: frame.offset, mapping, kind })
+    builder.frame(FrameSpec {
+        symbol,
+        path,
+        file,
+        line: frame.line,
+        address: frame.offset,
+        mapping,
+        kind,
+        ..FrameSpec::default()
+    })
 }

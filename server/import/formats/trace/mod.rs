@@ -257,9 +257,9 @@ impl Trace {
                 self.processes.add_reading(event, name, Unit::Bytes, Reading { time, value });
             }
             let moment = Moment { thread: self.threads.index_of(event), time };
-            if let Some((device, allocation)) = memory.device.zip(memory.allocation(moment)) {
+            if let Some(allocation) = memory.allocation(moment) {
                 self.allocations
-                    .entry((sglang::place(bare(event.pid)).into(), device.into()))
+                    .entry((sglang::place(bare(event.pid)).into(), memory.device.unwrap_or_default().into()))
                     .or_default()
                     .push(allocation);
             }
@@ -310,6 +310,10 @@ impl Trace {
         self.join.names = if dialect == Some(Dialect::Kineto) { kineto::HOST_NAMES } else { HostNames::default() };
         let attribution = |flow: BackwardFlow| Some(Attribution { from: flow.backward?, to: flow.forward? });
         self.join.attributions = self.backward_flows.into_values().filter_map(attribution).collect();
+        // The host's memory has no device. Its peak counts only in a trace without a device's, so that the two are not added up.
+        if self.allocations.keys().any(|(_, device)| !device.is_empty()) {
+            self.allocations.retain(|(_, device), _| !device.is_empty());
+        }
         for ((place, device), allocations) in self.allocations {
             let labels = builder.labels([("device", &*device), ("rank", self.threads.rank_at(&place))]);
             self.join.allocations.insert(labels, allocations);

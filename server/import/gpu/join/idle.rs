@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::hosts::Hosts;
 use super::missing::{LONG_WAIT, TimedWork, end_of_earlier_work, unexplained_waits};
-use super::streams::{NO_LAUNCH, OUTSIDE_CALLS, placeholder};
+use super::streams::{NO_LAUNCH, OUTSIDE_CALLS};
 use super::work::COPY_ENGINE;
 use crate::profile::{
     Builder, Column, Device, FrameSpec, GPU_IDLE, IdleCause, Kind, Labels, Launch, QUEUED, Series, SeriesId, StackId,
@@ -75,7 +75,7 @@ impl Recording<'_> {
     fn add_device(&self, streams: Vec<SeriesId>, builder: &mut Builder) -> SeriesId {
         let columns = vec![(builder.metric(GPU_IDLE, Unit::Nanoseconds), Column::Duration)];
         let mut series = Series::new(device_labels(&streams, builder), Track::default(), columns);
-        let [outside_calls, no_launch] = [OUTSIDE_CALLS, NO_LAUNCH].map(|name| placeholder(name, builder));
+        let [outside_calls, no_launch] = [OUTSIDE_CALLS, NO_LAUNCH].map(|name| builder.placeholder(name));
         let queued = builder.frame(FrameSpec::named(QUEUED, Kind::Other));
         let mut causes = Vec::new();
         let mut add = |cause: IdleCause, stack: StackId, time: TimeRange| {
@@ -101,7 +101,7 @@ impl Recording<'_> {
             for unrecorded in self.unrecorded_parts(thread, &time, returned) {
                 add(IdleCause::Host(thread), outside_calls, now..unrecorded.start);
                 now = unrecorded.end;
-                add(IdleCause::Unrecorded, placeholder(UNRECORDED, builder), unrecorded);
+                add(IdleCause::Unrecorded, builder.placeholder(UNRECORDED), unrecorded);
             }
             add(IdleCause::Host(thread), outside_calls, now..returned);
             if let GapEnd::Work(Some(launch)) = end

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::hosts::Hosts;
 use super::idle::DEVICE_KEYS;
-use super::streams::{OUTSIDE_CALLS, placeholder};
+use super::streams::OUTSIDE_CALLS;
 use super::work::Allocation;
 use crate::profile::tracks::events::Reading;
 use crate::profile::{Builder, Labels, PEAK_MEMORY, SeriesId, Track, Unit};
@@ -29,7 +29,9 @@ pub fn add_peaks(
         devices.iter().map(|id| (number_in(&builder.series[id.index()].labels), id)).collect();
     for (mut labels, mut changes) in allocations {
         changes.sort_by_key(|change| change.time);
-        if let Some(id) = if is_only_device { devices.first() } else { by_number.get(&number_in(&labels)).copied() } {
+        let device = if is_only_device { devices.first() } else { by_number.get(&number_in(&labels)).copied() };
+        let is_on_host = labels.iter().all(|&(key, _)| builder.describe_text(key) != "device");
+        if let Some(id) = device.filter(|_| !is_on_host) {
             let series = &mut builder.series[id.index()];
             if let Track::Idle(device) = &mut series.track {
                 let reading = |change: &Allocation| Reading { time: change.time, value: change.total as f64 };
@@ -54,19 +56,19 @@ fn add_live_at_peak(labels: &Labels, changes: &[Allocation], hosts: &Hosts, buil
     }
     let metric = builder.metric(PEAK_MEMORY, Unit::Bytes);
     let series = builder.series_for(labels, &[metric], false);
-    builder.series[series.id.index()].track = Track::PeakMemory;
+    builder.series[series.id.index()].track = Track::Memory;
     let mut unexplained = peak.total as f64;
     for allocation in live.into_values() {
-        let stack = hosts.stack_of_caller(allocation.caller).unwrap_or_else(|| placeholder(OUTSIDE_CALLS, builder));
+        let stack = hosts.stack_of_caller(allocation.caller).unwrap_or_else(|| builder.placeholder(OUTSIDE_CALLS));
         builder.add(series, stack, None, [allocation.bytes as f64]);
         unexplained -= allocation.bytes as f64;
     }
     if unexplained > 0.0 {
-        let stack = placeholder(ALLOCATED_BEFORE_RECORDING, builder);
+        let stack = builder.placeholder(ALLOCATED_BEFORE_RECORDING);
         builder.add(series, stack, None, [unexplained]);
     } else if unexplained < 0.0 {
         builder.warn(format!(
-            "The file lacks some frees of device memory, so {PEAK_MEMORY} adds up to more than the peak that it states."
+            "The file lacks some frees of memory, so {PEAK_MEMORY} adds up to more than the peak that it states."
         ));
     }
 }

@@ -108,6 +108,7 @@ impl Join {
         captures::keep(&with_work, &hosts, &mut operators, builder);
         let Some(mut device_series) = device_series else {
             operators.finish(builder);
+            memory::add_peaks(self.allocations, &[], &hosts, builder);
             return hosts.keep_calls(builder);
         };
 

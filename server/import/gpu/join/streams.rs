@@ -6,19 +6,13 @@ use super::operator_calls::OperatorCalls;
 use super::work::{DeviceWork, HostNames, MIGRATION_SUFFIX, Summed};
 use crate::import::gpu::blocks;
 use crate::profile::{
-    Amount, ArgumentsId, Builder, Column, DeviceActivity, FrameSpec, GPU_TIME, Kind, LAUNCHES, Labels, LaunchConfig,
-    MetricId, Series, SeriesId, StackId, Track, Unit, WorkClass,
+    Amount, ArgumentsId, Builder, Column, DeviceActivity, GPU_TIME, LAUNCHES, Labels, LaunchConfig, MetricId, Series,
+    SeriesId, StackId, Track, Unit, WorkClass,
 };
 
 pub const NO_LAUNCH: &str = "(launch not in the file)";
 const MIGRATION: &str = "(unified memory migration)";
 pub const OUTSIDE_CALLS: &str = "(outside any recorded call)";
-
-/// A stack of one frame that stands for no code.
-pub fn placeholder(name: &str, builder: &mut Builder) -> StackId {
-    let frame = builder.frame(FrameSpec::named(name, Kind::Other));
-    builder.stack([frame])
-}
 
 #[derive(Default)]
 struct Tally {
@@ -45,7 +39,7 @@ impl DeviceSeries {
             names,
             gpu_time: builder.metric(GPU_TIME, Unit::Nanoseconds),
             launches: builder.metric(LAUNCHES, Unit::Count),
-            no_launch: placeholder(NO_LAUNCH, builder),
+            no_launch: builder.placeholder(NO_LAUNCH),
             all: Tally::default(),
             without_launch: Tally::default(),
             late_ends: 0,
@@ -87,7 +81,7 @@ impl DeviceSeries {
             let is_migration = above.is_none() && builder.describe(work.frame).symbol.ends_with(MIGRATION_SUFFIX);
             let above = match above {
                 Some(stack) => stack,
-                None if is_migration => placeholder(MIGRATION, builder),
+                None if is_migration => builder.placeholder(MIGRATION),
                 None => builder.tree.graft(self.no_launch, work.source),
             };
             series.push_lasting(builder.tree.child(above, work.frame), work.start, duration);

@@ -20,7 +20,7 @@ pub fn call_counts(frames: &DisplayFrames, side: &Side) -> Result<Option<Vec<u64
     for sets in all_sets.chunk_by(|a, b| a.series == b.series) {
         let series = sets[0].series(profile);
         let has_counts = match series.track {
-            Track::Sampled | Track::Idle(_) | Track::PeakMemory => false,
+            Track::Sampled | Track::Idle(_) | Track::Memory => false,
             // The file does not say which of a function's calls have which callers.
             Track::CallGraph { .. } => selection.dropped.is_clear() && selection.range.is_none(),
             Track::Traced { .. } | Track::Stream { .. } | Track::DeviceSummary { .. } => true,

@@ -49,8 +49,8 @@ pub struct FileWeights {
 }
 
 /// The function to show for the selected frame. A frame without lines, such as a kernel, leads to the line that calls it
-/// most. Without a selection, each stack counts for its innermost frame that has a line. The function with the most
-/// weight is then shown, or in a comparison the one whose weight changed most. Both rules prefer the user's own code.
+/// most. Without a selection, each stack counts for its innermost frame that has a line. The function with the heaviest
+/// line is then shown, or in a comparison the one whose weight changed most. Both rules prefer the user's own code.
 pub fn shown_function(frames: &DisplayFrames, selected: Option<DisplayId>) -> Result<Option<ShownFunction>, Overrun> {
     let has_line = |original: Original| frames.profile_of(original).has_line(original.frame);
     let selection_has_lines = selected.is_some_and(|id| frames.originals(id).any(has_line));
@@ -65,6 +65,9 @@ pub fn shown_function(frames: &DisplayFrames, selected: Option<DisplayId>) -> Re
         }
     }
     let rank = |candidate: &Candidate| match selected {
+        None if frames.samples.base.is_none() => {
+            (candidate.lines.main.values().map(|line| line.weight).fold(0.0, f64::max), candidate.weight.main)
+        }
         None => (candidate.weight.change().abs(), candidate.weight.main),
         Some(_) => (candidate.weight.main, candidate.weight.base),
     };

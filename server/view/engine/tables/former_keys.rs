@@ -1,17 +1,23 @@
 //! The keys that frames had before their binary's symbols were added, so that links from that time still open.
 //!
 //! At first, all frames of a binary are one function without a name, such as `[app]`. A symbol table gives them names,
-//! and debug information gives them files. Both are part of a key.
+//! and debug information gives them files. Both are part of a key. Links may also hold the key that namesakes shared, that of a
+//! Java method without its file, and that of a JavaScript function whose file was still written as an address.
 
 use foldhash::HashMap;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use crate::profile::{FrameId, Key, MappingId, Profile, StringId};
+use crate::profile::{FrameId, Function, Key, Kind, MappingId, Profile, StringId};
+
+/// What Node escapes in the address of a file, besides all that is not ASCII.
+const ESCAPED: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'%').add(b'<').add(b'>').add(b'?').add(b'`').add(b'{').add(b'}');
 
 #[derive(Default)]
 pub struct FormerKeys {
     /// By the key of the binary's function without a name.
     in_binary: HashMap<u64, Vec<FrameId>>,
-    /// By the key that the frame's function has without its file.
+    /// By a key that the frame's function had before.
     in_function: HashMap<u64, Vec<FrameId>>,
 }
 
@@ -32,6 +38,13 @@ impl FormerKeys {
                 keys.in_function.entry(key(profile.text(function.symbol))).or_default().extend(frames);
             }
         }
+        let plainer_keys: Vec<Option<u64>> =
+            profile.functions.iter().map(|function| plainer_key(profile, function)).collect();
+        for (index, frame) in profile.frames.iter().enumerate() {
+            if let Some(key) = plainer_keys[frame.function.index()] {
+                keys.in_function.entry(key).or_default().push(FrameId::at(index));
+            }
+        }
         keys
     }
 
@@ -49,4 +62,18 @@ impl FormerKeys {
     pub fn frame_in_binary(&self, key: Key) -> Option<FrameId> {
         if key.position == 0 { self.in_binary.get(&key.function)?.first().copied() } else { None }
     }
+}
+
+fn plainer_key(profile: &Profile, function: &Function) -> Option<u64> {
+    let symbol = function.as_namesake(&profile.strings).map_or(profile.text(function.symbol), |(name, _)| name);
+    let file = match function.kind {
+        Kind::Jvm => "".into(),
+        Kind::Js if profile.text(function.file).starts_with('/') => {
+            utf8_percent_encode(profile.text(function.file), ESCAPED).to_string()
+        }
+        Kind::Js | Kind::Python => profile.text(function.file).into(),
+        _ => return None,
+    };
+    Some(Key::hash(symbol, profile.text(function.binary), &file, function.kind.realm()))
+        .filter(|&key| key != function.key)
 }

@@ -4,10 +4,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::caches::Measured;
 use super::labels::Label;
-use super::sides::SideId;
+use super::sides::{BySide, SideId};
 use crate::profile::code::places::{Place, is_program};
 use crate::profile::{FrameId, Function, Key, Origin, Profile, StringId};
-use crate::symbol::Level;
+use crate::symbol::{Definition, Level};
 
 /// Identifies a file or binary on both sides of a comparison. If the main profile has the file or binary, or a
 /// counterpart, the id is that of its name in the main profile's strings. Otherwise the id is higher than all of those.
@@ -27,11 +27,14 @@ pub struct Alignment {
     main_strings: u32,
     places: HashMap<(Place, StringId), StringId>,
     pub labels: HashMap<Label, StringId>,
+    /// By the key of a base's function that has namesakes: the hash of its name in the main profile, where it may have moved.
+    namesakes: HashMap<u64, u64>,
 }
 
 impl Measured for Alignment {
     fn bytes(&self) -> usize {
         self.places.capacity() * size_of::<(Place, StringId, StringId)>()
+            + self.namesakes.capacity() * size_of::<(u64, u64)>()
             + self.labels.capacity() * size_of::<(Label, StringId)>()
     }
 }
@@ -68,7 +71,44 @@ impl Alignment {
                 places.extend(counterpart.map(|&counterpart| ((place, id), counterpart)));
             }
         }
-        Self { main_strings: main.strings.len() as u32, places, labels }
+        let mut alignment =
+            Self { main_strings: main.strings.len() as u32, places, labels, namesakes: HashMap::default() };
+        alignment.namesakes = alignment.pair_namesakes(main, base);
+        alignment
+    }
+
+    fn pair_namesakes(&self, main: &Profile, base: &Profile) -> HashMap<u64, u64> {
+        let sides = [(SideId::Main, main), (SideId::Base, base)];
+        let family = |side, function: &Function| self.function_identity(side, function, Level::One, 0);
+        let mut families: HashMap<Identity, BySide<Vec<(Definition, &Function)>>> = HashMap::default();
+        for (side, profile) in sides {
+            let namesakes =
+                profile.functions.iter().filter(|function| function.as_namesake(&profile.strings).is_some());
+            families.extend(namesakes.map(|function| (family(side, function), BySide::default())));
+        }
+        for (side, profile) in sides.into_iter().take(if families.is_empty() { 0 } else { 2 }) {
+            // A run may have sampled only one of the namesakes. That one starts at about its first line with a sample.
+            let mut first_lines = vec![u32::MAX; profile.functions.len()];
+            for frame in &profile.frames {
+                first_lines[frame.function.index()] = first_lines[frame.function.index()].min(frame.line);
+            }
+            for (function, line) in profile.functions.iter().zip(first_lines) {
+                if let Some(members) = families.get_mut(&family(side, function)) {
+                    let stated = function.as_namesake(&profile.strings).map(|(_, definition)| definition);
+                    members[side].push((stated.unwrap_or(Definition { line, column: 0 }), function));
+                }
+            }
+        }
+        let mut names = HashMap::default();
+        for BySide { main, base } in families.into_values() {
+            // Without a partner, it must not merge with a function that has moved to its line.
+            names.extend(base.iter().map(|(_, function)| (function.key, !function.name_hash(Level::Full))));
+            let [ours, theirs] =
+                [&main, &base].map(|members| Vec::from_iter(members.iter().map(|&(definition, _)| definition)));
+            let pairs = Definition::pair(&ours, &theirs).into_iter();
+            names.extend(pairs.map(|(ours, theirs)| (base[theirs].1.key, main[ours].1.name_hash(Level::Full))));
+        }
+        names
     }
 
     /// The main profile's name for a file or binary of either side, if it has one.
@@ -89,9 +129,11 @@ impl Alignment {
 
     /// `position` is 0 for the function as a whole.
     pub fn function_identity(&self, side: SideId, function: &Function, level: Level, position: u64) -> Identity {
+        let moved =
+            if side == SideId::Base && level != Level::One { self.namesakes.get(&function.key).copied() } else { None };
         Identity::Function {
             // An unnamed frame reads as its library, whose version may differ between two runs.
-            name: if function.is_named() { function.name_hash(level) } else { 0 },
+            name: if function.is_named() { moved.unwrap_or(function.name_hash(level)) } else { 0 },
             binary: self.place_id(side, Place::Binary, function.aligned_binary),
             file: self.place_id(side, Place::File, function.aligned_file),
             realm: function.kind.realm() as u8,

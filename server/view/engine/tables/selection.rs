@@ -24,6 +24,8 @@ pub struct Selection<'a> {
     pub dropped: FixedBitSet,
     /// For the metric of idle time, which counts only within the devices' spans.
     pub steps: Option<Arc<Steps>>,
+    /// What the `unit` parameter multiplies each weight by.
+    pub factor: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +108,7 @@ impl<'a> Selection<'a> {
             row,
             stack: stacks[row],
             start: starts.get(row).map_or(0, |&start| start.max(earliest)),
-            weight: weight_of(row),
+            weight: weight_of(row) * self.factor,
         })
     }
 

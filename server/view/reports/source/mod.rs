@@ -3,6 +3,7 @@
 //! The text is not part of a profile. So `figures` first says which file is shown, and `listing` then joins those figures
 //! with whatever text the caller has for that file.
 
+mod assembly;
 mod changes;
 mod colors;
 mod rows;
@@ -11,15 +12,17 @@ mod text;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::declaration::Wanted;
 use super::summary::Summary;
 use super::{Command, FunctionArgument, Report};
 use crate::profile::{Amount, Kind};
 use crate::view::engine::describe::{FrameInfo, describe};
-use crate::view::engine::display::DisplayFrames;
+use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::figures::lines::{FileWeights, file_weights, shown_function};
 use crate::view::engine::request::SourceText;
 use crate::view::engine::samples::Samples;
 use crate::view::engine::tables::sides::{BySide, SideId};
+use crate::view::query::arguments::{Argument, ArgumentKind, Arguments};
 use crate::view::query::params::{ParameterSet, RowKind, Stage, Tab};
 use crate::view::{Detail, Request, ViewError};
 pub use rows::SourceLine;
@@ -30,14 +33,18 @@ pub static REPORT: Report<Listing> = Report::new(
      Without `frame`, this is the file of the hottest line. A link's code gets the text only if the link was made with\n\
      `source`.",
     "The file's lines",
-    |request, _| listing(request, &request.sources),
+    |request, arguments| {
+        let listing = listing(request, &request.sources)?;
+        if arguments.number("assembly") == 0 { Ok(listing) } else { with_assembly(listing, request) }
+    },
 )
+.with_arguments(&[Argument { name: "assembly", about: "Give the function's instructions too", kind: ArgumentKind::Flag }])
 .with_sources(wanted_files)
 .with_csv("source")
 .with_command(Command {
     name: "source",
-    about: "Print a function's lines with their weights; without a function, those around the hottest line",
-    examples: "emberview source perf.data parse\nemberview source app.folded 'load (shop.py)' --source ~/shop",
+    about: "Print a function's lines, or its instructions, with their weights; without a function, those around the hottest line",
+    examples: "emberview source perf.data parse\nemberview source app.folded 'load (shop.py)' --source ~/shop\nemberview source perf.data parse --assembly",
     parameters: ParameterSet::of(&[Stage::Input, Stage::Filters, Stage::Selection], &[]),
     rows: 40,
     tab: Tab::Source,
@@ -67,6 +74,11 @@ pub struct Listing {
     pub attached_as: Option<String>,
     /// Every line if there is text, and otherwise those with a weight.
     pub lines: Vec<SourceLine>,
+    /// Whether the function's frames have addresses in a known build, so that `assembly` can give instructions.
+    pub has_addresses: bool,
+    /// With `assembly`. It is empty if the binary is not at hand, or if the caller may not read source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assembly: Option<Vec<assembly::Assembly>>,
 }
 
 #[derive(Default)]
@@ -85,9 +97,31 @@ fn display_frames(request: &Request) -> Result<DisplayFrames<'_>, ViewError> {
 }
 
 /// A function that only the base has may be in a file that both profiles have attached.
-fn wanted_files(request: &Request) -> Result<BySide<Vec<String>>, ViewError> {
+fn wanted_files(request: &Request, arguments: &Arguments) -> Result<Wanted, ViewError> {
     let BySide { main, base } = figures(request)?.1.weights;
-    Ok(BySide { main: [main.paths.as_slice(), &base.paths].concat(), base: [base.paths, main.paths].concat() })
+    let paths = BySide { main: [main.paths.as_slice(), &base.paths].concat(), base: [base.paths, main.paths].concat() };
+    if arguments.number("assembly") == 0 {
+        return Ok(Wanted { paths, code: None });
+    }
+    let frames = display_frames(request)?;
+    Ok(Wanted { paths, code: assembly::wanted_code(&frames, disassembled_function(&frames)?)? })
+}
+
+/// The selected function has instructions even if it has no lines.
+fn disassembled_function(frames: &DisplayFrames) -> Result<Option<DisplayId>, ViewError> {
+    match frames.samples.params.frame {
+        Some(key) => frames.require(key).map(Some),
+        None => Ok(shown_function(frames, None)?.map(|shown| shown.id)),
+    }
+}
+
+fn with_assembly(listing: Listing, request: &Request) -> Result<Listing, ViewError> {
+    let (frames, file) = (display_frames(request)?, listing.file.as_deref().unwrap_or_default());
+    let assembly = match &request.code {
+        Some(code) => assembly::assembly(&frames, disassembled_function(&frames)?, code, file)?,
+        None => Vec::new(),
+    };
+    Ok(Listing { assembly: Some(assembly), ..listing })
 }
 
 /// The listing without its lines, and what is needed to add them.
@@ -106,6 +140,8 @@ fn figures(request: &Request) -> Result<(Listing, Figures), ViewError> {
         has_text: false,
         attached_as: None,
         lines: Vec::new(),
+        has_addresses: assembly::wanted_code(&frames, shown.as_ref().map(|shown| shown.id))?.is_some(),
+        assembly: None,
     };
     let Some(shown) = shown else { return Ok((listing, Figures::default())) };
     let (profile, function) = (frames.profile_of(shown.original), frames.function_of(shown.original));

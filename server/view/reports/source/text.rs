@@ -1,5 +1,6 @@
-//! A function's lines, for a terminal.
+//! A function's lines or instructions, for a terminal.
 
+use super::assembly::{Assembly, InstructionRow};
 use super::{Listing, SourceLine};
 use crate::view::ViewError;
 use crate::view::reports::summary::Summary;
@@ -46,8 +47,57 @@ impl Listing {
     }
 }
 
+impl Listing {
+    fn instruction_table<'a>(&'a self, rows: Vec<&'a InstructionRow>, medium: Medium, heading: String) -> Table<'a> {
+        let (Summary { metric, matched, .. }, mut columns) = (&self.summary, Columns::new(rows, medium).with_blanks());
+        columns.amount("self", metric.unit, |row| Some(row.self_weight));
+        columns.amount("total", metric.unit, |row| Some(row.total));
+        columns.share(*matched, |row| row.total);
+        columns.figure("line", |row| {
+            row.calls.iter().rev().find_map(|call| call.line).map(|line| line.to_string()).unwrap_or_default()
+        });
+        columns.figure("address", |row| row.address.clone());
+        columns.text("instruction", |row| row.text.clone());
+        columns.text("inlined", |row| {
+            row.calls.last().filter(|_| row.calls.len() > 1).map(|call| call.name.clone()).unwrap_or_default()
+        });
+        columns.under(heading)
+    }
+
+    /// For each function, the `limit` instructions in a row that have most weight together.
+    fn instruction_parts<'a>(&'a self, functions: &'a [Assembly], limit: usize) -> Result<Vec<Part<'a>>, ViewError> {
+        if functions.is_empty() {
+            let problem = "the function's instructions are not at hand. They take a recording with addresses, such as perf.data, and its \
+                binary for x86-64 or AArch64: name its folder with --symbols, or add it to the server with `emberview symbols upload`";
+            return Err(ViewError::new("invalid_value", problem));
+        }
+        let table = |Assembly { name, instructions }: &'a Assembly| {
+            let weight_of = |rows: &&[InstructionRow]| rows.iter().map(|row| row.total.0.abs()).sum::<f64>();
+            let stretches = instructions.windows(limit.min(instructions.len()).max(1));
+            let most = stretches.clone().map(|rows| weight_of(&rows)).fold(0.0, f64::max);
+            let heaviest: Vec<_> = stretches.filter(|rows| weight_of(rows) >= most).collect();
+            let rows = heaviest.get(heaviest.len() / 2).copied().unwrap_or_default();
+            let heading = format!(
+                "{name}: {} of {} instructions, by {}",
+                rows.len(),
+                instructions.len(),
+                self.summary.metric.name
+            );
+            Part::Table(self.instruction_table(rows.iter().collect(), Medium::Text, heading))
+        };
+        Ok(functions.iter().map(table).collect())
+    }
+}
+
 impl Tabular for Listing {
     fn table(&self, medium: Medium) -> Table<'_> {
+        if let Some(functions) = &self.assembly {
+            return self.instruction_table(
+                functions.iter().flat_map(|function| &function.instructions).collect(),
+                medium,
+                String::new(),
+            );
+        }
         self.columns(self.lines.iter().collect(), medium).under(String::new())
     }
 }
@@ -58,6 +108,9 @@ impl Printable for Listing {
     }
 
     fn text(&self, options: &TextOptions) -> Result<Vec<Part<'_>>, ViewError> {
+        if let Some(functions) = &self.assembly {
+            return self.instruction_parts(functions, at_most(options.limit));
+        }
         let (Some(function), Some(file)) = (&self.function, &self.file) else {
             let problem =
                 "this view has no source lines; record with debug information, such as `-g`, or ask for the callers";
