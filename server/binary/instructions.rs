@@ -159,3 +159,22 @@ fn decode_aarch64((bytes, address): (&[u8], u64)) -> Instruction {
     }
     Instruction { address, text, target, place: 0 }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::decode_aarch64;
+
+    /// The bytes and the texts are those of `objdump -d`.
+    #[test]
+    fn aarch64_instructions_have_their_text_and_their_target() {
+        for (word, text, target) in [
+            (0x9ac2_0803_u32, "udiv x3, x0, x2", None),
+            (0x54ff_ff81, "b.ne 0xff0", Some(0xff0)),
+            (0x9400_0004, "bl 0x1010", Some(0x1010)),
+            (0xb400_0060, "cbz x0, 0x100c", Some(0x100c)),
+        ] {
+            let instruction = decode_aarch64((&word.to_le_bytes(), 0x1000));
+            assert_eq!((&*instruction.text, instruction.target), (text, target));
+        }
+    }
+}

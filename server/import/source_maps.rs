@@ -119,10 +119,12 @@ fn original_frame(frame: FrameId, map: &SourceMap, builder: &mut Builder) -> Opt
     // A script's own code starts at its very first character, which says nothing of its sources.
     let start = token_at(map, defined_line, defined_column).filter(|_| (defined_line, defined_column) != (0, 0))?;
     let short_name = symbol.rsplit(['.', ' ']).next().unwrap_or(symbol);
-    let name = AFTER_NAME.iter().find_map(|between| {
+    let name_token = AFTER_NAME.iter().filter(|_| !symbol.starts_with('(')).find_map(|between| {
         let column = defined_column.checked_sub((short_name.encode_utf16().count() + between.len()) as u32)?;
-        token_at(map, defined_line, column).filter(|token| token.get_dst_col() == column)?.get_name()
+        token_at(map, defined_line, column).filter(|token| token.get_dst_col() == column)
     });
+    // A map has no name for a token that the minifier left as it was.
+    let name = name_token.and_then(|token| token.get_name());
     // A sample has a line and no column. So in minified code, only its function's first line is known.
     let sampled = (line > definition.line).then(|| token_at(map, line - 1, u32::MAX)).flatten();
     let sampled = sampled.filter(|token| token.get_src_id() == start.get_src_id()).unwrap_or(start);

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Server, Store, emberview, eventually, fixture, project, protobuf_field, sql, stdout};
+use crate::harness::{Client, Server, Store, emberview, eventually, fixture, project, protobuf_field, sql, stdout};
 
 const RECORDING: &str = "recorded/spin-dwarf.data.gz";
 const BUILD_ID: &str = "11b4226d17b95e4ef3084674759e0b96d23112a5";
@@ -151,6 +151,33 @@ fn upload_resolves_the_recording_and_attaches_source_only_when_asked() {
     assert_eq!(symbols(&["upload", "binaries"]).lines().count(), 3);
     symbols(&["delete", BUILD_ID]);
     assert!(symbols(&["list"]).contains("\tspin-fp\t") && server.store.count("symbol_files") == 1);
+}
+
+/// The counts are those of `perf annotate`.
+#[test]
+fn instructions_have_their_samples_and_are_as_private_as_source() {
+    let (server, other) = (Server::start(&[]), Server::start(&[]));
+    let upload = |to: &Server, flags: &[&str]| {
+        let arguments = ["upload", RECORDING, "--symbols", "binaries", "--server", &to.url];
+        stdout(emberview().args(arguments).args(flags).output().unwrap()).rsplit('/').next().unwrap().to_owned()
+    };
+    let sampled = |client: &Client, id: &str| {
+        let reply = client.get(&format!("profiles/{id}/source?metric=samples&assembly=true")).json();
+        let all = reply["assembly"][0]["instructions"].as_array().cloned().unwrap_or_default();
+        let rows = all.iter().filter(|row| row["self"] != 0);
+        Vec::from_iter(rows.map(|row| format!("{} {}", row["address"].as_str().unwrap(), row["self"])))
+    };
+    let expected = ["0x13c0 1", "0x13c4 2", "0x13d3 28"];
+
+    let id = upload(&server, &[]);
+    assert_eq!(sampled(&server, &id), [""; 0]);
+    ["spin", "spin.debug"].iter().for_each(|name| _ = add_symbols(&server, name));
+    assert_eq!(sampled(&server, &id), expected);
+    assert_eq!(sampled(&other, &upload(&other, &["--source", "recipes"])), expected);
+    for shows_source in [false, true] {
+        let code = server.post("links", json!({"profile": id, "source": shows_source})).string("code");
+        assert_eq!(sampled(&server.bearing(&code), &id).is_empty(), !shows_source);
+    }
 }
 
 #[cfg(unix)]

@@ -52,6 +52,20 @@ pub const EXAMPLES: &[Example] = &[
         bytes: include_bytes!("../../../fixtures/examples/python-perf.txt.gz"),
     },
     Example {
+        key: "leak",
+        name: "A leak, under heaptrack",
+        about: "What was never freed. The peak and the most allocations belong to other functions.",
+        view: "metric=inuse_space",
+        bytes: include_bytes!("../../../fixtures/examples/leak-heaptrack.txt.gz"),
+    },
+    Example {
+        key: "lock",
+        name: "A lock in Java",
+        about: "A service that is slow without being busy. The timeline shows who waits, and who holds the lock.",
+        view: "",
+        bytes: include_bytes!("../../../fixtures/examples/lock.jfr.gz"),
+    },
+    Example {
         key: "cuda",
         name: "CUDA launch stacks (synthetic)",
         about: "Made up to show the CUDA, Python and libc presets, and the name levels.",

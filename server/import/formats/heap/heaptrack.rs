@@ -16,12 +16,14 @@ fn numbers(text: &str) -> impl Iterator<Item = Option<u64>> {
     text.split_ascii_whitespace().map(|digits| u64::from_str_radix(digits, 16).ok())
 }
 
-/// The first line has the version of heaptrack, and that of the file.
-pub fn recognise(head: &Head) -> bool {
-    let mut lines = head.lines();
-    let versions = lines.next().and_then(|line| numbers(line.strip_prefix("v ")?).collect::<Option<Vec<_>>>());
+/// The data's first line has the version of heaptrack, and that of the file.
+fn is_first_line(line: &str) -> bool {
+    let versions = line.strip_prefix("v ").and_then(|rest| numbers(rest).collect::<Option<Vec<_>>>());
     matches!(versions.as_deref(), Some([(0x10000..), ..]))
-        && lines.next().is_some_and(|line| line.get(1..2) == Some(" "))
+}
+
+pub fn recognise(head: &Head) -> bool {
+    head.lines().take(100).skip_while(|line| !is_first_line(line)).nth(1).is_some_and(|line| line.get(1..2) == Some(" "))
 }
 
 struct Reader {
@@ -48,6 +50,9 @@ pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), Impor
     };
     let mut unreadable = None;
     each_line(source, builder.limits.max_line, |line, number| {
+        if reader.version == 0 && !is_first_line(line) {
+            return Ok(());
+        }
         if line.starts_with("m 1 ") {
             return Err(ImportError::unreadable(
                 "this is heaptrack's raw data; run the command with `heaptrack_interpret` that `heaptrack --raw` has printed",

@@ -15,10 +15,10 @@ use utoipa::ToSchema;
 use super::declaration::Wanted;
 use super::summary::Summary;
 use super::{Command, FunctionArgument, Report};
-use crate::profile::{Amount, Kind};
+use crate::profile::{Amount, Kind, Origin};
 use crate::view::engine::describe::{FrameInfo, describe};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
-use crate::view::engine::figures::lines::{FileWeights, file_weights, shown_function};
+use crate::view::engine::figures::lines::{FileWeights, ShownFunction, file_weights, shown_function};
 use crate::view::engine::request::SourceText;
 use crate::view::engine::samples::Samples;
 use crate::view::engine::tables::sides::{BySide, SideId};
@@ -107,11 +107,16 @@ fn wanted_files(request: &Request, arguments: &Arguments) -> Result<Wanted, View
     Ok(Wanted { paths, code: assembly::wanted_code(&frames, disassembled_function(&frames)?)? })
 }
 
-/// The selected function has instructions even if it has no lines.
+/// The selected function has instructions even if it has no lines. `None` stands for the heaviest function, which says more
+/// than a runtime's function that happens to have lines.
 fn disassembled_function(frames: &DisplayFrames) -> Result<Option<DisplayId>, ViewError> {
-    match frames.samples.params.frame {
+    let params = frames.samples.params;
+    let is_own = |shown: &ShownFunction| {
+        frames.profile_of(shown.original).origin_of(frames.function_of(shown.original), &params.own) == Origin::Own
+    };
+    match params.frame {
         Some(key) => frames.require(key).map(Some),
-        None => Ok(shown_function(frames, None)?.map(|shown| shown.id)),
+        None => Ok(shown_function(frames, None)?.filter(is_own).map(|shown| shown.id)),
     }
 }
 

@@ -64,7 +64,7 @@ impl Listing {
         columns.under(heading)
     }
 
-    /// For each function, the `limit` instructions in a row that have most weight together.
+    /// For each function, the `limit` instructions around its hottest.
     fn instruction_parts<'a>(&'a self, functions: &'a [Assembly], limit: usize) -> Result<Vec<Part<'a>>, ViewError> {
         if functions.is_empty() {
             let problem = "the function's instructions are not at hand. They take a recording with addresses, such as perf.data, and its \
@@ -72,11 +72,11 @@ impl Listing {
             return Err(ViewError::new("invalid_value", problem));
         }
         let table = |Assembly { name, instructions }: &'a Assembly| {
-            let weight_of = |rows: &&[InstructionRow]| rows.iter().map(|row| row.total.0.abs()).sum::<f64>();
-            let stretches = instructions.windows(limit.min(instructions.len()).max(1));
-            let most = stretches.clone().map(|rows| weight_of(&rows)).fold(0.0, f64::max);
-            let heaviest: Vec<_> = stretches.filter(|rows| weight_of(rows) >= most).collect();
-            let rows = heaviest.get(heaviest.len() / 2).copied().unwrap_or_default();
+            let weight_at = |&at: &usize| instructions[at].total.0.abs();
+            let hottest = (0..instructions.len()).max_by(|a, b| weight_at(a).total_cmp(&weight_at(b))).unwrap_or(0);
+            let count = limit.min(instructions.len());
+            let first = hottest.saturating_sub(count / 2).min(instructions.len() - count);
+            let rows = &instructions[first..first + count];
             let heading = format!(
                 "{name}: {} of {} instructions, by {}",
                 rows.len(),
