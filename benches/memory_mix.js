@@ -5,14 +5,14 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "no
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { gunzipSync, gzipSync } from "node:zlib";
+import { gzipSync } from "node:zlib";
 import { serveUnderCap } from "../tests/limits/server.js";
+import { TRACE, writeRanks } from "./job_files.js";
 import { BINARY, upload } from "./measure.js";
 
 /** @typedef {Awaited<ReturnType<typeof serveUnderCap>>} Server */
 
-const TRACE = join(import.meta.dirname, "../../shared/corpus/models/diffusion-compiled.json.gz");
-const RANK_COUNT = Number(process.env.RANKS ?? 64);
+const RANK_COUNT = Number(process.env.RANKS ?? 128);
 const VIEWS = ["flamegraph", "utilization", "timeline", "top?metric=host_time", "flamegraph?metric=gpu_idle", "labels"];
 
 /**
@@ -20,15 +20,7 @@ const VIEWS = ["flamegraph", "utilization", "timeline", "top?metric=host_time", 
  * @returns {string} the path of a tar archive with the trace once for each rank
  */
 function writeJob(folder) {
-  const trace = String(gunzipSync(readFileSync(TRACE)));
-  const rankAt = /"rank": ?\d+/.exec(trace);
-  // A gzip file may have several members, so the bulk is compressed only once.
-  const rest = gzipSync(trace.slice(rankAt.index + rankAt[0].length), { level: 1 });
-  const names = Array.from({ length: RANK_COUNT }, (_, rank) => {
-    const start = gzipSync(`${trace.slice(0, rankAt.index)}"rank": ${rank}`);
-    writeFileSync(join(folder, `rank${rank}.json.gz`), Buffer.concat([start, rest]));
-    return `rank${rank}.json.gz`;
-  });
+  const names = writeRanks(folder, RANK_COUNT);
   execFileSync("tar", ["-cf", "job.tar", ...names], { cwd: folder });
   return join(folder, "job.tar");
 }

@@ -29,7 +29,8 @@ export async function heap() {
 /** Node itself is the large binary. */
 export async function assembly() {
   const [folder, node] = [newStore(), realpathSync(process.execPath)];
-  const work = "const text = JSON.stringify(Array(1e5).fill('a'.repeat(99))); for (let n = 0; n < 99; n++) JSON.parse(text)";
+  const work =
+    "const text = JSON.stringify(Array(1e5).fill('a'.repeat(99))); for (let n = 0; n < 99; n++) JSON.parse(text)";
   shell(`perf record -q -F 2999 ${node} -e "${work}"`, folder);
   const rows = JSON.parse(shell(`"${BINARY}" top perf.data --json --names 5 --detail verbose`, folder)).rows;
   const { name, key } = rows.find(({ binary }) => binary === "node");

@@ -12,6 +12,7 @@ import { gunzipSync } from "node:zlib";
 import { ourPage, speedscope } from "./browser.js";
 import { cores, scale, shares } from "./growth.js";
 import { BINARY, call, command, cost, inTurns, launch, median, upload } from "./measure.js";
+import { job } from "./job.js";
 import { assembly, heap } from "./native.js";
 import { compareWithPerf, largeRecording } from "./perf_data.js";
 import { measurePushes } from "./pushes.js";
@@ -324,6 +325,7 @@ const SECTIONS = {
     row("100,000 profiles: a page; a common word; an absent word", times[1], `100 profiles: ${times[0]}`, "");
   },
 
+  job,
   heap,
   assembly,
   cores,

@@ -56,7 +56,7 @@ pub fn download(address: &str, max_bytes: u64) -> Outcome<NamedTempFile> {
     let label = public_part(address);
     let failure = |problem: &dyn std::fmt::Display| fail(format_args!("{label}: {problem}"));
     let request = agent_for(address, MAX_REDIRECTS).get(address);
-    let reply = with_progress(&label, 0, || Activity::Recording, || request.call());
+    let reply = with_progress(&label, 0, &[], || Activity::Recording, || request.call());
     let reply = reply.map_err(|error| failure(&format_args!("it cannot be downloaded: {error}")))?;
     if !reply.status().is_success() {
         return Err(failure(&format_args!("the server answered {}; check the address", reply.status())));
@@ -71,7 +71,7 @@ pub fn download(address: &str, max_bytes: u64) -> Outcome<NamedTempFile> {
     let mut file = NamedTempFile::new()?;
     let observe = || Activity::Downloading(file.as_file().metadata().map_or(0, |written| written.len()));
     let copy = || io::copy(&mut reply.into_body().into_reader().take(max_bytes + 1), &mut file.as_file());
-    match with_progress(&label, size, observe, copy) {
+    match with_progress(&label, size, &[], observe, copy) {
         Ok(length) if length > max_bytes => Err(failure(&too_large)),
         Ok(_) => Ok(file.rewind().map(|()| file)?),
         Err(error) => Err(failure(&format_args!("the download broke off: {error}"))),

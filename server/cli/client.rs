@@ -12,6 +12,7 @@ use ureq::http::{Response, StatusCode, header};
 use ureq::typestate::WithBody;
 use ureq::{Agent, Body, RequestBuilder, SendBody};
 
+use super::folder::part_starts;
 use super::outcome::{Failure, Outcome, fail, warn};
 use super::progress::{Activity, with_progress};
 use super::terminal::printable;
@@ -178,7 +179,7 @@ impl Client {
                 .content_type("application/octet-stream")
                 .send(SendBody::from_reader(&mut &file))
         };
-        with_progress(label, size, observe, || self.send_for_json(attempt))
+        with_progress(label, size, &part_starts(&file)?, observe, || self.send_for_json(attempt))
     }
 
     /// What the server does with a file that it has been sent, if it tells.

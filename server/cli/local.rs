@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tempfile::NamedTempFile;
 
 use super::address::{address_in, download, public_part};
+use super::folder::archive_of;
 use super::outcome::{Failure, Outcome, fail, warn};
 use crate::binary::SymbolSearch;
 use crate::import::self_contained;
@@ -61,6 +62,9 @@ pub fn open_profile(path: &Path, limits: ImportLimits) -> Outcome<File> {
     if let Some(address) = address_in(path) {
         return Ok(download(address, limits.max_unpacked)?.into_file());
     }
+    if path.is_dir() {
+        return archive_of(path, open_file);
+    }
     archive_with_symbols(path)?.map_or_else(|| open_file(path), |archive| Ok(archive.into_file()))
 }
 
@@ -80,9 +84,13 @@ fn archive_with_symbols(path: &Path) -> Outcome<Option<NamedTempFile>> {
 /// The file to upload for a profile. It can be read more than once, as a retry needs, and needs nothing else from this
 /// computer.
 pub fn file_to_upload(path: &Path, symbols: &Arc<SymbolSearch>) -> Outcome<File> {
-    if let Some(archive) = archive_with_symbols(path)? {
-        return Ok(archive.into_file());
+    if path.is_dir() {
+        return archive_of(path, |file| self_contained_file(file, symbols));
     }
+    archive_with_symbols(path)?.map_or_else(|| self_contained_file(path, symbols), |archive| Ok(archive.into_file()))
+}
+
+fn self_contained_file(path: &Path, symbols: &Arc<SymbolSearch>) -> Outcome<File> {
     let copy = match address_in(path) {
         Some(address) => Some(download(address, ImportLimits::default().max_unpacked)?),
         None => (is_standard_stream(path) || !path.is_file()).then(|| copy_of_pipe(path)).transpose()?,
@@ -105,7 +113,7 @@ fn copy_of_pipe(path: &Path) -> Outcome<NamedTempFile> {
 
 pub fn open_file(path: &Path) -> Outcome<File> {
     if path.is_dir() {
-        return Err(file_failure(path, "this is a directory; name the profile in it, or a tar archive of several"));
+        return Err(file_failure(path, "this is a folder; name a file in it"));
     }
     File::open(path).map_err(|error| file_failure(path, format_args!("{error}; check the path")))
 }

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::address::ProfileLink;
 use super::attach::SourceFolder;
 use super::client::{Client, Uploaded, query_string};
+use super::folder::part_starts;
 use super::function_names;
 use super::local::{file_failure, file_label, is_standard_stream, open_profile};
 use super::outcome::{Failure, Outcome, fail, warn};
@@ -148,7 +149,9 @@ impl ViewArguments {
             Outcome::Ok(loaded)
         };
         let base = params.base.as_ref().map(|base| load(Path::new(base))).transpose()?;
-        let request = Request { base, catalog, limits, ..Request::plain(load(path)?, params) };
+        let main = load(path)?;
+        let base = base.or_else(|| (!params.base_labels.is_empty()).then(|| main.clone()));
+        let request = Request { base, catalog, limits, ..Request::plain(main, params) };
         Ok(OpenedView { location: ProfileLocation::Files(Box::new(request)), flags, import_warnings })
     }
 
@@ -179,7 +182,9 @@ impl ViewArguments {
         // A copy of a file's handle shares its position.
         let (watched, size) = (file.try_clone()?, file.metadata()?.len());
         let observe = || (&watched).stream_position().map_or(Activity::Reading(0), |at| Activity::reading(at, size));
-        with_progress(label, size, observe, || import_file(file, self.import_limits, symbols.clone()))
+        with_progress(label, size, &part_starts(&watched)?, observe, || {
+            import_file(file, self.import_limits, symbols.clone())
+        })
     }
 }
 

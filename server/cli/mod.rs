@@ -4,6 +4,7 @@ mod address;
 mod attach;
 mod client;
 mod commands;
+mod folder;
 mod function_names;
 mod history_gate;
 mod local;

@@ -30,8 +30,15 @@ impl Activity {
     }
 }
 
-/// Does `work`, and meanwhile shows what `observe` sees. `label` and `size` are the file's.
-pub fn with_progress<T>(label: &str, size: u64, observe: impl Fn() -> Activity + Send, work: impl FnOnce() -> T) -> T {
+/// Does `work`, and meanwhile shows what `observe` sees. `label` and `size` are the file's. If that is an archive,
+/// `part_starts` says where its files begin.
+pub fn with_progress<T>(
+    label: &str,
+    size: u64,
+    part_starts: &[u64],
+    observe: impl Fn() -> Activity + Send,
+    work: impl FnOnce() -> T,
+) -> T {
     let style = ProgressStyle::with_template("{prefix}: {msg} {wide_bar} {bytes}/{total_bytes}");
     let bar = ProgressBar::new(size)
         .with_style(style.expect("the template is valid"))
@@ -53,7 +60,11 @@ pub fn with_progress<T>(label: &str, size: u64, observe: impl Fn() -> Activity +
                     Activity::Reading(bytes) => ("reading", bytes),
                     Activity::Building => ("building the profile", size),
                 };
-                bar.set_message(message);
+                let part = part_starts.partition_point(|&start| start <= position);
+                bar.set_message(match part_starts.len() {
+                    count @ 2.. if (1..size).contains(&position) => format!("{message} file {part} of {count}"),
+                    _ => message.into(),
+                });
                 bar.set_length(size.max(position));
                 bar.set_position(position);
                 pause = BETWEEN_UPDATES;

@@ -84,7 +84,7 @@ impl UploadSums {
                 let labels = dictionary.label_set(&labels.map(|[key, value]| (key, value)).collect());
                 let mut row_of =
                     |stack: StackId, value| Row { entry: dictionary.entry(stacks[stack.index()], labels), value };
-                sums.rows.extend(selection.samples(set).map(|sample| row_of(sample.stack, sample.weight)));
+                sums.rows.extend(selection.weights(set).map(|(stack, weight)| row_of(stack, weight)));
             }
             sums.consolidate();
             sums.rows.shrink_to_fit();

@@ -1,25 +1,18 @@
-//! A tar or zip archive of profiles, which becomes one merged profile.
+//! The files in a tar or zip archive.
 
-use std::fs::File;
 use std::io::{self, BufRead, Read, Seek};
 
-use foldhash::fast::RandomState;
-use foldhash::{HashMap, HashSet};
-use indexmap::IndexMap;
 use tempfile::NamedTempFile;
 use zip::result::ZipError;
 
-use super::formats::firefox::symbols::SymbolFile;
 use super::read::head::Head;
-use super::read::input::{InputStream, Raw, Within};
-use crate::import::gpu::replays;
+use super::read::input::{InputStream, Within};
 use crate::limits::ImportLimits;
-use crate::profile::build::merge::{MAX_PARTS, TimedPart};
-use crate::profile::{Builder, ImportError, Profile, advice};
+use crate::profile::ImportError;
+use crate::profile::build::merge::MAX_PARTS;
 
 /// A merge of merges is an archive of archives.
 const MAX_NESTING: usize = 16;
-const MAX_WARNINGS: usize = 8;
 const ZIP: &[u8] = b"PK\x03\x04";
 
 pub fn recognise(head: &Head) -> bool {
@@ -32,23 +25,6 @@ fn damaged(error: impl std::fmt::Display) -> ImportError {
 
 fn from_io(error: io::Error) -> ImportError {
     ImportError::from_io(error, damaged)
-}
-
-/// What a file turns out to hold.
-pub enum Content {
-    Profile(Box<Profile>),
-    Symbols(SymbolFile),
-}
-
-/// Imports one file of the archive, which may be an archive again.
-type ImportPart = fn(Raw, ImportLimits, Within) -> Result<Content, ImportError>;
-
-pub fn read(source: &mut InputStream, builder: &mut Builder, import_part: ImportPart) -> Result<(), ImportError> {
-    let mut parts = Parts::new(within(source)?, import_part);
-    let limits = builder.limits;
-    let special_files = each_file(source, limits, |name, file| parts.add(name, file.into_file(), builder))?;
-    builder.skip("links and special files in the archive", special_files);
-    parts.finish(builder)
 }
 
 /// What the files in an archive share.
@@ -117,153 +93,4 @@ pub fn each_file(
         }
     }
     Ok(special_files)
-}
-
-struct SharedWarning {
-    first_part: String,
-    /// As the first part has it.
-    text: String,
-    other_parts: usize,
-    do_figures_differ: bool,
-}
-
-impl SharedWarning {
-    fn sentence(&self) -> String {
-        let Self { first_part, text, other_parts, do_figures_differ } = self;
-        match (other_parts, do_figures_differ) {
-            (0, _) => format!("{first_part}: {text}"),
-            (_, false) => format!("{first_part} and {other_parts} more: {text}"),
-            (_, true) => format!("{first_part} and, with other figures, {other_parts} more: {text}"),
-        }
-    }
-}
-
-/// Leaves out each word that starts with a digit, and each unit of time.
-fn without_figures(warning: &str) -> String {
-    let is_figure = |word: &&str| {
-        let word = word.trim_matches(|c: char| c.is_ascii_punctuation());
-        word.starts_with(|c: char| c.is_ascii_digit()) || matches!(word, "ns" | "µs" | "ms" | "s")
-    };
-    warning.split_whitespace().filter(|word| !is_figure(word)).collect::<Vec<_>>().join(" ")
-}
-
-struct Parts {
-    import_part: ImportPart,
-    within: Within,
-    names: HashSet<String>,
-    /// How many parts have each metric.
-    metrics: HashMap<String, usize>,
-    /// By their text without its figures, so that the ranks of a job share a warning.
-    warnings: IndexMap<String, SharedWarning, RandomState>,
-    timed: Vec<TimedPart>,
-    refused: Vec<(String, ImportError)>,
-    symbol_files: Vec<(String, SymbolFile)>,
-    /// The traces that only capture graphs. They wait until it is known whether another part replays any.
-    captures: Vec<(String, Profile)>,
-    has_replays: bool,
-}
-
-impl Parts {
-    fn new(within: Within, import_part: ImportPart) -> Self {
-        let (names, metrics, warnings, timed, refused, symbol_files, captures, has_replays) = Default::default();
-        Self { import_part, within, names, metrics, warnings, timed, refused, symbol_files, captures, has_replays }
-    }
-
-    fn add(&mut self, name: &str, mut file: File, builder: &mut Builder) -> Result<(), ImportError> {
-        if name.ends_with("js.map") {
-            if !self.names.is_empty() {
-                builder.warn(format!("{name} names the frames only of the profiles that follow it in the archive."));
-            }
-            let mut json = Vec::new();
-            file.read_to_end(&mut json)?;
-            self.within.source_maps.push((name.into(), json.into()));
-            return Ok(());
-        }
-        let part = match (self.import_part)(Box::new(file), builder.limits, self.within.clone()) {
-            Ok(Content::Profile(part)) => *part,
-            Ok(Content::Symbols(symbols)) => {
-                self.symbol_files.push((name.into(), symbols));
-                return Ok(());
-            }
-            Err(error @ (ImportError::TooLarge(_) | ImportError::System(_))) => return Err(error.within(name)),
-            Err(error) => {
-                self.refused.push((name.into(), error));
-                return Ok(());
-            }
-        };
-        self.has_replays |= replays::replays_graphs(&part);
-        if replays::only_captures(&part) {
-            self.captures.push((name.into(), part));
-        } else {
-            self.absorb(name, part, builder);
-        }
-        Ok(())
-    }
-
-    fn absorb(&mut self, name: &str, mut part: Profile, builder: &mut Builder) {
-        // What a part has paired by order stays so in the merge.
-        part.about.warnings.retain(|text| !text.starts_with(replays::NOTICE) || text.contains("by order"));
-        let mut names = std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name} ({number})")));
-        let name = names.find(|name| self.names.insert(name.clone())).unwrap_or_default();
-        part.metrics.iter().for_each(|metric| *self.metrics.entry(metric.name.clone()).or_default() += 1);
-        for text in part.about.warnings.drain(..) {
-            let add_part = |known: &mut SharedWarning| {
-                known.other_parts += 1;
-                known.do_figures_differ |= known.text != text;
-            };
-            let entry = self.warnings.entry(without_figures(&text)).and_modify(add_part);
-            entry.or_insert(SharedWarning { first_part: name.clone(), text, other_parts: 0, do_figures_differ: false });
-        }
-        self.timed.extend(builder.absorb(part, &name));
-    }
-
-    fn apply_symbol_files(&mut self, builder: &mut Builder) {
-        for (name, symbols) in &self.symbol_files {
-            if symbols.apply(builder) {
-                self.warnings.retain(|_, warning| !warning.text.starts_with(advice::NO_NAMES));
-            } else {
-                builder.warn(format!("{name} names no frame, so it is from another recording or another build."));
-            }
-        }
-        // An archive of one profile and its symbols is no merge, and takes that profile's format. The metadata has an
-        // entry for each part, whose value is the part's format.
-        if !(self.symbol_files.is_empty() && self.within.source_maps.is_empty())
-            && builder.about.metadata.len() == 1
-            && let Some(format) = builder.about.metadata.values().next()
-        {
-            builder.about.format = format.to_string();
-        }
-    }
-
-    fn finish(mut self, builder: &mut Builder) -> Result<(), ImportError> {
-        for (name, capture) in std::mem::take(&mut self.captures) {
-            if self.has_replays {
-                builder.absorb_code(&capture);
-            } else {
-                self.absorb(&name, capture, builder);
-            }
-        }
-        self.apply_symbol_files(builder);
-        let mut refusals = self.refused.iter().map(|(name, error)| format!("{name}: {error}"));
-        if self.names.is_empty() {
-            return Err(ImportError::unreadable(format_args!(
-                "the archive holds no profile. {}",
-                refusals.next().unwrap_or_default()
-            )));
-        }
-        if let Some(first) = refusals.next() {
-            builder.warn(format!(
-                "Skipped files in the archive that cannot be read: {}. The first is {first}.",
-                self.refused.len()
-            ));
-        }
-        let default = builder.default_metric.map(|id| builder.metrics[id.index()].name.clone()).unwrap_or_default();
-        if self.metrics.get(&default).is_some_and(|&parts| parts < self.names.len()) {
-            builder.warn(format!("Not every part has the metric {default}; each shows under its own metrics."));
-        }
-        self.warnings.values().take(MAX_WARNINGS).for_each(|warning| builder.warn(warning.sentence()));
-        builder.skip("further warnings about the parts", self.warnings.len().saturating_sub(MAX_WARNINGS) as u64);
-        builder.line_up(self.timed);
-        Ok(())
-    }
 }

@@ -3,6 +3,7 @@
 mod archive;
 pub mod formats;
 mod gpu;
+mod merge;
 pub mod push;
 mod read;
 mod refusals;
@@ -15,17 +16,18 @@ mod tests;
 
 use std::fs::File;
 use std::io::BufRead;
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::binary::SymbolSearch;
 use crate::limits::ImportLimits;
 use crate::profile::{Builder, ImportError, Profile, advice};
-use archive::Content;
 use formats::firefox::symbols::SymbolFile;
 use formats::{
     callgrind, dtrace, firefox, folded, go, gperftools, heap, jfr, macos, otlp, perf_data, perf_script, perfetto,
     pprof, pstats, rollup, speedscope, stackprof, trace, v8,
 };
+use merge::Content;
 use read::head::Head;
 use read::input::{InputStream, Raw, Within};
 pub use self_contained::self_contained;
@@ -46,7 +48,7 @@ macro_rules! formats {
 const ARCHIVE: Format = Format {
     name: "merge",
     recognise: archive::recognise,
-    read: |source, builder| archive::read(source, builder, import_within),
+    read: |source, builder| merge::read(source, builder, import_within),
 };
 
 /// Tried after [`ARCHIVE`] and in this order, from the surest signs to none at all. A reader may give a more exact name.
@@ -145,6 +147,17 @@ fn import_within(raw: Raw, limits: ImportLimits, within: Within) -> Result<Conte
         profile.about.warnings.extend(advice::advise(&profile));
     }
     Ok(Content::Profile(Box::new(profile)))
+}
+
+/// Refuses a file that is no profile. It reads only the start, except of plain text, which any text could be taken for.
+pub fn check_is_profile(path: &Path) -> Result<(), ImportError> {
+    let limits = ImportLimits::default();
+    let mut source = InputStream::open(Box::new(File::open(path)?), limits.max_unpacked, Within::default())?;
+    let head = Head::new(source.fill_buf()?);
+    if !firefox::symbols::recognise(&head) && recognise(&head)?.name == "folded" {
+        import(Box::new(File::open(path)?), limits, Arc::default())?;
+    }
+    Ok(())
 }
 
 fn recognise(head: &Head) -> Result<&'static Format, ImportError> {

@@ -37,7 +37,8 @@ fn all_fixtures() -> Vec<(String, Vec<u8>)> {
         let entries = std::fs::read_dir(format!("{}/fixtures/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
         entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
     };
-    let examples = ["synthetic-cuda.folded", "leak-heaptrack.txt.gz", "lock.jfr.gz"].map(|name| format!("examples/{name}"));
+    let examples =
+        ["synthetic-cuda.folded", "leak-heaptrack.txt.gz", "lock.jfr.gz"].map(|name| format!("examples/{name}"));
     let mut names: Vec<String> = files("recorded").chain(files("synthetic")).chain(examples).collect();
     names.sort();
     names.into_iter().map(|name| (name.clone(), load(&name))).collect()

@@ -43,6 +43,7 @@ pub use tracks::device::{
     PEAK_MEMORY, Peer, QUEUED, Spread, WorkClass,
 };
 pub use tracks::operators::{CapturedLaunch, Cost, NumberType, Operation, Operators};
+pub use tracks::packed::Unpacked;
 pub use tracks::search::NearbySearch;
 pub use tracks::series::{Column, Series};
 pub use tracks::step::{Batch, Phase, RecordedStep};
@@ -82,6 +83,8 @@ pub struct Profile {
     pub annotations: Section<tracks::events::Annotations>,
     /// The distinct arguments of events, each as a JSON object.
     pub arguments: Section<Strings>,
+    #[serde(skip)]
+    recent_threads: tracks::packed::RecentThreads,
 }
 
 impl Profile {
@@ -107,6 +110,10 @@ impl Profile {
         let mut weights = vec![0.0; self.stacks.len()];
         for series in &self.series {
             let Some(column) = series.column(self.default_metric) else { continue };
+            if let Some(packed) = series.packed() {
+                packed.sums().for_each(|(stack, sum)| weights[stack.index()] += sum.self_time as f64);
+                continue;
+            }
             for (row, stack) in series.stacks().iter().enumerate() {
                 weights[stack.index()] += series.weight(column, row, None).abs();
             }
@@ -125,6 +132,10 @@ impl Profile {
     /// Whether any device work has times, and so whether there is idle time between it.
     pub fn has_devices(&self) -> bool {
         self.series.iter().any(|series| series.device().is_some())
+    }
+
+    pub fn device_count(&self) -> usize {
+        self.series.iter().filter_map(Series::device).count()
     }
 
     /// The series that the file itself has. The derived ones follow them.
@@ -151,8 +162,7 @@ impl Profile {
 
     /// The part of [`Self::bytes`] that is calls, idle time, markers, counters and arguments.
     pub fn event_bytes(&self) -> usize {
-        let bytes_of =
-            |series: &Series| if series.device().is_some() { series.bytes() } else { size_of_val(series.calls()) };
+        let bytes_of = |series: &Series| if series.device().is_some() { series.bytes() } else { series.call_bytes() };
         self.series.iter().map(bytes_of).sum::<usize>() + self.annotations.bytes() + self.arguments.bytes()
     }
 

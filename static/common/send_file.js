@@ -15,18 +15,30 @@ const POLL_MS = 250;
 /** @type {Progress} */
 const BUILDING = { text: "Building the profile", share: null };
 
-/** @type {(verb: string, share: number) => Progress} */
-const partly = (verb, share) => ({ text: `${verb} ${Math.floor(share * 100)}%`, share });
+/** @typedef {File & {parts?: File[]}} Upload an archive that the page has made names its files */
+
+/**
+ * @param {string} verb
+ * @param {number} bytes how many are done
+ * @param {Upload} file
+ * @returns {Progress}
+ */
+function partly(verb, bytes, { size, parts = [] }) {
+  let end = 0;
+  const partsDone = parts.filter((part) => (end += part.size) < bytes).length;
+  const place = `file ${Math.min(partsDone + 1, parts.length)} of ${parts.length}`;
+  return { text: `${verb} ${parts.length > 2 ? place : `${Math.floor((bytes / size) * 100)}%`}`, share: bytes / size };
+}
 
 /**
  * @param {Import} state
- * @param {number} size the file's
+ * @param {Upload} file
  * @returns {Progress}
  */
-function describeImport({ stage, received, read }, size) {
-  if (stage === "receiving") return partly("Sending", received / size);
+function describeImport({ stage, received, read }, file) {
+  if (stage === "receiving") return partly("Sending", received, file);
   if (stage === "waiting") return { text: "Waiting for other imports", share: null };
-  return stage === "reading" && read < size ? partly("Reading", read / size) : BUILDING;
+  return stage === "reading" && read < file.size ? partly("Reading", read, file) : BUILDING;
 }
 
 /**
@@ -49,7 +61,7 @@ export function sendFile(route, file, onProgress) {
     if (isAnswered()) return;
     // Behind a load balancer, the question may reach a server that does not have the upload.
     const state = await get(`/uploads/${id}`).catch(() => null);
-    if (state && !isAnswered()) onProgress(describeImport(state, file.size));
+    if (state && !isAnswered()) onProgress(describeImport(state, file));
     await followImport();
   }
 
@@ -57,7 +69,7 @@ export function sendFile(route, file, onProgress) {
   request.setRequestHeader("upload-id", id);
   request.responseType = "json";
   request.upload.onprogress = ({ loaded, total }) =>
-    onProgress(loaded < total ? partly("Sending", loaded / total) : { text: "Reading", share: null });
+    onProgress(loaded < total ? partly("Sending", loaded, file) : { text: "Reading", share: null });
   if (route === "profiles") request.upload.onload = followImport;
   return new Promise((resolve, reject) => {
     request.onload = () =>

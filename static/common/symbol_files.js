@@ -26,7 +26,8 @@ function tarEntry(file) {
  * @param {File[]} files
  * @param {string} name
  */
-export const tarOf = (files, name) => new File([...files.flatMap(tarEntry), new Uint8Array(2 * BLOCK_BYTES)], name);
+export const tarOf = (files, name) =>
+  Object.assign(new File([...files.flatMap(tarEntry), new Uint8Array(2 * BLOCK_BYTES)], name), { parts: files });
 
 /**
  * Puts each profile that came with its symbol file into an archive with that file. Other files stay as they are.

@@ -58,9 +58,10 @@
  * @typedef {WithRequired<Api["Step"], "split" | "categories" | "device_count" | "phase" | "tokens">} Step
  * @typedef {Required<Omit<Api["RunFigures"], "devices" | "steps" | "phases">> & {devices: Device[], steps: Step[], phases: Required<Api["PhaseRow"]>[]}} Run
  * @typedef {Api["Finding"]} Finding
+ * @typedef {Api["Outlier"]} Outlier
  * @typedef {Required<Api["Gap"]>} Gap
  * @typedef {Required<Omit<Api["Collective"], "runs">>} Collective
- * @typedef {Summary & Run & {base?: Run, findings: Finding[], operators: Operator[], gaps: Gap[], collectives: Collective[]}} Overview
+ * @typedef {Summary & Run & {base?: Run, outliers: Outlier[], median_rank: string | null, findings: Finding[], operators: Operator[], gaps: Gap[], collectives: Collective[]}} Overview
  * @typedef {Api["Label"]} Label
  * @typedef {Api["SymbolFile"]} SymbolFile
  * @typedef {Api["Token"]} Token

@@ -82,13 +82,15 @@ function loadAfresh() {
 
 /** @param {File[]} files */
 async function receive(files) {
-  const link = (/** @type {{id: string}} */ { id }) => el("a", { className: "button small", href: `${root}/p/${id}` }, "Open");
+  const link = (/** @type {{id: string}} */ { id }) =>
+    el("a", { className: "button small", href: `${root}/p/${id}` }, "Open");
   await uploadAll(find("#uploads"), files, link);
   loadAfresh();
 }
 
 startRemoval(loadAfresh);
-if (document.querySelector("#uploads")) onDrop("Drop binaries to name the frames", (files) => attempt(() => receive(files)));
+if (document.querySelector("#uploads"))
+  onDrop("Drop binaries to name the frames", (files) => attempt(() => receive(files)));
 onChange(load);
 addEventListener("resize", draw);
 attempt(loadChoices);

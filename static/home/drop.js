@@ -5,6 +5,7 @@ import { attempt } from "../common/dialog.js";
 import { el, fill, find } from "../common/dom.js";
 import { chooseFiles, onDrop, onPaste } from "../common/files.js";
 import { describeRefusal, isUploading, uploadAll } from "../common/uploads.js";
+import { archiveOf } from "./folder.js";
 import { jobOffer } from "./ranks.js";
 import { listSymbols } from "./symbols.js";
 
@@ -63,7 +64,12 @@ async function restore({ ids, refusals }) {
 }
 
 export function startDrop() {
-  onDrop("Drop to open", receive);
+  onDrop("Drop to open", (files, folders) =>
+    attempt(async () => {
+      const others = files.filter(({ name }) => !folders.some((folder) => folder.name === name));
+      receive([...others, ...(await Promise.all(folders.map(archiveOf)))]);
+    }),
+  );
   onPaste(receive);
   find("#choose").onclick = () => chooseFiles(receive, true);
   if (history.state?.batch) restore(history.state.batch);

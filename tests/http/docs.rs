@@ -82,7 +82,8 @@ fn the_gate_learns_the_noise_and_then_fails_with_a_link_that_anyone_can_open() {
 
 #[test]
 fn the_docs_name_every_flag_preset_and_recording_command() {
-    let (server_page, filters, formats) = (page("docs/server.md"), page("docs/filters.md"), page("docs/formats.md") + &page("docs/memory.md"));
+    let (server_page, filters, formats) =
+        (page("docs/server.md"), page("docs/filters.md"), page("docs/formats.md") + &page("docs/memory.md"));
     let help = stdout(emberview().args(["serve", "--help"]).output().unwrap());
     for flag in help.lines().filter_map(|line| line.trim().split(' ').next()).filter(|word| word.starts_with("--")) {
         assert!(server_page.contains(&format!("`{flag}")), "{flag}");

@@ -13,6 +13,7 @@ use crate::cli::terminal::printable;
 
 const EXAMPLES: &str = "Examples:
   emberview open trace.json.gz
+  emberview open traces/          # a folder of ranks opens as one job
   emberview 'http://localhost:6060/debug/pprof/profile?seconds=10'
   perf record --call-graph dwarf ./app && emberview open perf.data --preset hide_libc
 
@@ -81,12 +82,13 @@ impl Open {
         if self.files.paths.is_empty() {
             return Ok(ExitCode::SUCCESS);
         }
-        // A missing file or a directory is reported before a server starts. Other paths are not opened yet, because
+        // A missing file is reported before a server starts. Other paths are not opened yet, because
         // opening and closing a named pipe would cut its writer off.
-        for path in
-            self.files.paths.iter().filter(|path| {
-                !is_standard_stream(path) && address_in(path).is_none() && (path.is_dir() || !path.exists())
-            })
+        for path in self
+            .files
+            .paths
+            .iter()
+            .filter(|path| !is_standard_stream(path) && address_in(path).is_none() && !path.exists())
         {
             open_file(path)?;
         }

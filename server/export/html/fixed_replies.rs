@@ -5,6 +5,7 @@ use fixedbitset::FixedBitSet;
 use foldhash::HashSet;
 use serde_json::{Map, Value, json};
 
+use crate::profile::SeriesId;
 use crate::profile::{GPU_TIME, base_name};
 use crate::symbol::Level;
 use crate::view::engine::samples::Samples;
@@ -81,8 +82,8 @@ impl HiddenNames {
             let profile = side.profile();
             let dropped = dropped_stacks(&profile.stacks, side.stack_tests(), samples.budget)?;
             let mut is_kept = vec![false; profile.stacks.len()];
-            for stack in profile.series.iter().flat_map(|series| series.stacks()) {
-                is_kept[stack.index()] = !dropped.contains(stack.index());
+            for series in (0..profile.series.len()).map(|index| profile.unpacked(SeriesId::at(index))) {
+                series.stacks().iter().for_each(|stack| is_kept[stack.index()] = !dropped.contains(stack.index()));
             }
             let mut shown_functions = FixedBitSet::with_capacity(profile.functions.len());
             for node in (1..profile.stacks.len()).rev() {

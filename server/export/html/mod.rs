@@ -129,7 +129,7 @@ fn opening_view(params: &Params, contents: &Contents, omit_hidden: bool) -> Stri
                 .into(),
         ),
         ("normalize", flag(params.normalize)),
-        ("base", if params.base.is_some() { "base" } else { "" }.into()),
+        ("base", if params.base.is_some() || !params.base_labels.is_empty() { "base" } else { "" }.into()),
     ];
     let presets = contents.rules.iter().filter(|rule| rule.is_on).map(|rule| ("preset", rule.key.clone()));
     let given = pairs.into_iter().chain(presets).filter(|(_, value)| !value.is_empty());

@@ -52,7 +52,11 @@ fn the_heap_over_time_is_a_counter_that_reaches_the_peak() {
 #[test]
 fn a_pytorch_snapshot_says_who_held_the_peak_and_how_much_is_free() {
     let snapshot = open(fixture("synthetic/pytorch-memory.pickle"));
-    let held = ["(allocated before the recording) 1048576", "train;forward;aten::linear 6291456", "train;keep_loss;aten::clone 2097152"];
+    let held = [
+        "(allocated before the recording) 1048576",
+        "train;forward;aten::linear 6291456",
+        "train;keep_loss;aten::clone 2097152",
+    ];
     assert_eq!(stacks(&snapshot, ""), held);
     assert_eq!(totals("synthetic/pytorch-memory.pickle", &["reserved_space", "inuse_space"]), [20.0 * MIB, 3.0 * MIB]);
     let notices = snapshot.profile.about.warnings.join(" ");
@@ -84,6 +88,12 @@ fn a_damaged_heap_file_is_refused_with_its_line() {
 fn counts_are_bytes_or_time_where_the_user_says_so() {
     let profile = open("main;load 3\n");
     let summary = |query| serde_json::json!(top(&profile, query).summary);
-    assert_eq!((&summary("unit=ms")["metric"]["unit"], &summary("unit=ms")["total"]), (&"nanoseconds".into(), &3_000_000.into()));
-    assert_eq!((&summary("unit=bytes")["metric"]["unit"], &summary("unit=bytes")["total"]), (&"bytes".into(), &3.into()));
+    assert_eq!(
+        (&summary("unit=ms")["metric"]["unit"], &summary("unit=ms")["total"]),
+        (&"nanoseconds".into(), &3_000_000.into())
+    );
+    assert_eq!(
+        (&summary("unit=bytes")["metric"]["unit"], &summary("unit=bytes")["total"]),
+        (&"bytes".into(), &3.into())
+    );
 }

@@ -5,7 +5,8 @@ use crate::testing::{corpus, fixture, open, refusal, stacks, top, try_import, un
 #[test]
 fn a_long_wait_outweighs_many_short_ones() {
     let profile = open(fixture("recorded/perf-switches.txt.gz"));
-    let total_of = |query, name: &str| top(&profile, query).rows.iter().find(|row| row.frame.name == name).unwrap().total.0;
+    let total_of =
+        |query, name: &str| top(&profile, query).rows.iter().find(|row| row.frame.name == name).unwrap().total.0;
     assert_eq!(top(&profile, "").summary.metric.name, "off_cpu");
     assert_eq!([total_of("", "checkout"), total_of("", "poll_queue")], [528_554_000.0, 27_156_000.0]);
     assert!(total_of("metric=samples", "poll_queue") > total_of("metric=samples", "checkout"));
@@ -29,7 +30,11 @@ fn a_flight_recording_opens_on_its_waits_which_are_spans() {
     let summary = top(&profile, "").summary;
     assert_eq!((&*summary.metric.name, summary.total.0), ("lock_delay", 2_804_282_631.0));
     for metric in ["lock_delay", "socket_delay", "sleep_delay"] {
-        assert_eq!(top(&profile, &format!("metric={metric}&from=100000000&to=150000000")).summary.matched.0, 5e7, "{metric}");
+        assert_eq!(
+            top(&profile, &format!("metric={metric}&from=100000000&to=150000000")).summary.matched.0,
+            5e7,
+            "{metric}"
+        );
     }
     assert!(profile.profile.about.warnings[0].contains("2.80 s for locks"));
 }

@@ -55,6 +55,7 @@ impl Builder {
             collectives: self.collectives.into_iter().collect(),
             steps: self.steps,
             operators: self.operators,
+            recent_threads: Default::default(),
         };
         profile.separate_inner_operators();
         by_callers::refine(&mut profile);

@@ -58,10 +58,9 @@ impl Builder {
             series.labels = self.with_source(&part, &series.labels, source);
             series.sample_labels.iter_mut().for_each(|labels| *labels = sample_labels[labels.index()]);
             series.each_stack(|stack| *stack = stacks[stack.index()]);
-            series.track.calls_mut().iter_mut().for_each(|call| call.arguments = arguments[call.arguments.index()]);
+            series.each_arguments(|id| *id = arguments[id.index()]);
             series.columns.iter_mut().for_each(|(metric, _)| *metric = metrics[metric.index()]);
             for activity in series.track.activities_mut() {
-                activity.arguments = arguments[activity.arguments.index()];
                 activity.operator_call.iter_mut().for_each(|call| call.0 += first_call);
                 activity.config = configs[activity.config as usize];
                 if let WorkClass::Communication(collective) = &mut activity.class {

@@ -150,6 +150,7 @@ impl<C, F: Into<Function>, S: Into<Series>> From<StoredProfile<C, F, S>> for Pro
             collectives: Vec::new(),
             steps: Vec::new(),
             operators: Default::default(),
+            recent_threads: Default::default(),
             annotations: Default::default(),
             arguments: Default::default(),
         }

@@ -173,6 +173,7 @@ impl<Footprint, C: Into<Collective>, S: Into<RecordedStep>> StoredProfile<'_, Fo
             collectives: self.collectives.into_iter().map(Into::into).collect(),
             steps: self.steps.into_iter().map(Into::into).collect(),
             operators: Default::default(),
+            recent_threads: Default::default(),
             annotations: postcard::from_bytes::<Annotations>(self.annotations)?.into(),
             arguments: postcard::from_bytes::<Strings>(self.arguments)?.into(),
         })

@@ -5,6 +5,7 @@ pub mod device;
 pub mod events;
 pub mod nesting;
 pub mod operators;
+pub mod packed;
 pub mod search;
 pub mod series;
 pub mod step;

@@ -104,7 +104,7 @@ impl<F: Follower> CallStack<F> {
 
 /// Stands for a traced thread's samples, which are the slices of its calls' self time. There are about two for each
 /// call, and the default view of a GPU trace needs none. So they are neither built by the import nor stored.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SelfTime {
     pub slice_count: usize,
     /// From the start of the first slice to the end of the last.

@@ -8,8 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::clock::TimeRange;
 use super::events::{Call, Calls, shifted};
 use super::nesting::SelfTime;
+use super::packed::PackedCalls;
 use crate::budget::{Budget, Overrun};
-use crate::profile::{Device, DeviceActivity, Labels, LabelsId, MetricId, Section, SeriesId, Spread, StackId, Track};
+use crate::profile::{
+    ArgumentsId, Device, DeviceActivity, Labels, LabelsId, MetricId, Section, SeriesId, Spread, StackId, Track,
+};
 
 /// The samples' values in one metric.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +34,8 @@ pub struct Series {
     timing: Timing,
     /// A view decodes only the series that have its metric. In a GPU trace, the default metric needs no host thread.
     samples: Section<SampleColumns>,
+    /// If this is present, the track's own calls are absent.
+    packed: Option<Box<PackedCalls>>,
     #[serde(skip)]
     longest_duration: OnceLock<i64>,
 }
@@ -57,6 +62,11 @@ enum SamplesMut<'a> {
     OfCalls(&'a mut SelfTime),
 }
 
+enum CallsMut<'a> {
+    Each(&'a mut [Call]),
+    Packed(&'a mut PackedCalls),
+}
+
 impl Series {
     pub fn new(labels: Labels, track: Track, columns: Vec<(MetricId, Column)>) -> Self {
         Self { labels, track, columns, ..Self::default() }
@@ -75,15 +85,58 @@ impl Series {
         }
     }
 
+    /// Compresses a traced thread that has enough calls to be worth it.
+    pub fn pack_calls(&mut self) {
+        const LEAST_CALLS: usize = if cfg!(test) { 2 } else { 1000 };
+        let is_plain =
+            self.sample_labels.is_empty() && self.columns.iter().all(|(_, it)| matches!(it, Column::Duration));
+        if let (Track::Traced { calls }, Timing::OfCalls(self_time), None) =
+            (&mut self.track, &self.timing, &self.packed)
+            && is_plain
+            && calls.0.len() >= LEAST_CALLS
+        {
+            self.packed = Some(Box::new(PackedCalls::new(std::mem::take(&mut calls.0), self_time)));
+            (*calls, self.samples) = (Section::absent(), Section::absent());
+        }
+    }
+
+    pub fn packed(&self) -> Option<&PackedCalls> {
+        self.packed.as_deref()
+    }
+
+    pub(super) fn unpacked_copy(&self) -> Self {
+        let mut copy = Self::new(self.labels.clone(), Track::Sampled, self.columns.clone());
+        if let (Some(packed), Timing::OfCalls(self_time)) = (&self.packed, &self.timing) {
+            copy.set_calls(packed.calls(), SelfTime::clone(self_time));
+        }
+        copy
+    }
+
+    /// For changing a traced thread's calls.
+    fn calls_mut(&mut self) -> CallsMut<'_> {
+        match (&mut self.track, &mut self.packed) {
+            (Track::Traced { calls }, Some(packed)) => {
+                *calls = Section::absent();
+                CallsMut::Packed(packed)
+            }
+            (Track::Traced { calls }, None) => CallsMut::Each(&mut calls.0),
+            _ => CallsMut::Each(&mut []),
+        }
+    }
+
     #[inline]
-    fn samples(&self) -> &SampleColumns {
+    pub fn samples(&self) -> &SampleColumns {
         self.samples.get_or_derive(|| self.slices_of_self_time())
     }
 
-    /// Decodes the samples, or works them out from the calls, at the budget's expense. Later reads are free.
+    /// Decodes the samples, or works them out from the calls, at the budget's expense. Later reads are free. A packed
+    /// thread is only charged for.
     pub fn prepare_samples(&self, budget: &Budget) -> Result<(), Overrun> {
         const STEPS_FOR_A_SLICE: usize = 4;
         match &self.timing {
+            Timing::OfCalls(self_time) if self.packed.is_some() => {
+                budget.announce(STEPS_FOR_A_SLICE * self_time.slice_count)
+            }
             Timing::OfCalls(self_time) if !self.samples.is_decoded() => {
                 self.prepare_calls(budget)?;
                 budget.announce(STEPS_FOR_A_SLICE * self_time.slice_count)?;
@@ -96,7 +149,12 @@ impl Series {
 
     /// Decodes a traced thread's calls at the budget's expense.
     pub fn prepare_calls(&self, budget: &Budget) -> Result<(), Overrun> {
-        if let Track::Traced { calls } = &self.track { calls.decoded(budget).map(drop) } else { Ok(()) }
+        const STEPS_TO_UNPACK_A_CALL: usize = 4;
+        match (&self.track, &self.packed) {
+            (_, Some(packed)) => budget.announce(STEPS_TO_UNPACK_A_CALL * packed.count),
+            (Track::Traced { calls }, None) => calls.decoded(budget).map(drop),
+            _ => Ok(()),
+        }
     }
 
     #[cold]
@@ -216,7 +274,16 @@ impl Series {
 
     /// The recorded calls. The slice is empty unless the series is a traced thread.
     pub fn calls(&self) -> &[Call] {
-        if let Track::Traced { calls } = &self.track { &calls.0 } else { &[] }
+        match (&self.track, &self.packed) {
+            (Track::Traced { calls }, Some(packed)) => &calls.get_or_derive(|| packed.calls()).0,
+            (Track::Traced { calls }, None) => &calls.0,
+            _ => &[],
+        }
+    }
+
+    /// The memory of the calls, as they are kept.
+    pub fn call_bytes(&self) -> usize {
+        self.packed().map_or_else(|| size_of_val(self.calls()), PackedCalls::bytes)
     }
 
     #[inline]
@@ -293,9 +360,18 @@ impl Series {
         if let Track::Idle(device) = &mut self.track {
             device.memory.iter_mut().for_each(|reading| shift(&mut reading.time));
         }
-        for call in self.track.calls_mut() {
-            shift(&mut call.start);
-            shift(&mut call.end);
+        match self.calls_mut() {
+            CallsMut::Each(calls) => calls.iter_mut().flat_map(|call| [&mut call.start, &mut call.end]).for_each(shift),
+            CallsMut::Packed(packed) => packed.shift = packed.shift.saturating_add(nanoseconds),
+        }
+    }
+
+    /// Visits the arguments of every call and activity.
+    pub fn each_arguments(&mut self, mut visit: impl FnMut(&mut ArgumentsId)) {
+        self.track.activities_mut().iter_mut().for_each(|activity| visit(&mut activity.arguments));
+        match self.calls_mut() {
+            CallsMut::Each(calls) => calls.iter_mut().for_each(|call| visit(&mut call.arguments)),
+            CallsMut::Packed(packed) => packed.arguments.iter_mut().for_each(visit),
         }
     }
 
@@ -305,10 +381,12 @@ impl Series {
             SamplesMut::Stored(samples) => samples.stacks.iter_mut().for_each(&mut visit),
             SamplesMut::OfCalls(self_time) => self_time.restacked.iter_mut().for_each(&mut visit),
         }
-        match &mut self.track {
-            Track::Traced { calls } => calls.0.iter_mut().for_each(|call| visit(&mut call.stack)),
-            Track::CallGraph { call_counts } => call_counts.iter_mut().for_each(|calls| visit(&mut calls.stack)),
-            _ => {}
+        if let Track::CallGraph { call_counts } = &mut self.track {
+            call_counts.iter_mut().for_each(|calls| visit(&mut calls.stack));
+        }
+        match self.calls_mut() {
+            CallsMut::Each(calls) => calls.iter_mut().for_each(|call| visit(&mut call.stack)),
+            CallsMut::Packed(packed) => packed.stacks.iter_mut().for_each(visit),
         }
     }
 
@@ -352,18 +430,20 @@ impl Series {
     }
 
     pub fn bytes(&self) -> usize {
+        let fixed_bytes = size_of::<Self>() + size_of_val(&*self.labels) + size_of_val(&*self.columns);
+        if let Some(packed) = &self.packed {
+            return fixed_bytes + packed.bytes();
+        }
         let value_columns = self.columns.iter().filter(|(_, column)| matches!(column, Column::Values(_))).count();
         let time_bytes = match &self.timing {
             Timing::OfCalls(self_time) => self_time.slice_count * size_of::<TimeRange>(),
             _ => size_of_val(self.starts()) + size_of_val(self.durations()),
         };
-        size_of::<Self>()
+        fixed_bytes
             + self.sample_count() * (size_of::<StackId>() + value_columns * size_of::<f64>())
             + time_bytes
             + size_of_val(&*self.sample_labels)
             + self.track.bytes()
-            + size_of_val(&*self.labels)
-            + size_of_val(&*self.columns)
     }
 }
 

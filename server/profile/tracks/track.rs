@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::device::{Device, DeviceActivity, IdleCause, Spread};
-use super::events::{Call, Calls};
+use super::events::Calls;
 use crate::profile::{Section, SeriesId, StackId};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -61,10 +61,6 @@ impl Track {
                 visit(thread);
             }
         }
-    }
-
-    pub fn calls_mut(&mut self) -> &mut [Call] {
-        if let Self::Traced { calls } = self { &mut calls.0 } else { &mut [] }
     }
 
     pub fn activities_mut(&mut self) -> &mut [DeviceActivity] {

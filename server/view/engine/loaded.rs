@@ -33,8 +33,8 @@ const CACHED_WEIGHTS: usize = 6;
 const CACHED_MASKS: usize = 64;
 const CACHED_TABLES: usize = 8;
 const CACHED_SUMS: usize = 2;
-/// `alignments`, `steps` and `derived_labels`.
-const SIZED_CACHES: u64 = 3;
+/// `alignments`, `steps`, `derived_labels` and `overviews`.
+const SIZED_CACHES: u64 = 4;
 
 /// Tells loaded profiles apart, so that what was worked out for a comparison is used only with the same base.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -88,6 +88,8 @@ pub struct LoadedProfile {
     pub(super) sums: Cache<SumsKey, Arc<Vec<FrameSum>>>,
     steps: SizedCache<Option<String>, Steps>,
     derived_labels: SizedCache<Option<String>, LabelIndex>,
+    /// The overviews of a large job as JSON, by all that each depends on.
+    pub overviews: SizedCache<String, Vec<u8>>,
     labels: OnceLock<Arc<LabelIndex>>,
     categories: OnceLock<Categories>,
     places: OnceLock<PlaceIndex>,
@@ -98,7 +100,7 @@ pub struct LoadedProfile {
 
 #[derive(Default)]
 struct SeriesIndexes {
-    events: OnceLock<EventIndex>,
+    events: OnceLock<Arc<EventIndex>>,
     /// For a device's idle time.
     device_sets: OnceLock<Arc<DeviceSets>>,
 }
@@ -142,6 +144,7 @@ impl LoadedProfile {
             sums: Cache::new(CACHED_SUMS),
             steps: SizedCache::new(sized_cache_bytes(footprint.total)),
             derived_labels: SizedCache::new(sized_cache_bytes(footprint.total)),
+            overviews: SizedCache::new(sized_cache_bytes(footprint.total)),
             labels: OnceLock::new(),
             categories: OnceLock::new(),
             places: OnceLock::new(),
@@ -228,10 +231,13 @@ impl LoadedProfile {
         self.renamed_keys.get(&key).copied().unwrap_or(key)
     }
 
-    pub(super) fn event_index(&self, id: SeriesId) -> &EventIndex {
-        self.by_series[id.index()]
-            .events
-            .get_or_init(|| EventIndex::new(&self.profile, &self.profile.series[id.index()]))
+    /// A packed thread's index is not kept, since it is as large as the thread.
+    pub(super) fn event_index(&self, id: SeriesId) -> Arc<EventIndex> {
+        let make = || Arc::new(EventIndex::new(&self.profile, &self.profile.unpacked(id)));
+        match self.profile.series[id.index()].packed() {
+            Some(_) => make(),
+            None => self.by_series[id.index()].events.get_or_init(make).clone(),
+        }
     }
 
     /// `id` is the series of the device's idle time.
@@ -267,13 +273,14 @@ fn index_bytes(profile: &Profile, total: u64) -> u64 {
     // `frame_magnitudes`, the frames by key, and the two lists of `former_keys`.
     const BYTES_PER_FRAME: usize = 4 * size_of::<FrameId>();
     let of_series = |series: &Series| {
-        let event_count = series.calls().len() + series.activities().len();
+        let event_count = if series.packed().is_some() { 0 } else { series.calls().len() + series.activities().len() };
         let of_device = series.device().map_or(0, |device| DeviceSets::max_bytes(profile, device));
         size_of::<SeriesIndexes>() + event_count * size_of::<FrameId>() + of_device
     };
     let by_rows = profile.series.iter().map(of_series).sum::<usize>()
         + profile.frames.len() * BYTES_PER_FRAME
         + profile.stacks.len()
+        + profile.room_for_unpacked_threads()
         + LabelIndex::max_bytes(profile);
     (size_of::<LoadedProfile>() + by_rows) as u64 + SIZED_CACHES * sized_cache_bytes(total)
 }

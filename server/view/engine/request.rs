@@ -124,7 +124,7 @@ impl Request {
             keys.chain(self.derived_keys().map(|key| -> &str { key }))
         };
         let asked: BTreeSet<&String> =
-            self.params.groups.iter().chain(self.params.labels.iter().map(|(key, _)| key)).collect();
+            self.params.groups.iter().chain(self.params.all_labels().map(|(key, _)| key)).collect();
         for key in asked {
             self.budget.check()?;
             if !known().any(|known| known == key) {

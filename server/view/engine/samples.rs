@@ -48,7 +48,7 @@ impl<'a> ViewedProfile<'a> {
                 let function_count = main.profile.functions.len() + base.profile.functions.len();
                 request.budget.announce(STEPS_TO_ALIGN_A_FUNCTION * function_count)?;
                 let labels = align_labels((&main.profile, main.labels()), (&base.profile, base.labels()));
-                Ok(Alignment::new(&main.profile, &base.profile, labels))
+                Ok::<_, Overrun>(Alignment::new(&main.profile, &base.profile, labels))
             })
         };
         let alignment = request.base.as_ref().map(align_with).transpose()?.unwrap_or_default();
@@ -107,7 +107,7 @@ impl<'a> ViewedProfile<'a> {
             profile,
             label_index: &self.labels,
             metric,
-            labels: self.choose_labels(request.params.labels.iter()),
+            labels: self.choose_labels(self.chosen_labels()),
             // A metric that has no times at all is shown whole, with a warning.
             range: if is_timed(profile, metric) { request.params.range() } else { None },
             dropped: dropped_stacks(&profile.stacks, tests, &request.budget)?,
@@ -122,6 +122,15 @@ impl<'a> ViewedProfile<'a> {
             (Unit::Count, Some(stated)) => Unit::parse(CountUnit::NAMES[stated as usize]),
             (unit, _) => (unit, 1.0),
         }
+    }
+
+    pub fn chosen_labels(&self) -> impl Iterator<Item = &'a (String, String)> + use<'a> {
+        self.request.params.labels_of(self.id == SideId::Base)
+    }
+
+    /// The values that the view chooses of a key, on this side.
+    pub fn label_values<'k>(&self, key: &'k str) -> impl Iterator<Item = &'a str> + use<'a, 'k> {
+        self.chosen_labels().filter(move |(chosen_key, _)| chosen_key == key).map(|(_, value)| value.as_str())
     }
 
     /// The other profile of a comparison.
@@ -274,7 +283,7 @@ impl<'a> Side<'a> {
 
         let with_stack_tests = presets.iter().zip(&masks).filter(|(_, mask)| !mask.stack_tests.is_empty());
         let stack_filters: Vec<_> = with_stack_tests.map(|(preset, _)| viewed.mask_key(preset)).collect();
-        let reads_labels = !params.labels.is_empty() || !params.groups.is_empty();
+        let reads_labels = params.all_labels().next().is_some() || !params.groups.is_empty();
         let aligned_with = if reads_labels { viewed.counterpart() } else { None };
         let ((unit, factor), recorded) = (viewed.unit_of(metric), &viewed.profile.metrics[metric.index()]);
         let shown_metric = Metric { name: recorded.name.clone(), unit, total: recorded.total * factor };
@@ -283,7 +292,8 @@ impl<'a> Side<'a> {
             None => shown_metric.total,
         };
         let chosen = params.fingerprint(ParameterSet::of(&[Stage::Selection, Stage::Groups], &[]));
-        let key = format!("{:?}", (metric, factor, chosen, aligned_with, stack_filters));
+        let has_base_labels = viewed.id == SideId::Base && !params.base_labels.is_empty();
+        let key = format!("{:?}", (metric, factor, chosen, has_base_labels, aligned_with, stack_filters));
         let weights = cached(&loaded.weights, key.clone(), || {
             let selection = viewed.select(metric, masks.iter().flat_map(|mask| &mask.stack_tests))?;
             if params.groups.is_empty() {

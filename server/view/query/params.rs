@@ -102,6 +102,7 @@ parameters! {
     "search" => search: String = TRIMMED_TEXT, Report, "Text to highlight";
     "focus" => focus: Vec<Key> = CALL_PATH, Paths, "The zoomed call path: frame keys joined by dots. A command also takes names joined by semicolons";
     "label" => labels: Vec<(String, String)> = LABELS, Selection, "KEY=VALUE: only samples with this label";
+    "base_label" => base_labels: Vec<(String, String)> = LABELS, Selection, "KEY=VALUE: the base's value of a key, in place of `label`'s. Without `base`, the profile is its own base";
     "group" => groups: Vec<String> = DISTINCT_TEXTS, Groups, "A label key whose values become the first row of frames";
     "steps" => steps: Option<String> = TEXT, Selection, "The name of a repeated range whose calls are the steps, in place of the recorder's";
     "from" => from: Option<i64> = TIME, Selection, "Start of the time range, in nanoseconds from the profile's start";
@@ -219,19 +220,25 @@ impl Params {
         if self.by == RowKind::Function { self.graph_rows() } else { self.by }
     }
 
-    /// The values that the `label` parameters choose for a key.
-    pub fn label_values(&self, key: &str) -> impl Iterator<Item = &str> {
-        self.labels.iter().filter(move |(chosen_key, _)| chosen_key == key).map(|(_, value)| value.as_str())
+    /// The labels that choose the samples of the main profile, or those of the base.
+    pub fn labels_of(&self, is_base: bool) -> impl Iterator<Item = &(String, String)> {
+        let replacing = if is_base { &self.base_labels[..] } else { &[] };
+        self.labels.iter().filter(move |(key, _)| replacing.iter().all(|(other, _)| other != key)).chain(replacing)
+    }
+
+    /// The labels of either side.
+    pub fn all_labels(&self) -> impl Iterator<Item = &(String, String)> {
+        self.labels.iter().chain(&self.base_labels)
     }
 
     /// Whether the view chooses or groups samples by a label that it has to work out.
     pub fn reads_derived_labels(&self) -> bool {
-        let mut keys = self.groups.iter().chain(self.labels.iter().map(|(key, _)| key));
+        let mut keys = self.groups.iter().chain(self.all_labels().map(|(key, _)| key));
         keys.any(|key| [STEP, PHASE, CATEGORY].contains(&key.as_str()))
     }
 
     pub fn chooses_steps(&self) -> bool {
-        self.labels.iter().any(|(key, _)| key == STEP || key == PHASE)
+        self.all_labels().any(|(key, _)| key == STEP || key == PHASE)
     }
 
     pub fn range(&self) -> Option<TimeRange> {

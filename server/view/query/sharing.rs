@@ -31,7 +31,7 @@ impl Sharing {
     }
 
     fn used_keys(&self) -> impl Iterator<Item = &String> {
-        self.view.groups.iter().chain(self.view.labels.iter().map(|(key, _)| key))
+        self.view.groups.iter().chain(self.view.all_labels().map(|(key, _)| key))
     }
 
     /// Two sharings with equal fingerprints give the same profile, and translate parameters alike.
@@ -59,7 +59,7 @@ impl Sharing {
             match name.as_str() {
                 "filter" => *value = value.parse().map_or(value.clone(), |filter| public_filter(&filter).text),
                 "search" | "steps" => *value = public_text(value).into(),
-                "label" => *value = self.translate_label(value).unwrap_or(value.clone()),
+                "label" | "base_label" => *value = self.translate_label(value).unwrap_or(value.clone()),
                 _ => {}
             }
         }
@@ -68,7 +68,8 @@ impl Sharing {
     /// Of a private label, only the values in the shared view are translated, or else a reader could try out others.
     fn translate_label(&self, pair: &str) -> Option<String> {
         let (key, value) = pair.split_once('=')?;
-        let is_known = !is_private_key(key) || self.view.label_values(key).any(|shared| shared == value);
+        let is_known =
+            !is_private_key(key) || self.view.all_labels().any(|shared| (&*shared.0, &*shared.1) == (key, value));
         Some(format!("{key}={}", self.shown_value(key, value).filter(|_| is_known)?))
     }
 }

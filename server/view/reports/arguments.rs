@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::Report;
-use crate::profile::{ArgumentsId, StackId, TimeRange};
+use crate::profile::{ArgumentsId, SeriesId, StackId, TimeRange};
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::query::arguments::of_block;
 use crate::view::{Request, ViewError};
@@ -50,6 +50,7 @@ pub fn arguments(request: &Request, track: usize, block: &TimeRange) -> Result<B
     let mut found: Vec<(Subject, ArgumentsId)> = Vec::new();
     if let Some(series) = profile.recorded_series().get(track) {
         series.prepare_calls(budget)?;
+        let series = profile.unpacked(SeriesId::at(track));
         budget.spend(series.calls().len() + series.activities().len())?;
         let calls = series.calls().iter().filter(|call| (call.start..call.end) == *block);
         found.extend(calls.map(|call| (innermost(call.stack), call.arguments)));

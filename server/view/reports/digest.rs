@@ -179,7 +179,9 @@ impl Printable for Digest {
             parts.extend(self.heaviest.text(options)?);
             parts.extend(self.path_table().map(Part::Table));
         }
-        let is_told = |(own, heavy): (&FunctionRow, &FunctionRow)| (&own.frame.name, own.self_weight) == (&heavy.frame.name, heavy.self_weight);
+        let is_told = |(own, heavy): (&FunctionRow, &FunctionRow)| {
+            (&own.frame.name, own.self_weight) == (&heavy.frame.name, heavy.self_weight)
+        };
         if !self.own_lines.rows.iter().zip(&self.heaviest.rows).all(is_told) && !is_of_devices {
             let heading = "Your own code, with the libraries that it calls".into();
             let table = self

@@ -2,6 +2,7 @@
 
 use super::operators::operators;
 use super::presets::effect;
+use super::utilization::FEW_DEVICES;
 use crate::profile::{Function, GPU_TIME, Kind, Origin};
 use crate::view::engine::samples::Samples;
 use crate::view::query::arguments::PageRequest;
@@ -66,7 +67,9 @@ pub fn first_view(request: &Request) -> Result<Pairs, ViewError> {
     if !is_device_time && recursion_share(&samples) >= MUCH_RECURSION {
         view.push(("collapse", "true".into()));
     }
-    if replays_graphs && is_mostly_flat(&samples) {
+    if profile.device_count() > FEW_DEVICES {
+        view.push(("tab", "overview".into()));
+    } else if replays_graphs && is_mostly_flat(&samples) {
         view.push(("group", CATEGORY.into()));
     } else if is_device_time && !has_ranges && !has_python && is_row_of_slivers(&samples) {
         view.push(("tab", "kernels".into()));

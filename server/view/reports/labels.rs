@@ -82,7 +82,7 @@ fn totals_by_label(
     let mut totals: HashMap<StringId, HashMap<StringId, f64>> = HashMap::default();
     for set in selection.label_index.sets.iter().filter(|set| set.series(profile).column(selection.metric).is_some()) {
         selection.spend_on(set, budget)?;
-        let weight = selection.samples(set).fold(0.0, |sum, sample| sum + sample.weight);
+        let weight = selection.weights(set).fold(0.0, |sum, (_, weight)| sum + weight);
         let unmet = selection.labels.unmet(profile, set);
         for label in set.labels(profile) {
             // The values chosen for this label's own key are ignored. With `thread=a`, the thread `b` still shows the

@@ -90,7 +90,7 @@ impl Summary {
 /// Whether the labels and the time range leave the base without samples. Stack filters are ignored: if a filter picks a
 /// kernel that only the main profile has, the comparison rightly shows that the kernel is new.
 fn is_base_empty(samples: &Samples) -> Result<bool, Overrun> {
-    let is_narrowed = samples.params.range().is_some() || !samples.params.labels.is_empty();
+    let is_narrowed = samples.params.range().is_some() || samples.params.all_labels().next().is_some();
     let Some(base) = samples.base.as_ref().filter(|base| is_narrowed && base.weights.magnitude()[0] == 0.0) else {
         return Ok(false);
     };
@@ -138,7 +138,7 @@ fn about_unmatched_filters(samples: &Samples) -> impl Iterator<Item = String> {
 }
 
 fn about_unmatched_labels(samples: &Samples) -> impl Iterator<Item = String> {
-    samples.params.labels.iter().filter_map(|label @ (key, value)| {
+    samples.params.all_labels().filter_map(|label @ (key, value)| {
         let is_in = |side: &Side| side.viewed.choose_labels([label].into_iter()).chosen().next().is_some();
         (!samples.sides().any(is_in)).then(|| format!("No sample has the label {key}={value}."))
     })
@@ -173,7 +173,7 @@ fn about_the_base(samples: &Samples, base: &Side) -> Result<Vec<String>, Overrun
         && params.range().is_some_and(|range| range.end.min(main.profile().duration) > base_duration);
     let base_end = Amount(base_duration as f64).readable(Unit::Nanoseconds);
     if is_base_empty(samples)? {
-        let reason = match (params.labels.is_empty(), params.range()) {
+        let reason = match (params.all_labels().next().is_none(), params.range()) {
             (_, Some(range)) if outlasts_base && range.start >= base_duration => {
                 format!("ends at {base_end}, before the time range")
             }
@@ -185,7 +185,7 @@ fn about_the_base(samples: &Samples, base: &Side) -> Result<Vec<String>, Overrun
     } else if outlasts_base {
         warnings.push(format!("The base ends at {base_end}, so it covers only a part of the time range."));
     }
-    let mut stand_ins: Vec<String> = (base.viewed.choose_labels(params.labels.iter()).chosen())
+    let mut stand_ins: Vec<String> = (base.viewed.choose_labels(base.viewed.chosen_labels()).chosen())
         .filter(|&label| base.viewed.shown_value(label) != base.viewed.label_text(label.value))
         .map(|label| {
             let [key, value] = [label.key, label.value].map(|text| base.viewed.label_text(text));

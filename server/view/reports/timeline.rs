@@ -111,7 +111,7 @@ pub fn timeline(request: &Request, width: usize) -> Result<Timeline, ViewError> 
         to: range.end,
         frame: frames.selected_key(),
         search: Search::new(&frames, &listed)?,
-        categories: has_categories.then(|| categories(&frames, &listed, &range)).transpose()?,
+        categories: has_categories.then(|| categories(&frames, &listed, &tracks, &range)).transpose()?,
         frames: describe_all(&frames, listed)?,
         tracks,
         annotations,
@@ -176,9 +176,10 @@ impl<'a> ChosenTracks<'a> {
             feeding.extend(activities.iter().filter_map(|activity| Some(activity.launch?.series.index())));
         }
         let draw_track = |sets: &Vec<&LabelSet>| {
-            let (id, series) = (sets[0].series, sets[0].series(profile));
+            let id = sets[0].series;
+            sets[0].series(profile).prepare_calls(samples.budget)?;
+            let series = &*profile.unpacked(id);
             let is_device = series.is_on_device();
-            series.prepare_calls(samples.budget)?;
             if !series.is_traced() || !self.selection.dropped.is_clear() {
                 series.prepare_samples(samples.budget)?;
             }
@@ -234,12 +235,13 @@ fn launch_times(selection: &Selection, sets: &[&LabelSet]) -> HashMap<SeriesId, 
 fn categories(
     frames: &DisplayFrames,
     listed: &[DisplayId],
+    tracks: &[Track],
     range: &TimeRange,
 ) -> Result<Vec<Option<Category>>, Overrun> {
     let (side, budget) = (&frames.samples.main, frames.samples.budget);
     let (categories, mut times) =
         (side.viewed.loaded.categories(budget)?, HashMap::<(DisplayId, Category), i64>::default());
-    for series in side.profile().series.iter().filter(|series| series.is_on_device() && series.is_timed()) {
+    for series in tracks.iter().filter(|track| track.is_device).map(|track| &side.profile().series[track.id as usize]) {
         let rows = series.rows(Some(range));
         budget.spend(4 * rows.len())?;
         for row in rows {

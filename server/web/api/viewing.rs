@@ -72,7 +72,7 @@ impl App {
                 caller.may_view(id)?;
                 Some(self.store.load_base(id, &main).await?)
             }
-            None => None,
+            None => (!params.base_labels.is_empty()).then(|| main.clone()),
         };
         Ok(Request { base, catalog, limits: self.options.limits, ..Request::plain(main, params) })
     }

@@ -54,6 +54,7 @@ struct Boot {
     has_kernels: bool,
     /// Whether any device work has times, so that there is an overview.
     has_devices: bool,
+    is_large_job: bool,
     has_shapes: bool,
     builds: Vec<Build>,
     has_files: bool,
@@ -232,6 +233,7 @@ async fn prepare(
         may_change: layout.may_change,
         has_kernels,
         has_devices: main.profile.has_devices(),
+        is_large_job: main.profile.device_count() > crate::view::reports::utilization::FEW_DEVICES,
         has_shapes,
         builds,
         has_files,

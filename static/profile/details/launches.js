@@ -96,5 +96,5 @@ export function showLaunches(selected) {
   row = selected;
   if (!filter || boot.form === "file") return loader.reset();
   const shape = isKernel(selected) ? { detail: "verbose", limit: 0 } : { detail: "basic", limit: MAX_KERNELS };
-  loader.load(apiPath("kernels", FRAME_STAGES, { filter, base: null, lines: null, ...shape }));
+  loader.load(apiPath("kernels", FRAME_STAGES, { filter, base: null, base_label: null, lines: null, ...shape }));
 }

@@ -80,11 +80,21 @@ export function startCompare() {
   const swap = button("Swap", () => {
     const swapped = new URLSearchParams(view);
     swapped.set("base", boot.profile.id);
+    const keys = view.getAll("base_label").map((label) => label.split("=")[0]);
+    for (const [from, to] of [
+      ["label", "base_label"],
+      ["base_label", "label"],
+    ])
+      for (const label of view.getAll(from).filter((label) => keys.includes(label.split("=")[0]))) {
+        swapped.delete(from, label);
+        swapped.append(to, label);
+      }
     location.assign(`${root}/p/${view.get("base")}?${toQueryString(swapped)}`);
   });
+  const baseLabels = el("span");
   const baseLoader = new Loader((/** @type {Profile} */ profile) => (name.textContent = profile.name));
   startComparisonBar({
-    base: el("span", {}, "Compared with ", name),
+    base: el("span", {}, "Compared with ", baseLabels, name),
     scale: parameterSelect("Scale", "normalize", { "": "Absolute", true: "Base scaled to same total" }),
     buttons: el("span", "row nowrap", !boot.bearer && swap, stop),
   });
@@ -93,6 +103,8 @@ export function startCompare() {
   document.querySelector("#compare")?.addEventListener("click", chooseBase);
   document.querySelector("#choose-base")?.addEventListener("click", () => chooseFiles(uploadBase, false));
   onChangeAtRest(() => {
+    const labels = view.getAll("base_label").map((label) => label.replace("=", " "));
+    baseLabels.textContent = labels.length ? `${labels.join(", ")} of ` : "";
     if (view.has("base")) baseLoader.load(typed(`/profiles/${view.get("base")}?detail=basic`));
     else baseLoader.reset();
   });

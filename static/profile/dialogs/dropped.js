@@ -76,5 +76,7 @@ function whyUnchanged({ name, build_id: id, has_names: hasNames, has_lines: hasL
 
 export function startDropped() {
   if (boot.may_change)
-    onDrop("Drop source files, source maps, binaries, or another profile", (...dropped) => attempt(() => receive(...dropped)));
+    onDrop("Drop source files, source maps, binaries, or another profile", (...dropped) =>
+      attempt(() => receive(...dropped)),
+    );
 }

@@ -1,6 +1,6 @@
 // A row for each device, and the figures of all devices together.
 
-import { el, svg, term } from "../../common/dom.js";
+import { button, el, svg, term } from "../../common/dom.js";
 import { changeLabel, formatAmount, formatPercent } from "../../common/format.js";
 import { toggledValues, view } from "../state/view.js";
 import { boot } from "../state/boot.js";
@@ -17,11 +17,14 @@ import {
   time,
   viewLink,
 } from "./parts.js";
+import { comparisonLinks } from "./ranks.js";
 
 /** @import {Device, Overview, Run} from "../../common/types.js" */
 
 /** With more devices than this, the rows are thin. */
 export const MAX_ROOMY_ROWS = 8;
+/** A longer table starts with this many rows. */
+const FIRST_ROWS = 16;
 
 /**
  * What the device does over time. All devices' strips have the same axis.
@@ -63,18 +66,32 @@ function nameCell(device, name, all) {
   return link;
 }
 
-/** @param {Overview} overview */
-function deviceRows(overview) {
-  const { devices, base, straggler_device: straggler } = overview;
+/**
+ * The straggler and the outliers come first in a long table.
+ * @param {Overview} overview
+ * @param {number} [count] how many rows to show
+ */
+function deviceRows(overview, count = FIRST_ROWS) {
+  const { devices, base, straggler_device: straggler, outliers, median_rank: medianRank } = overview;
+  const key = /** @type {"rank" | "source" | "device" | "host"} */ (medianRank?.split("=")[0] ?? "rank");
+  const labelOf = (/** @type {Device} */ device) => `${key}=${device[key]}`;
+  const outlierPlace = (/** @type {Device} */ device) => outliers.findIndex(({ label }) => label === labelOf(device));
+  const urgency = (/** @type {number} */ index) => {
+    const place = outlierPlace(devices[index]);
+    return index === straggler ? -1 : place < 0 ? outliers.length : place;
+  };
+  const order = [...devices.keys()].sort((a, b) => (devices.length > MAX_ROOMY_ROWS ? urgency(a) - urgency(b) : 0));
+  const canCompare = medianRank !== null && devices.length > 1 && !base && boot.form !== "file";
   const names = deviceNames(devices);
   const longest = Math.max(1, ...[...devices, ...(base?.devices ?? [])].map(({ span }) => span));
   const hasWaits = devices.some((device) => device.collective_wait > 0);
   const hasMemory = devices.length > 1 && devices.some((device) => device.peak_memory !== null);
-  const rows = devices.map((device, index) => {
+  const rows = order.slice(0, count).map((index) => {
+    const device = devices[index];
     const before = base?.devices.length === devices.length && base.devices[index];
-    const isStraggler = index === straggler;
+    const tag = index === straggler ? "straggler" : outlierPlace(device) >= 0 && "outlier";
     return [
-      el("span", "row nowrap", nameCell(device, names[index], devices), isStraggler && el("span", "tag", "straggler")),
+      el("span", "row nowrap", nameCell(device, names[index], devices), tag && el("span", "tag", tag)),
       el("span", "bars", splitBar(device, longest), before && el("span", "before", splitBar(before, longest))),
       strip(device, overview),
       before ? `${busyShare([before])} → ${busyShare([device])}` : busyShare([device]),
@@ -82,6 +99,7 @@ function deviceRows(overview) {
       time(device.collective_wait),
       time(device.straggler_wait),
       device.peak_memory === null ? "–" : formatAmount(device.peak_memory, "bytes"),
+      canCompare && (labelOf(device) === medianRank ? "The median" : comparisonLinks(labelOf(device), medianRank)),
     ];
   });
   const barTitle = base?.devices.length === devices.length ? "Time by cause, with the base below" : "Time by cause";
@@ -94,9 +112,12 @@ function deviceRows(overview) {
     hasWaits && "#Waits for other ranks",
     devices.some((device) => device.straggler_wait > 0) && "#For the straggler, exposed",
     hasMemory && "#Peak memory",
+    canCompare && "Against the median rank",
   ];
   const rowsTable = table(titles, rows);
   rowsTable.classList.add("devices", devices.length > MAX_ROOMY_ROWS ? "thin" : "roomy");
+  const showAll = () => rowsTable.replaceWith(deviceRows(overview, devices.length));
+  if (devices.length > count) rowsTable.append(button(`Show all ${devices.length}`, showAll, "quiet small"));
   return rowsTable;
 }
 

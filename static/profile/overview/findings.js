@@ -9,8 +9,8 @@ import { freshStart, section, time, viewLink } from "./parts.js";
  * @import {Changes} from "../state/view.js"
  */
 
-/** @param {Finding} finding */
-function changesFor(finding) {
+/** @param {{view: string}} finding */
+export function changesFor(finding) {
   const params = new URLSearchParams(finding.view);
   /** @type {Changes} */
   const changes = { ...freshStart(), metric: null, filter: null, label: null, group: null, lines: null };

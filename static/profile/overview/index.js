@@ -10,6 +10,7 @@ import { categoriesSection } from "./categories.js";
 import { MAX_ROOMY_ROWS, devicesSection } from "./devices.js";
 import { findingsSection } from "./findings.js";
 import { busyShare, lowComputeShare, sumOf, viewLink } from "./parts.js";
+import { ranksSection } from "./ranks.js";
 import { stepsSection } from "./steps.js";
 import { collectivesSection, gapsSection } from "./waits.js";
 
@@ -43,7 +44,12 @@ function overviewTab() {
     const hasTime = sumOf(latest.devices, "span") > 0;
     const sections = hasTime ? [devicesSection(latest), findingsSection(latest.findings)] : [];
     // Many devices would push the findings out of sight.
-    fill(top, ...(latest.devices.length > MAX_ROOMY_ROWS ? sections.reverse() : sections), categoriesSection(latest));
+    fill(
+      top,
+      hasTime && ranksSection(latest),
+      ...(latest.devices.length > MAX_ROOMY_ROWS ? sections.reverse() : sections),
+      categoriesSection(latest),
+    );
     fill(bottom, collectivesSection(latest), gapsSection(latest));
     empty.setMessage(!hasTime && !hasChosenSteps() && "No device has work in this view.");
   };

@@ -14,8 +14,13 @@ import { setPane } from "./panes.js";
 const NUMBERED_KEYS = ["step", "rank"];
 /** A long list starts with this many values, so that the keys below it stay in sight. */
 const FIRST_VALUES = 8;
+/** A list shows at most this many, and a longer one can be searched. */
+const MAX_LISTED = 100;
+const MAX_LOADED = 4096;
 /** @type {Set<string>} */
 const keysShownWhole = new Set();
+/** @type {Map<string, string>} what is typed into each key's box */
+const searches = new Map();
 
 /** @type {Summary & {labels: Label[]} | null} */
 let reply = null;
@@ -26,16 +31,16 @@ const isOpenByKey = new Map();
 const chosenValues = (key) =>
   view.getAll("label").flatMap((label) => (label.startsWith(`${key}=`) ? [label.slice(key.length + 1)] : []));
 
-/**
- * @param {Label} label
- * @param {number} index
- */
-function section({ key, count, values }, index) {
+/** @param {Label} label */
+function listItems({ key, count, values }) {
   const unlisted = chosenValues(key).filter((value) => !values.some((known) => known.value === value));
+  const search = searches.get(key)?.trim().toLowerCase() ?? "";
   const inOrder = NUMBERED_KEYS.includes(key) ? values.toSorted((a, b) => Number(a.value) - Number(b.value)) : values;
-  const isCut = inOrder.length > FIRST_VALUES + 2 && !keysShownWhole.has(key);
-  const listed = inOrder.filter(({ value }, at) => !isCut || at < FIRST_VALUES || view.has("label", `${key}=${value}`));
-  const showAll = () => {
+  const found = inOrder.filter(({ value }) => value.toLowerCase().includes(search));
+  const isCut = found.length > FIRST_VALUES + 2 && !keysShownWhole.has(key);
+  const first = new Set(found.slice(0, isCut ? FIRST_VALUES : MAX_LISTED));
+  const listed = inOrder.filter((item) => first.has(item) || view.has("label", `${key}=${item.value}`));
+  const showMore = () => {
     keysShownWhole.add(key);
     draw();
   };
@@ -46,18 +51,35 @@ function section({ key, count, values }, index) {
       changeView({ label: toggledValues("label", id, isOn) }),
     );
   });
+  const more = found.length - first.size + count - values.length;
+  const rest = isCut
+    ? el("li", {}, button(`Show ${Math.min(found.length, MAX_LISTED) - first.size} more`, showMore, "quiet small"))
+    : more > 0 && el("li", "muted", `and ${more} more; type to narrow`);
+  return [...items, rest];
+}
+
+/**
+ * @param {Label} label
+ * @param {number} index
+ */
+function section(label, index) {
+  const [{ key, count }, list] = [label, el("ul", "choices", ...listItems(label))];
+  const oninput = () => {
+    searches.set(key, search.value);
+    fill(list, ...listItems(label));
+  };
+  const [name, value] = [`Find a ${key}`, searches.get(key) ?? ""];
+  const search = el("input", { type: "search", name, placeholder: name, ariaLabel: name, value, oninput });
   const onchange = () => changeView({ group: toggledValues("group", key, group.checked), focus: null });
   const group = el("input", { type: "checkbox", name: `group ${key}`, checked: view.has("group", key), onchange });
   const open = isOpenByKey.get(key) ?? (index === 0 || group.checked || chosenValues(key).length > 0);
-  const rest = isCut
-    ? el("li", {}, button(`Show ${values.length - listed.length} more`, showAll, "quiet small"))
-    : count > values.length && el("li", "muted", `and ${count - values.length} lighter ones`);
   const details = el("details", { open, ontoggle: () => isOpenByKey.set(key, details.open) });
   fill(
     details,
     el("summary", {}, `${key} (${count})`),
     el("label", "check", group, `Group the ${tabKey() === "kernels" ? "kernels" : "graph"} by ${key}`),
-    el("ul", "choices", ...items, rest),
+    count > 2 * FIRST_VALUES && search,
+    list,
   );
   return details;
 }
@@ -77,6 +99,6 @@ export function startLabels() {
   onChangeAtRest(() => {
     draw();
     const hasNone = reply?.labels.length === 0 && boot.profile.metrics.length === 1;
-    if (!hasNone) loader.load(apiPath("labels", SAMPLE_STAGES, { detail: "basic" }));
+    if (!hasNone) loader.load(apiPath("labels", SAMPLE_STAGES, { detail: "basic", limit: MAX_LOADED }));
   });
 }

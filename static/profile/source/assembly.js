@@ -51,7 +51,9 @@ function rowsOfLine(instructions, line) {
 
 /** @param {SourceLine} line */
 async function loadRows({ line, key = "" }) {
-  const { assembly = [] } = await get(apiPath("source", SAMPLE_STAGES, { frame: key, assembly: "true", detail: "basic" }));
+  const { assembly = [] } = await get(
+    apiPath("source", SAMPLE_STAGES, { frame: key, assembly: "true", detail: "basic" }),
+  );
   const rows = assembly.flatMap(({ name, instructions }) => {
     const ofLine = rowsOfLine(instructions, line);
     const heading = instructionRow(["", "", "", el("span", "comment", `  in ${name}:`)]);

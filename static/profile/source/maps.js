@@ -36,13 +36,20 @@ async function takeApart(file) {
 /** @param {File[]} files */
 export async function openWithMaps(files) {
   const { id, name } = boot.profile;
-  const named = await findSources(files.map((file) => ({ path: file.name.slice(0, -".map".length), open: async () => file })), null);
+  const named = await findSources(
+    files.map((file) => ({ path: file.name.slice(0, -".map".length), open: async () => file })),
+    null,
+  );
   if (!named.length) throw new Error(`this profile has no script that ${files[0].name} is the map of`);
   const parts = await Promise.all(files.map(takeApart));
   const original = new File([await (await callApi(`/profiles/${id}/original`)).blob()], "profile");
   const archive = tarOf([...parts.map(({ map }) => map), original], `${name}, with its source map`);
   const mapped = await sendFile("profiles", archive, ({ text }) => toast(text, 60));
-  const sources = await findSources(parts.flatMap((part) => part.sources), null, mapped.id);
+  const sources = await findSources(
+    parts.flatMap((part) => part.sources),
+    null,
+    mapped.id,
+  );
   if (sources.length) await attachSources(sources, mapped.id);
   location.assign(`${root}/p/${mapped.id}`);
 }

@@ -21,6 +21,7 @@ import { openView } from "./view.js";
  * @property {boolean} is_closed whether the server requires signing in
  * @property {boolean} may_change whether this user may edit and delete profiles, links and presets
  * @property {boolean} has_kernels
+ * @property {boolean} [is_large_job] whether it has more than a few devices
  * @property {boolean} has_devices whether any device work has times, so that there is an overview
  * @property {boolean} has_shapes
  * @property {{name: string, build_id: string}[]} builds the binaries; an id is empty if the recording lacks it

@@ -42,6 +42,7 @@ let addressTimer = 0;
 function parsed(query) {
   const params = new URLSearchParams(query);
   params.delete("names", "2");
+  if (params.has("base_label") && !params.has("base")) params.set("base", setting.profileId);
   params.sort();
   return params;
 }
@@ -108,6 +109,7 @@ function viewWith(changes) {
   // A new `frame` ends the timeline's selection of a block, and a new `sort` starts in its normal direction.
   if ("frame" in changes && !("block" in changes)) next.delete("block");
   if ("sort" in changes && !("reverse" in changes)) next.delete("reverse");
+  if ("base" in changes && !("base_label" in changes)) next.delete("base_label");
   // The window and the call tree's row are within the zoomed frame.
   if ("focus" in changes) for (const name of ["window", "row"]) if (!(name in changes)) next.delete(name);
   next.sort();

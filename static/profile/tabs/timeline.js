@@ -12,11 +12,12 @@ import { copyName } from "../name.js";
 import { pan, timeRange, setImpliedRange, setRange, zoom } from "../state/range.js";
 import { showSummary } from "../state/summary.js";
 import { hideTooltip, showTooltip } from "../controls/tooltip.js";
-import { FRAME_STAGES, WHOLE_TIME, amendView, changeView, apiPath, view } from "../state/view.js";
+import { FRAME_STAGES, WHOLE_TIME, amendView, changeView, apiPath, tabKey, view } from "../state/view.js";
 import { boot } from "../state/boot.js";
 import { clearArguments, markerDetails, showArguments } from "./arguments.js";
 import { clearConnections, listConnections } from "./connections.js";
 import { EmptyState } from "./empty.js";
+import { FirstRanks } from "./first_ranks.js";
 
 /**
  * @import {Connection, Connections, Timeline, Track} from "../../common/types.js"
@@ -84,6 +85,7 @@ class TimelineTab {
   #chart = new Chart();
   #surface = this.#chart.surface;
   #empty = new EmptyState();
+  #firstRanks = new FirstRanks(() => tabKey() === "timeline" && this.update());
   #loader = new Loader((/** @type {Timeline} */ reply) => this.#showTimeline(reply));
   #connectionsLoader = new Loader((/** @type {Connections} */ reply) => this.#showConnections(reply));
   /** @type {string | null} the `block` parameter at the latest update */
@@ -97,7 +99,7 @@ class TimelineTab {
   #connectionToReveal = null;
 
   constructor() {
-    const caption = el("div", "caption", el("span", {}, HINT));
+    const caption = el("div", "caption", this.#firstRanks.element, el("span", {}, HINT));
     this.element = el("div", "tab", caption, this.#surface.element, markerDetails, this.#empty.element);
     this.#listenToPointer();
     this.#surface.canvas.onwheel = (event) => this.#onWheel(event);
@@ -106,11 +108,17 @@ class TimelineTab {
 
   path() {
     const width = Math.max(200, Math.min(10_000, this.#surface.width));
-    return apiPath("timeline", [...FRAME_STAGES, "search", "frame"], { width });
+    return apiPath("timeline", [...FRAME_STAGES, "search", "frame"], { width, label: this.#labels() });
+  }
+
+  #labels() {
+    return [...view.getAll("label"), ...this.#firstRanks.labels];
   }
 
   update() {
-    const shape = apiPath("timeline", [...FRAME_STAGES, "search"], WHOLE_TIME);
+    if (!this.#firstRanks.isKnown) return;
+    this.#firstRanks.draw();
+    const shape = apiPath("timeline", [...FRAME_STAGES, "search"], { ...WHOLE_TIME, label: this.#labels() });
     if (view.get("block") !== this.#lastBlockParam) this.#outline(null);
     this.#lastBlockParam = view.get("block");
     this.#chart.setColoring(view.get("color"));
@@ -153,6 +161,9 @@ class TimelineTab {
   /** @param {Timeline} reply */
   #showTimeline(reply) {
     const timeline = withAllTracks(reply);
+    const selectedTrack = view.get("block")?.split(":")[0];
+    if (selectedTrack && this.#firstRanks.labels.length && !timeline.tracks.some(({ id }) => `${id}` === selectedTrack))
+      return this.#firstRanks.showAll();
     const { from, to } = reply;
     const hasRange = view.has("from") || view.has("to");
     if (!hasRange || this.#isReshaped) setImpliedRange(!hasRange && from < to ? { from, to } : null);

@@ -23,7 +23,11 @@ fn is_first_line(line: &str) -> bool {
 }
 
 pub fn recognise(head: &Head) -> bool {
-    head.lines().take(100).skip_while(|line| !is_first_line(line)).nth(1).is_some_and(|line| line.get(1..2) == Some(" "))
+    head.lines()
+        .take(100)
+        .skip_while(|line| !is_first_line(line))
+        .nth(1)
+        .is_some_and(|line| line.get(1..2) == Some(" "))
 }
 
 struct Reader {

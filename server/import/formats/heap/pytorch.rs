@@ -57,7 +57,10 @@ impl KnownStacks {
             return builder.placeholder(ALLOCATED_BEFORE);
         }
         *self.stacks.entry(frames.id).or_insert_with(|| {
-            let all = frames.items().rev().map(|frame| *self.frames.entry(frame.id).or_insert_with(|| Call::new(frame, builder)));
+            let all = frames
+                .items()
+                .rev()
+                .map(|frame| *self.frames.entry(frame.id).or_insert_with(|| Call::new(frame, builder)));
             let all: Vec<Call> = all.collect();
             let mut kept: Vec<Call> = all.iter().copied().filter(|call| call.role != Role::Plumbing).collect();
             kept.dedup_by(|inner, outer| inner.role == Role::Operator && outer.role == Role::Operator);
@@ -88,7 +91,8 @@ impl Call {
         let line = frame.field("line").number().map_or(0, |line| line as u32);
         let between = |start: &str, end: &str| Some(symbol.strip_prefix(start)?.split_once(end)?.0);
         // `at::_ops::mul_Tensor::call` is an overload of `aten::mul`.
-        let operator = between("at::_ops::", "::call(").map(|name| format!("aten::{}", name.split("_Tensor").next().unwrap_or(name)));
+        let operator = between("at::_ops::", "::call(")
+            .map(|name| format!("aten::{}", name.split("_Tensor").next().unwrap_or(name)));
         let (spec, role) = if line > 0 && (file.ends_with(".py") || file.starts_with('<')) {
             (FrameSpec { file, line, ..FrameSpec::named(symbol, Kind::Python) }, Role::Python)
         } else if let Some(node) = between("torch::autograd::generated::", "::apply(") {

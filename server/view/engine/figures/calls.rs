@@ -40,6 +40,10 @@ pub fn call_counts(frames: &DisplayFrames, side: &Side) -> Result<Option<Vec<u64
             call_counts.iter().for_each(|calls| add(profile.stacks.frame[calls.stack.index()], calls.count));
             continue;
         }
+        if let Some(packed) = selection.whole_thread(sets[0]).filter(|_| selection.dropped.is_clear()) {
+            packed.sums().for_each(|(stack, sum)| add(profile.stacks.frame[stack.index()], sum.calls));
+            continue;
+        }
         let event_frames = &side.viewed.loaded.event_index(sets[0].series).frames;
         if let Some(launches) = launches.and_then(|metric| series.column(metric))
             && series.is_on_device()
@@ -50,18 +54,15 @@ pub fn call_counts(frames: &DisplayFrames, side: &Side) -> Result<Option<Vec<u64
             }
             continue;
         }
-        each_counted_call(&selection, series, &selection.viewed_time(sets), |call| add(event_frames[call], 1));
+        each_counted_call(&selection, &profile.unpacked(sets[0].series), &selection.viewed_time(sets), |call| {
+            add(event_frames[call], 1)
+        });
     }
     Ok(counts)
 }
 
 /// Visits the index of each call of a traced thread that touches `viewed` and passes the stack filters.
-fn each_counted_call<'a>(
-    selection: &Selection<'a>,
-    series: &'a Series,
-    viewed: &TimeSet,
-    mut visit: impl FnMut(usize),
-) {
+fn each_counted_call(selection: &Selection, series: &Series, viewed: &TimeSet, mut visit: impl FnMut(usize)) {
     let passing = (!selection.dropped.is_clear()).then(|| Moments::new(selection.passing_starts(series)));
     for (index, call) in series.calls().iter().enumerate() {
         let is_in_range = viewed.touches(&(call.start..call.end));

@@ -62,7 +62,7 @@ impl<'a> Chart<'a> {
         steps: Option<&TimeSet>,
         moments: Option<&Moments>,
     ) -> Result<Blocks, Overrun> {
-        let series = &self.display.samples.main.profile().series[id.index()];
+        let series = &*self.display.samples.main.profile().unpacked(id);
         self.packer.keeps_subpixel_stretches = moments.is_some();
         let (shape, mut lanes) = (self.packer.shape.clone(), Lanes::new());
         let side = &self.display.samples.main;

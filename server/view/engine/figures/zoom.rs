@@ -96,8 +96,13 @@ fn is_path_in_other_samples(frames: &DisplayFrames) -> Result<bool, ViewError> {
     {
         return Ok(false);
     }
-    let mut whole =
-        samples.request.with_params(Params { from: None, to: None, labels: Vec::new(), ..samples.params.clone() });
+    let mut whole = samples.request.with_params(Params {
+        from: None,
+        to: None,
+        labels: Vec::new(),
+        base_labels: Vec::new(),
+        ..samples.params.clone()
+    });
     whole.params.filters.retain(|filter| filter.scope == Scope::Frame);
     for preset in whole.catalog.iter_mut().filter(|preset| samples.params.presets.contains(&preset.key)) {
         let on_frames = preset.filters.iter().filter(|entry| entry.filters()[0].scope == Scope::Frame);

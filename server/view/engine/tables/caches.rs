@@ -9,8 +9,6 @@ use std::sync::Arc;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
-use crate::budget::Overrun;
-
 /// Returns the cached value, or else computes and caches it. The cache holds a number of values whose size follows from
 /// the profile's.
 pub fn cached<K: Eq + Hash, V, E>(
@@ -29,6 +27,12 @@ pub fn cached<K: Eq + Hash, V, E>(
 pub trait Measured {
     /// Roughly the value's memory.
     fn bytes(&self) -> usize;
+}
+
+impl Measured for Vec<u8> {
+    fn bytes(&self) -> usize {
+        self.len()
+    }
 }
 
 #[derive(Clone)]
@@ -50,7 +54,7 @@ impl<K: Eq + Hash, V: Measured> SizedCache<K, V> {
         Self(Cache::with_options(options, ByBytes, DefaultHashBuilder::default(), DefaultLifecycle::default()))
     }
 
-    pub fn get_or_compute(&self, key: K, compute: impl FnOnce() -> Result<V, Overrun>) -> Result<Arc<V>, Overrun> {
+    pub fn get_or_compute<E>(&self, key: K, compute: impl FnOnce() -> Result<V, E>) -> Result<Arc<V>, E> {
         if let Some(value) = self.0.get(&key) {
             return Ok(value);
         }

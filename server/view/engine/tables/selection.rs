@@ -7,6 +7,7 @@ use fixedbitset::FixedBitSet;
 use super::labels::{LabelChoice, LabelIndex, LabelSet};
 use crate::budget::{Budget, Overrun};
 use crate::filter::StackTest;
+use crate::profile::tracks::packed::PackedCalls;
 use crate::profile::{Column, MetricId, Profile, Series, StackId, Stacks, TimeRange};
 use crate::view::engine::time::idle::{HostSamples, prepare_late_threads};
 use crate::view::engine::time::steps::Steps;
@@ -65,7 +66,7 @@ impl<'a> Selection<'a> {
     }
 
     /// The starts of a series' samples that pass the stack filters. A call passes if it is running at one of them.
-    pub fn passing_starts(&self, series: &'a Series) -> impl Iterator<Item = i64> {
+    pub fn passing_starts(&self, series: &Series) -> impl Iterator<Item = i64> {
         series.starts().iter().zip(series.stacks()).filter(|&(_, &stack)| self.keeps(stack)).map(|(&start, _)| start)
     }
 
@@ -88,10 +89,35 @@ impl<'a> Selection<'a> {
     pub fn samples(&self, set: &'a LabelSet) -> impl Iterator<Item = Sample> {
         let (series, range) = (set.series(self.profile), self.range_of(set));
         let column = if series.is_timed() || range.is_none() { series.column(self.metric) } else { None };
-        let (recorded, idle) = if series.device().is_some() { (None, column) } else { (column, None) };
-        let recorded = recorded.map(|column| self.recorded_samples(set, column, range.clone()));
-        let idle = idle.map(|_| self.idle_samples(set, range));
-        recorded.into_iter().flatten().chain(idle.into_iter().flatten())
+        let (recorded, packed, idle) = match column {
+            Some(_) if series.device().is_some() => (None, None, Some(self.idle_samples(set, range))),
+            Some(_) if series.packed().is_some() => (None, Some(self.packed_samples(set, range)), None),
+            column => (column.map(|column| self.recorded_samples(set, column, range)), None, None),
+        };
+        recorded.into_iter().flatten().chain(packed.into_iter().flatten()).chain(idle.into_iter().flatten())
+    }
+
+    /// The calls of a set, if it is all of a packed thread. Its sums then answer for it.
+    pub fn whole_thread(&self, set: &LabelSet) -> Option<&'a PackedCalls> {
+        let series = set.series(self.profile);
+        series.packed().filter(|_| self.range_of(set).is_none() && series.column(self.metric).is_some())
+    }
+
+    /// The stacks and weights of [`Self::samples`], in any order and perhaps summed.
+    pub fn weights(&self, set: &'a LabelSet) -> impl Iterator<Item = (StackId, f64)> {
+        let sums = self.whole_thread(set).map(PackedCalls::sums);
+        let samples = sums.is_none().then(|| self.samples(set).map(|sample| (sample.stack, sample.weight)));
+        let sums = sums.into_iter().flatten().filter(|&(stack, sum)| sum.self_time != 0 && self.keeps(stack));
+        samples.into_iter().flatten().chain(sums.map(|(stack, sum)| (stack, sum.self_time as f64 * self.factor)))
+    }
+
+    fn packed_samples(&self, set: &'a LabelSet, range: Option<TimeRange>) -> impl Iterator<Item = Sample> {
+        let (thread, range) = (self.profile.unpacked(set.series), range.unwrap_or(ALL_TIME));
+        let samples = thread.rows(Some(&range)).map(move |row| {
+            let TimeRange { start, end } = intersection(&thread.time(row), &range);
+            Sample { row, stack: thread.stacks()[row], start, weight: (end - start) as f64 * self.factor }
+        });
+        samples.filter(|sample| self.keeps(sample.stack))
     }
 
     fn recorded_samples(
@@ -115,10 +141,9 @@ impl<'a> Selection<'a> {
     fn idle_samples(&self, set: &'a LabelSet, range: Option<TimeRange>) -> impl Iterator<Item = Sample> {
         let span = self.steps.as_ref().map_or(ALL_TIME, |steps| steps.span(set.series));
         let (profile, range) = (self.profile, intersection(&range.unwrap_or(ALL_TIME), &span));
-        let hosts = HostSamples::default();
+        let (hosts, idle) = (HostSamples::new(profile), set.series(profile));
         set.rows_near(profile, Some(&range)).flat_map(move |row| {
-            let kept =
-                hosts.charges(profile, set.series(profile), row, &range).filter(|charge| self.keeps(charge.stack));
+            let kept = hosts.charges(idle, row, &range).filter(|charge| self.keeps(charge.stack));
             kept.map(move |charge| Sample {
                 row,
                 stack: charge.stack,

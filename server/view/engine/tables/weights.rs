@@ -81,10 +81,10 @@ impl Weights {
         let (mut first_stacks, few) = (Vec::new(), stacks.len() / NODES_FOR_EACH_OF_FEW_SAMPLES);
         for set in selection.sets() {
             selection.spend_on(set, budget)?;
-            selection.samples(set).for_each(|sample| {
-                self_weight[sample.stack.index()] += sample.weight;
+            selection.weights(set).for_each(|(stack, weight)| {
+                self_weight[stack.index()] += weight;
                 if first_stacks.len() <= few {
-                    first_stacks.push(sample.stack);
+                    first_stacks.push(stack);
                 }
             });
         }
@@ -113,10 +113,10 @@ impl Weights {
             copier.start_below(frames);
             for set in sets {
                 selection.spend_on(set, budget)?;
-                for sample in selection.samples(set) {
-                    let copy = copier.copy(sample.stack, budget)?;
+                for (stack, weight) in selection.weights(set) {
+                    let copy = copier.copy(stack, budget)?;
                     self_weight.resize(copier.tree.len(), 0.0);
-                    self_weight[copy.index()] += sample.weight;
+                    self_weight[copy.index()] += weight;
                 }
             }
         }

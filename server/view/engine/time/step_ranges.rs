@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::budget::{Budget, Overrun};
-use crate::profile::{Batch, Function, Kind, Profile, RecordedStep, SeriesId};
+use crate::profile::{Batch, Function, Kind, Profile, RecordedStep};
 
 /// How a function's name matches the `steps` parameter.
 #[derive(Clone, Copy)]
@@ -31,7 +31,9 @@ pub fn calls_named(profile: &Profile, wanted: &str, budget: &Budget) -> Result<V
         matches.iter_mut().for_each(|found| _ = found.take_if(|found| matches!(found, NameMatch::Prefix)));
     }
     let mut ranges = Vec::new();
-    for (index, series) in profile.series.iter().enumerate() {
+    for (thread, series) in
+        profile.threads_calling(|frame| matches[profile.frames[frame.index()].function.index()].is_some())
+    {
         series.prepare_calls(budget)?;
         budget.spend(series.calls().len())?;
         for call in series.calls() {
@@ -39,7 +41,7 @@ pub fn calls_named(profile: &Profile, wanted: &str, budget: &Budget) -> Result<V
             let Some(found) = matches[function] else { continue };
             budget.hold(3 * size_of::<RecordedStep>())?;
             ranges.push(RecordedStep {
-                series: SeriesId::at(index),
+                series: thread,
                 number: if let NameMatch::Numbered(number) = found { Some(number) } else { None },
                 batch: Batch::of_range(profile.text(profile.functions[function].symbol)),
                 start: call.start,

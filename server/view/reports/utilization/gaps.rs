@@ -89,7 +89,7 @@ fn describe(job: &Job, frames: &DisplayFrames, device: &ViewedDevice, found: &Fo
     let (time, series) = (start..start + duration, device.times.series);
     let mut host_times = StackTimes::default();
     for row in series.rows(Some(&time)).filter(|&row| matches!(device.times.device.causes[row], IdleCause::Host(_))) {
-        for charge in HostSamples::default().charges(job.profile, series, row, &time) {
+        for charge in HostSamples::new(job.profile).charges(series, row, &time) {
             job.budget.spend(4)?;
             host_times.add(charge.stack, charge.length() as f64);
         }

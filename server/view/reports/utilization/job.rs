@@ -66,8 +66,8 @@ impl<'a> Job<'a> {
             steps: side.viewed.steps()?,
             devices: Vec::new(),
             paired_steps: side.viewed.paired_steps()?,
-            chosen_steps: params.label_values(STEP).collect(),
-            chosen_phases: params.label_values(PHASE).collect(),
+            chosen_steps: side.viewed.label_values(STEP).collect(),
+            chosen_phases: side.viewed.label_values(PHASE).collect(),
         };
         for times in DeviceTimes::all(side.viewed.loaded, &job.steps, budget)? {
             let viewed = job.viewed_time(&times)?;
@@ -125,7 +125,7 @@ impl<'a> Job<'a> {
     /// device keeps every thread.
     pub fn is_chosen(&self, series: &Series) -> bool {
         DEVICE_KEYS.into_iter().all(|key| {
-            let mut chosen = self.params.label_values(key).peekable();
+            let mut chosen = self.side.viewed.label_values(key).peekable();
             match self.profile.label(&series.labels, key).next() {
                 _ if chosen.peek().is_none() => true,
                 Some(value) => chosen.any(|chosen| chosen == value),

@@ -6,6 +6,7 @@ mod devices;
 mod findings;
 mod gaps;
 mod job;
+mod outliers;
 mod pairing;
 mod stack_times;
 mod steps;
@@ -25,7 +26,7 @@ use crate::view::engine::samples::Samples;
 use crate::view::engine::side_by_side::side_by_side;
 use crate::view::query::arguments::PageRequest;
 use crate::view::query::detail::Detail;
-use crate::view::query::params::{PHASE, STEP};
+use crate::view::query::params::{FRAMES, PHASE, ParameterSet, STEP};
 use crate::view::{Params, Request, ViewError, leveled};
 use collectives::CollectiveRow;
 use devices::DeviceRow;
@@ -57,6 +58,10 @@ leveled! {
             /// With `base`: that profile's figures. They are never scaled.
             #[serde(skip_serializing_if = "Option::is_none")]
             base: Option<RunFigures>,
+            /// In a job of three ranks or more: at most ten ranks and steps that are slower than the others, slowest first.
+            outliers: Vec<outliers::Outlier>,
+            /// The label that chooses the job's median rank, such as `rank=12`.
+            median_rank: Option<String>,
         }
         normal {
             /// At most five, largest first.
@@ -109,9 +114,24 @@ impl RunFigures {
     }
 }
 
-/// The view's metric does not matter.
+/// With more devices than this, a profile is a large job.
+pub const FEW_DEVICES: usize = 8;
+
+/// The view's metric does not matter. A large job's overview reads every rank, so it is kept.
 pub fn utilization(request: &Request) -> Result<Utilization, ViewError> {
-    request.validate()?;
+    let presets = request.validate()?.presets;
+    if request.main.profile.device_count() <= FEW_DEVICES {
+        return work_out(request);
+    }
+    let parameters = request.params.fingerprint(ParameterSet::of(FRAMES, &["peak", "detail"]).except(&["metric"]));
+    let rules = Vec::from_iter(presets.iter().map(|preset| preset.fingerprint()));
+    let key = format!("{:?}", (parameters, rules, request.base.as_ref().map(|base| base.id)));
+    let to_json = |reply: Utilization| serde_json::to_vec(&reply).expect("a reply can be written");
+    let json = request.main.overviews.get_or_compute(key, || work_out(request).map(to_json))?;
+    Ok(serde_json::from_slice(&json).expect("a reply can be read back"))
+}
+
+fn work_out(request: &Request) -> Result<Utilization, ViewError> {
     let metric = if request.main.profile.has_devices() { Some(GPU_TIME.into()) } else { request.params.metric.clone() };
     let request = request.with_params(Params { metric, groups: Vec::new(), ..request.params.clone() });
     let frames = DisplayFrames::for_graph(&request)?;
@@ -131,7 +151,10 @@ pub fn utilization(request: &Request) -> Result<Utilization, ViewError> {
     let (findings, (figures, gaps)) = side_by_side(job.profile, findings, figures_and_gaps);
     let findings = findings?;
     operators.truncate(LISTED_OPERATORS);
+    let (outliers, median_rank) = outliers::find(&job, &request)?;
     Ok(Utilization {
+        outliers,
+        median_rank,
         operators: detail.field(|| operators),
         summary,
         figures: figures?,
@@ -153,9 +176,9 @@ fn operators_of_devices(request: &Request) -> Result<Vec<OperatorRow>, ViewError
     if !request.main.profile.has_devices() {
         return Ok(Vec::new());
     }
-    let Params { mut labels, steps, from, to, names, peaks, .. } = request.params.clone();
-    labels.retain(|(key, _)| applies_to_devices(key));
-    let view = request.with_params(Params { labels, steps, from, to, names, peaks, ..Params::default() });
+    let Params { mut labels, mut base_labels, steps, from, to, names, peaks, .. } = request.params.clone();
+    [&mut labels, &mut base_labels].into_iter().for_each(|labels| labels.retain(|(key, _)| applies_to_devices(key)));
+    let view = request.with_params(Params { labels, base_labels, steps, from, to, names, peaks, ..Params::default() });
     let mut rows = operators(&view, &PageRequest::default())?.rows;
     rows.retain(|row| row.count.0 > 0.0);
     Ok(rows)

@@ -71,6 +71,11 @@ impl Utilization {
         let tables = [self.operator_table(limit), run.phase_table(), run.step_table(limit)];
         parts.extend(tables.into_iter().flatten().map(Part::Table));
         parts.extend(Part::list("Against the base", self.changes().iter().map(Change::describe)));
+        let outliers = self.outliers.iter().take(at_most(limit));
+        let items = Vec::from_iter(
+            outliers.map(|outlier| Item { text: outlier.text.clone(), view: Some(outlier.view.clone()) }),
+        );
+        parts.extend((!items.is_empty()).then(|| Part::List { heading: "Outliers".into(), items }));
         let findings = self.findings.0.iter().flatten();
         let items: Vec<Item> =
             findings.map(|finding| Item { text: finding.text.clone(), view: Some(finding.view.clone()) }).collect();
@@ -119,10 +124,11 @@ impl RunFigures {
         // A few more rows are no loss, and the usual host has eight devices.
         let listed = at_most(limit).max(8);
         if devices.len() > listed {
-            devices.sort_by_key(|&(index, device)| (Some(index) != self.straggler_device, device.collective_wait));
+            let own_time = |device: &DeviceRow| device.split.span - device.split.exposed_communication;
+            devices.sort_by_key(|&(index, device)| (Some(index) != self.straggler_device, -own_time(device)));
         }
         let rest = if devices.len() > listed {
-            format!("; the {listed} of {} devices that wait least for others", devices.len())
+            format!("; the {listed} of {} devices that take longest, apart from their communication", devices.len())
         } else {
             String::new()
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::finding::readable;
 use crate::budget::Overrun;
-use crate::profile::{Function, SeriesId, TimeRange};
+use crate::profile::{FrameId, Function, SeriesId, TimeRange};
 use crate::view::engine::time::time_set::TimeSet;
 use crate::view::reports::utilization::job::Job;
 
@@ -30,20 +30,20 @@ impl Captures {
         if !edges.contains(&Some(Edge::Begin)) {
             return Ok(Self::default());
         }
-        for (index, series) in profile.series.iter().enumerate() {
+        let edge_at = |frame: FrameId| edges[profile.frames[frame.index()].function.index()];
+        for (thread, series) in profile.threads_calling(|frame| edge_at(frame).is_some()) {
             series.prepare_calls(job.budget)?;
             job.budget.spend(series.calls().len())?;
             let mut times: Vec<TimeRange> = Vec::new();
             for call in series.calls() {
-                let function = profile.frames[profile.stacks.frame[call.stack.index()].index()].function;
-                match (edges[function.index()], times.last_mut()) {
+                match (edge_at(profile.stacks.frame[call.stack.index()]), times.last_mut()) {
                     (Some(Edge::Begin), _) => times.push(call.start..call.end),
                     (Some(Edge::End), Some(capture)) => capture.end = call.end,
                     _ => {}
                 }
             }
             if !times.is_empty() {
-                by_thread.insert(SeriesId::at(index), times.into_iter().collect());
+                by_thread.insert(thread, times.into_iter().collect());
             }
         }
         Ok(Self(by_thread))

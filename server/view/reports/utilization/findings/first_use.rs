@@ -63,7 +63,7 @@ impl FirstUses {
                     None => setting_up.insert(Pattern::new(job, SETTING_UP)?),
                 };
                 job.budget.check()?;
-                let charges = HostSamples::default().charges(profile, idle, row, &device.times.span);
+                let charges = HostSamples::new(profile).charges(idle, row, &device.times.span);
                 for charge in charges.filter(|charge| charge.length() >= LONG_SETUP && pattern.is_in(charge.stack)) {
                     uses.waits.add(charge.stack, device.viewed.length_within(&charge.time) as f64);
                     uses.count += 1;

@@ -44,7 +44,7 @@ pub struct Explained<'a> {
 
 struct Causes<'a> {
     job: &'a Job<'a>,
-    hosts: HostSamples,
+    hosts: HostSamples<'a>,
     loader_pattern: Pattern,
     blocking_pattern: Pattern,
     explained: Explained<'a>,
@@ -66,21 +66,23 @@ struct BeforeGap {
 
 impl Causes<'_> {
     fn add_device(&mut self, device: &ViewedDevice) -> Result<(), ViewError> {
-        let (profile, idle) = (self.job.profile, device.times.series);
+        let idle = device.times.series;
         let (mut ahead_since, mut last_gap_end) = (device.times.span.start, device.times.span.start);
         let (mut charged, mut was_launching) = (Vec::new(), false);
         for (row, &cause) in device.times.device.causes.iter().enumerate() {
             let gap = idle.time(row);
             let busy_before = gap.start - std::mem::replace(&mut last_gap_end, gap.end);
             match cause {
-                IdleCause::Host(thread) if !self.explained.captures.touch(thread, &gap) => {
+                IdleCause::Host(thread) if self.explained.captures.touch(thread, &gap) => was_launching = false,
+                IdleCause::Host(_) if !device.viewed.touches(&gap) => (ahead_since, was_launching) = (gap.end, false),
+                IdleCause::Host(thread) => {
                     let ahead = std::mem::replace(&mut ahead_since, gap.end).min(gap.start)..gap.start;
                     let time_ahead = ahead.end - ahead.start;
                     let before =
-                        BeforeGap { time_ahead, blocked: self.blocked_until(&profile.series[thread.index()], ahead)? };
+                        BeforeGap { time_ahead, blocked: self.blocked_until(&self.hosts.thread(thread), ahead)? };
                     charged.clear();
                     for part in device.viewed.parts_of(gap.clone()) {
-                        charged.extend(self.hosts.charges(profile, idle, row, &part));
+                        charged.extend(self.hosts.charges(idle, row, &part));
                     }
                     let Explained { first_uses, recompilations, .. } = self.explained;
                     for explained in
@@ -226,7 +228,7 @@ pub fn findings(writer: &Writer, explained: Explained) -> Result<Vec<Finding>, V
     }
     let mut causes = Causes {
         job,
-        hosts: HostSamples::default(),
+        hosts: HostSamples::new(job.profile),
         loader_pattern: Pattern::new(job, DATA_LOADER)?,
         blocking_pattern: Pattern::new(job, BLOCKING_CALL)?,
         explained,

@@ -20,7 +20,7 @@ use crate::view::ViewError;
 use crate::view::reports::operators::OperatorRow;
 pub use captures::Captures;
 use finding::Writer;
-pub use finding::{Finding, readable};
+pub use finding::{Finding, readable, shortened};
 use first_use::FirstUses;
 use recompilation::Recompilations;
 use unfused_attention::UnfusedAttention;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::{Draft, Finding, FindingKind, Writer, timeline_around};
 use crate::budget::Overrun;
-use crate::profile::{Function, SeriesId, TimeRange};
+use crate::profile::{FrameId, Function, SeriesId, TimeRange};
 use crate::view::engine::time::time_set::TimeSet;
 use crate::view::reports::utilization::job::Job;
 use crate::view::reports::utilization::stack_times::StackTimes;
@@ -41,12 +41,16 @@ impl Recompilations {
             }
         };
         let roles: Vec<Option<Role>> = profile.functions.iter().map(role_of).collect();
-        for (index, series) in profile.series.iter().enumerate().filter(|_| roles.contains(&Some(Role::Compilation))) {
+        if !roles.contains(&Some(Role::Compilation)) {
+            return Ok(found);
+        }
+        let role_at = |frame: FrameId| roles[profile.frames[frame.index()].function.index()];
+        for (thread, series) in profile.threads_calling(|frame| role_at(frame) == Some(Role::Compilation)) {
             series.prepare_calls(job.budget)?;
             job.budget.spend(series.calls().len() + roles.len())?;
-            let (thread, mut latest, mut times) = (SeriesId::at(index), None, Vec::new());
+            let (mut latest, mut times) = (None, Vec::new());
             for call in series.calls() {
-                match roles[profile.frames[profile.stacks.frame[call.stack.index()].index()].function.index()] {
+                match role_at(profile.stacks.frame[call.stack.index()]) {
                     Some(Role::Compilation) => latest = Some(call),
                     Some(Role::Region { frame, is_first_version }) => {
                         let Some(compilation) = latest.take().filter(|_| !is_first_version) else { continue };
