@@ -75,11 +75,8 @@ struct ImportedFile {
 
 /// Whether the import of a further file may start. Large files take turns, so that their memory does not add up.
 fn has_room(running: &VecDeque<RunningImport>, size: u64) -> bool {
-    let lanes = std::env::var("LANES")
-        .ok()
-        .and_then(|it| it.parse().ok())
-        .unwrap_or(rayon::current_num_threads().min(MAX_SIDE_BY_SIDE));
-    running.len() < lanes && running.iter().map(|import| import.size).sum::<u64>() + size <= MAX_BYTES_SIDE_BY_SIDE
+    running.len() < rayon::current_num_threads().min(MAX_SIDE_BY_SIDE)
+        && running.iter().map(|import| import.size).sum::<u64>() + size <= MAX_BYTES_SIDE_BY_SIDE
 }
 
 struct SharedWarning {
@@ -163,15 +160,7 @@ impl Parts {
         let within = Within { unpacked: Arc::new(AtomicU64::new(before)), ..self.within.clone() };
         move || {
             let unpacked = within.unpacked.clone();
-            let mut content = if std::env::var("SINGLE").is_ok() {
-                rayon::ThreadPoolBuilder::new()
-                    .num_threads(1)
-                    .build()
-                    .unwrap()
-                    .install(|| import_part(Box::new(file), limits, within))
-            } else {
-                import_part(Box::new(file), limits, within)
-            };
+            let mut content = import_part(Box::new(file), limits, within);
             if let Ok(Content::Profile(part)) = &mut content {
                 part.series.iter_mut().for_each(Series::pack_calls);
             }

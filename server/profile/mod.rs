@@ -134,8 +134,9 @@ impl Profile {
         self.series.iter().any(|series| series.device().is_some())
     }
 
-    pub fn device_count(&self) -> usize {
-        self.series.iter().filter_map(Series::device).count()
+    /// Whether it has more devices than the usual host.
+    pub fn is_large_job(&self) -> bool {
+        self.series.iter().filter_map(Series::device).count() > 8
     }
 
     /// The series that the file itself has. The derived ones follow them.

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::{Output, Stdio};
 
-use crate::harness::{STACKS, Server, emberview, stdout};
+use crate::harness::{STACKS, Server, emberview, project, stdout};
 
 fn run(words: &[&str], stacks: &str) -> Output {
     let mut child =
@@ -110,4 +110,26 @@ fn a_file_alone_opens_and_over_ssh_the_port_is_forwarded() {
         String::from_utf8_lossy(&output.stderr).contains(&format!("ssh -N -L {port}:{listen} -p 2222 ada@192.0.2.7"))
     );
     assert!(stdout(output).contains("?frame=") && server.names("") == ["go-cpu.pb.gz"]);
+}
+
+#[test]
+fn a_folder_is_one_job_without_its_other_files() {
+    let (server, folder) = (Server::start(&[]), tempfile::tempdir().unwrap());
+    tar::Archive::new(flate2::read::GzDecoder::new(
+        &std::fs::read(project("fixtures/examples/synthetic-job.tar.gz")).unwrap()[..],
+    ))
+    .unpack(folder.path())
+    .unwrap();
+    std::fs::write(folder.path().join("notes.txt"), "The password is swordfish.\n").unwrap();
+    std::fs::write(folder.path().join("rank9.json"), r#"{"traceEvents": [{"ph": "X", "na"#).unwrap();
+    let output = emberview().arg("upload").arg(folder.path()).args(["--server", &server.url]).output().unwrap();
+    let warnings = String::from_utf8(output.stderr.clone()).unwrap();
+    assert!(warnings.contains("notes.txt is left out") && warnings.contains("rank9.json"), "{warnings}");
+    let id = stdout(output).rsplit('/').next().unwrap().to_owned();
+    assert_eq!(server.get(&format!("profiles/{id}/utilization")).json()["devices"].as_array().unwrap().len(), 4);
+    let original =
+        server.open("GET", &format!("profiles/{id}/original"), &[]).unwrap().into_body().read_to_vec().unwrap();
+    assert!(!String::from_utf8_lossy(&original).contains("swordfish"));
+    let compared = server.get(&format!("profiles/{id}/top?label=rank=2&base_label=rank=0")).json();
+    assert_eq!(compared["base_matched"], server.get(&format!("profiles/{id}/top?label=rank=0")).json()["matched"]);
 }

@@ -65,12 +65,31 @@ fn padded(rest: &[u8]) -> [u8; WINDOW] {
 
 /// The first byte that a JSON string treats specially: a quote, a backslash or a control character. The last few bytes of
 /// `text` are not searched.
-#[inline]
+#[inline(always)]
 pub fn first_special_in_string(text: &[u8]) -> Option<usize> {
-    text.as_chunks::<LANES>().0.iter().enumerate().find_map(|(index, &lanes)| {
-        let lanes = u8x16::from_array(lanes);
+    first_where(text, |lanes| {
         let is_control = (lanes & u8x16::splat(0xe0)).simd_eq(u8x16::ZERO);
-        let found = (lanes.simd_eq(u8x16::splat(b'"')) | lanes.simd_eq(u8x16::splat(b'\\')) | is_control).to_bitmask();
-        (found != 0).then(|| index * LANES + found.trailing_zeros() as usize)
+        lanes.simd_eq(u8x16::splat(b'"')) | lanes.simd_eq(u8x16::splat(b'\\')) | is_control
     })
+}
+
+/// The last few bytes of `text` are not searched.
+#[inline(always)]
+pub fn first_non_digit(text: &[u8]) -> Option<usize> {
+    first_where(text, |lanes| {
+        let value = lanes - u8x16::splat(b'0');
+        value.max(u8x16::splat(10)).simd_eq(value)
+    })
+}
+
+#[inline(always)]
+fn first_where(text: &[u8], test: impl Fn(u8x16) -> u8x16) -> Option<usize> {
+    let mut start = 0;
+    loop {
+        let found = test(u8x16::from_array(*text.get(start..)?.first_chunk()?)).to_bitmask();
+        if found != 0 {
+            return Some(start + found.trailing_zeros() as usize);
+        }
+        start += LANES;
+    }
 }

@@ -11,8 +11,9 @@ fn scaled_plain(text: &str, power: i32) -> Option<i64> {
     if text.len() > 18 {
         return None;
     }
-    let (mut digits, mut point) = (0_i64, None);
-    for (at, byte) in text.bytes().enumerate() {
+    let first_eight = text.as_bytes().first_chunk().and_then(eight_digits);
+    let (mut digits, mut point) = (first_eight.unwrap_or(0), None);
+    for (at, byte) in text.bytes().enumerate().skip(if first_eight.is_some() { 8 } else { 0 }) {
         match byte {
             b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
             b'.' if point.is_none() && at > 0 => point = Some(at),
@@ -22,6 +23,14 @@ fn scaled_plain(text: &str, power: i32) -> Option<i64> {
     let last = text.len().checked_sub(1)?;
     let missing_zeros = u32::try_from(power - point.map_or(0, |point| last - point) as i32).ok()?;
     digits.checked_mul(10_i64.checked_pow(missing_zeros)?)
+}
+
+/// Joins the digits in pairs, and then in fours, within one word.
+fn eight_digits(text: &[u8; 8]) -> Option<i64> {
+    let digits = text.iter().all(u8::is_ascii_digit).then(|| u64::from_le_bytes(*text) & 0x0f0f_0f0f_0f0f_0f0f)?;
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours & 0xffff) * 10_000 + (fours >> 32)) as i64)
 }
 
 /// Also reads a sign, an exponent, and a fraction that has to be rounded.

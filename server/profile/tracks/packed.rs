@@ -4,17 +4,17 @@
 //! thread's sums, and the others look at one thread after another. So a thread is unpacked for as long as a view reads it.
 
 use std::collections::VecDeque;
+use std::io::Cursor;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use serde::de::DeserializeOwned;
+use prost::encoding::{decode_varint, encode_varint};
 use serde::{Deserialize, Serialize};
 
 use super::events::{Call, Calls, shifted};
 use super::nesting::SelfTime;
-use crate::profile::packing::writer::encode;
 use crate::profile::{ArgumentsId, FrameId, Profile, Series, SeriesId, StackId};
 
 /// The threads that views have read last stay unpacked within this many bytes, or the size of the three largest.
@@ -28,39 +28,33 @@ pub struct PackedCalls {
     pub arguments: Vec<ArgumentsId>,
     /// What to add to each time.
     pub shift: i64,
-    columns: Compressed,
-    sums: Compressed,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Columns {
-    /// From the start of the call before.
-    distances: Vec<i64>,
-    durations: Vec<i64>,
-    stacks: Vec<u32>,
-    arguments: Vec<u32>,
+    /// Each call's distance from the start of the call before, its duration, its stack and its arguments.
+    columns: [Numbers; 4],
+    /// Each stack's self time, and its calls.
+    sums: [Numbers; 2],
 }
 
 /// Of one stack, over the whole recording.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct StackSum {
     pub self_time: i64,
     pub calls: u64,
 }
 
+/// Variable-length integers, compressed.
 #[derive(Serialize, Deserialize)]
-struct Compressed(#[serde(with = "serde_bytes")] Box<[u8]>);
+struct Numbers(#[serde(with = "serde_bytes")] Box<[u8]>);
 
-impl Compressed {
-    fn new(value: &impl Serialize) -> Self {
-        let mut bytes = Vec::new();
-        let compressed = encode(value, &mut bytes).and_then(|()| zstd::bulk::compress(&bytes, 1));
-        Self(compressed.expect("writing to memory does not fail").into())
+impl Numbers {
+    fn new(numbers: impl Iterator<Item = i64>) -> Self {
+        let mut bytes = Vec::with_capacity(2 * numbers.size_hint().0);
+        numbers.for_each(|number| encode_varint(number as u64, &mut bytes));
+        Self(zstd::bulk::compress(&bytes, 1).expect("writing to memory does not fail").into())
     }
 
-    fn value<T: DeserializeOwned>(&self) -> T {
-        let value = zstd::decode_all(&*self.0).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
-        value.expect("the store has verified the model's checksum")
+    fn iter(&self) -> impl Iterator<Item = i64> + use<> {
+        let mut bytes = Cursor::new(zstd::decode_all(&*self.0).expect("the store has verified the model's checksum"));
+        std::iter::from_fn(move || decode_varint(&mut bytes).ok().map(|number| number as i64))
     }
 }
 
@@ -68,51 +62,60 @@ impl PackedCalls {
     pub(super) fn new(mut calls: Vec<Call>, self_time: &SelfTime) -> Self {
         let mut stacks = IndexSet::<StackId, RandomState>::default();
         let mut arguments = IndexSet::<ArgumentsId, RandomState>::default();
-        let (mut columns, mut previous_start) = (Columns::default(), 0);
         for call in &mut calls {
             call.stack = StackId::at(stacks.insert_full(call.stack).0);
-            columns.distances.push(call.start.wrapping_sub(std::mem::replace(&mut previous_start, call.start)));
-            columns.durations.push(call.end.wrapping_sub(call.start));
-            columns.stacks.push(call.stack.0);
-            columns.arguments.push(arguments.insert_full(call.arguments).0 as u32);
+            call.arguments = ArgumentsId::at(arguments.insert_full(call.arguments).0);
         }
         let restacked = self_time.restacked.iter().map(|&stack| StackId::at(stacks.insert_full(stack).0)).collect();
-        let mut sums = vec![StackSum::default(); stacks.len()];
-        calls.iter().for_each(|call| sums[call.stack.index()].calls += 1);
+        let (mut self_times, mut call_counts) = (vec![0_i64; stacks.len()], vec![0; stacks.len()]);
+        calls.iter().for_each(|call| call_counts[call.stack.index()] += 1);
         SelfTime { restacked, ..SelfTime::default() }.each_slice(&calls, |place, time| {
-            let sum = &mut sums[place.index()].self_time;
+            let sum = &mut self_times[place.index()];
             *sum = sum.saturating_add(time.end.saturating_sub(time.start));
         });
+        let mut previous = 0;
+        let columns = [
+            Numbers::new(
+                calls.iter().map(|call| call.start.wrapping_sub(std::mem::replace(&mut previous, call.start))),
+            ),
+            Numbers::new(calls.iter().map(|call| call.end.wrapping_sub(call.start))),
+            Numbers::new(calls.iter().map(|call| call.stack.0.into())),
+            Numbers::new(calls.iter().map(|call| call.arguments.0.into())),
+        ];
         Self {
             count: calls.len(),
             stacks: stacks.into_iter().collect(),
             arguments: arguments.into_iter().collect(),
             shift: 0,
-            columns: Compressed::new(&columns),
-            sums: Compressed::new(&sums),
+            columns,
+            sums: [self_times, call_counts].map(|sums| Numbers::new(sums.into_iter())),
         }
     }
 
     pub(super) fn calls(&self) -> Calls {
-        let (Columns { distances, durations, stacks, arguments }, mut start) = (self.columns.value(), 0_i64);
-        let call_at = |row: usize| {
-            start = start.wrapping_add(distances[row]);
-            Call {
+        let [distances, durations, stacks, arguments] = self.columns.each_ref().map(Numbers::iter);
+        let (mut calls, mut start) = (Vec::with_capacity(self.count), 0_i64);
+        for ((distance, duration), (stack, arguments)) in distances.zip(durations).zip(stacks.zip(arguments)) {
+            start = start.wrapping_add(distance);
+            calls.push(Call {
                 start: shifted(start, self.shift),
-                end: shifted(start.wrapping_add(durations[row]), self.shift),
-                stack: self.stacks[stacks[row] as usize],
-                arguments: self.arguments[arguments[row] as usize],
-            }
-        };
-        Calls((0..self.count).map(call_at).collect())
+                end: shifted(start.wrapping_add(duration), self.shift),
+                stack: self.stacks[stack as usize],
+                arguments: self.arguments[arguments as usize],
+            });
+        }
+        Calls(calls)
     }
 
     pub fn sums(&self) -> impl Iterator<Item = (StackId, StackSum)> {
-        self.stacks.iter().copied().zip(self.sums.value::<Vec<StackSum>>())
+        let [self_times, calls] = self.sums.each_ref().map(Numbers::iter);
+        let sums = self_times.zip(calls).map(|(self_time, calls)| StackSum { self_time, calls: calls as u64 });
+        self.stacks.iter().copied().zip(sums)
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.stacks) + size_of_val(&*self.arguments) + self.columns.0.len() + self.sums.0.len()
+        let compressed: usize = self.columns.iter().chain(&self.sums).map(|numbers| numbers.0.len()).sum();
+        size_of_val(&*self.stacks) + size_of_val(&*self.arguments) + compressed
     }
 
     /// With about two slices for each call.

@@ -20,7 +20,7 @@ pub fn side_by_side<First, Second: Send>(
     second: impl Fn() -> Second + Sync,
 ) -> (First, Second) {
     thread::scope(|scope| {
-        let is_large = profile.stacks.len() >= LEAST_STACKS_FOR_A_THREAD;
+        let is_large = profile.stacks.len() >= LEAST_STACKS_FOR_A_THREAD || profile.is_large_job();
         let helper = is_large.then(|| thread::Builder::new().spawn_scoped(scope, &second).ok()).flatten();
         let first = first();
         match helper {

@@ -2,7 +2,6 @@
 
 use super::operators::operators;
 use super::presets::effect;
-use super::utilization::FEW_DEVICES;
 use crate::profile::{Function, GPU_TIME, Kind, Origin};
 use crate::view::engine::samples::Samples;
 use crate::view::query::arguments::PageRequest;
@@ -67,7 +66,7 @@ pub fn first_view(request: &Request) -> Result<Pairs, ViewError> {
     if !is_device_time && recursion_share(&samples) >= MUCH_RECURSION {
         view.push(("collapse", "true".into()));
     }
-    if profile.device_count() > FEW_DEVICES {
+    if profile.is_large_job() {
         view.push(("tab", "overview".into()));
     } else if replays_graphs && is_mostly_flat(&samples) {
         view.push(("group", CATEGORY.into()));

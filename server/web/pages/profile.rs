@@ -233,7 +233,7 @@ async fn prepare(
         may_change: layout.may_change,
         has_kernels,
         has_devices: main.profile.has_devices(),
-        is_large_job: main.profile.device_count() > crate::view::reports::utilization::FEW_DEVICES,
+        is_large_job: main.profile.is_large_job(),
         has_shapes,
         builds,
         has_files,

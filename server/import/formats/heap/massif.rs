@@ -46,7 +46,12 @@ pub fn read(source: &mut InputStream, builder: &mut Builder) -> Result<(), Impor
     let heap = HeapHistory::new(Labels::new(), 0, false, builder);
     let (time, readings, open_nodes, tree, live, is_in_snapshot) = Default::default();
     let mut reader = Reader { heap, nanoseconds_per_unit: 1, time, readings, open_nodes, tree, live, is_in_snapshot };
+    let mut has_begun = false;
     each_line(source, builder.limits.max_line, |line, number| {
+        has_begun |= ["desc:", "cmd:", "time_unit:"].iter().any(|key| line.starts_with(key));
+        if !has_begun {
+            return Ok(());
+        }
         if reader.open_nodes.len() as u64 > builder.limits.max_depth {
             return Err(ImportError::too_deep(builder.limits.max_depth));
         }

@@ -2,6 +2,7 @@
 
 use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::import::read::json::{Fields, RawJson};
@@ -37,17 +38,27 @@ enum Field<'event, 'a> {
 
 impl<'a> Event<'a> {
     /// Fills an empty event. It gives the same as serde does, and is quicker.
+    #[inline(always)]
     pub fn read_fields(&mut self, fields: &mut Fields<'a>) -> Option<()> {
-        fields.object(|fields, key| match self.field(key.bare()) {
-            Field::Single(field) => fields.value().map(|value| *field = (value.raw() != "null").then_some(value)),
-            Field::Arguments(arguments) => fields.entries().map(|entries| *arguments = Arguments(entries)),
-            Field::Ignored => fields.value().map(drop),
-        })
+        fields.object(
+            #[inline(always)]
+            |fields, key| match self.field(&key.raw().as_bytes()[1..key.raw().len() - 1]) {
+                Field::Single(field) => fields.value().map(|value| *field = (value.raw() != "null").then_some(value)),
+                Field::Arguments(Arguments(entries)) => {
+                    entries.clear();
+                    fields.object(
+                        #[inline(always)]
+                        |fields, key| fields.value().map(|value| entries.push((key, value))),
+                    )
+                }
+                Field::Ignored => fields.value().map(drop),
+            },
+        )
     }
 
     #[inline(always)]
-    fn field(&mut self, key: &str) -> Field<'_, 'a> {
-        Field::Single(match key.as_bytes() {
+    fn field(&mut self, key: &[u8]) -> Field<'_, 'a> {
+        Field::Single(match key {
             b"ph" => &mut self.phase,
             b"cat" => &mut self.category,
             b"name" => &mut self.name,
@@ -89,7 +100,7 @@ impl<'de> Visitor<'de> for EventVisitor {
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
         let mut event = Event::default();
         while let Some(key) = map.next_key::<RawJson>()? {
-            match event.field(&key.text()) {
+            match event.field(key.text().as_bytes()) {
                 Field::Single(field) => *field = map.next_value()?,
                 Field::Arguments(arguments) => *arguments = map.next_value()?,
                 Field::Ignored => _ = map.next_value::<IgnoredAny>()?,
@@ -106,7 +117,7 @@ pub fn bare<'a>(field: Option<RawJson<'a>>) -> &'a str {
 
 /// Names and values, in the file's order.
 #[derive(Default)]
-pub struct Arguments<'a>(pub Vec<(RawJson<'a>, RawJson<'a>)>);
+pub struct Arguments<'a>(pub SmallVec<[(RawJson<'a>, RawJson<'a>); 4]>);
 
 impl<'a> Arguments<'a> {
     #[inline]
@@ -135,7 +146,7 @@ impl<'a> Arguments<'a> {
 }
 
 /// Some recorders write `null`, a number, or Chrome's `"__stripped__"`, in place of an object.
-impl<'de: 'a, 'a> Deserialize<'de> for Arguments<'a> {
+impl<'de> Deserialize<'de> for Arguments<'de> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         input.deserialize_any(ArgumentsVisitor)
     }
@@ -151,7 +162,7 @@ impl<'de> Visitor<'de> for ArgumentsVisitor {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut entries = Vec::new();
+        let mut entries = SmallVec::new();
         while let Some(entry) = map.next_entry()? {
             entries.push(entry);
         }

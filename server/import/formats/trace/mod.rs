@@ -106,7 +106,7 @@ struct PlainEvents<'a> {
 impl ObjectReader for PlainEvents<'_> {
     type Parsed<'a> = ParsedEvent<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn parse<'a>(fields: &mut Fields<'a>, parsed: &mut ParsedEvent<'a>) -> Option<()> {
         parsed.event.read_fields(fields).map(|()| parsed.complete())
     }
@@ -215,7 +215,14 @@ impl Trace {
     }
 
     /// A span without an `end` gets it from an `E` event.
-    fn add_span(&mut self, event: &Event, span: &ParsedSpan, start: i64, end: Option<i64>, builder: &mut Builder) {
+    fn add_span<'a>(
+        &mut self,
+        event: &Event<'a>,
+        span: &ParsedSpan<'a>,
+        start: i64,
+        end: Option<i64>,
+        builder: &mut Builder,
+    ) {
         let role = if self.dialect == Some(Dialect::Kineto) { span.role } else { dialects::role(event, self.dialect) };
         let span = if role == span.role { span } else { &ParsedSpan::new(event, role) };
         let begun_as = end.is_none().then(|| event.name_id().unwrap_or(0));

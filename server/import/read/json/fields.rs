@@ -6,18 +6,22 @@
 use jiter::Jiter;
 
 use super::RawJson;
-use crate::import::read::byte_search::first_special_in_string;
+use crate::import::read::byte_search::{first_non_digit, first_special_in_string};
 
 /// Every method gives `None` for anything unusual, such as broken JSON or an escape in a key.
-#[derive(Default)]
+///
+/// The methods are all inlined, so that the position stays in a register.
 pub struct Fields<'a> {
-    /// The text that has not been read.
-    pub(super) rest: &'a str,
-    /// Scratch space for [`Self::entries`].
-    entries: Vec<(RawJson<'a>, RawJson<'a>)>,
+    text: &'a str,
+    /// How many bytes have been read.
+    pub(super) position: usize,
 }
 
 impl<'a> Fields<'a> {
+    pub(super) fn new(text: &'a str) -> Self {
+        Self { text, position: 0 }
+    }
+
     /// Reads an object. `read_value` gets each key, and must read that key's value.
     #[inline(always)]
     pub fn object(&mut self, mut read_value: impl FnMut(&mut Self, RawJson<'a>) -> Option<()>) -> Option<()> {
@@ -35,17 +39,12 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// The keys and values of an object.
-    pub fn entries(&mut self) -> Option<Vec<(RawJson<'a>, RawJson<'a>)>> {
-        self.entries.clear();
-        self.object(|fields, key| fields.value().map(|value| fields.entries.push((key, value))))?;
-        Some(self.entries.clone())
-    }
-
     #[inline(always)]
     pub fn value(&mut self) -> Option<RawJson<'a>> {
         let text = self.after_space();
-        self.take(plain_string_length(text).or_else(|| plain_decimal_length(text)).or_else(|| value_length(text))?)
+        let plain_length =
+            if text.first() == Some(&b'"') { plain_string_length(text) } else { plain_decimal_length(text) };
+        self.take(plain_length.or_else(|| value_length(text))?)
     }
 
     #[inline(always)]
@@ -57,37 +56,44 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     pub(super) fn take_sign(&mut self, sign: u8) -> Option<()> {
-        if self.rest.as_bytes().first() != Some(&sign) && self.after_space().first() != Some(&sign) {
+        if self.text.as_bytes().get(self.position) != Some(&sign) && self.after_space().first() != Some(&sign) {
             return None;
         }
-        self.take(1).map(drop)
+        self.position += 1;
+        Some(())
     }
 
     #[inline(always)]
-    fn after_space(&mut self) -> &'a [u8] {
-        let spaces = self.rest.bytes().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count();
-        self.rest = &self.rest[spaces..];
-        self.rest.as_bytes()
+    pub(super) fn after_space(&mut self) -> &'a [u8] {
+        let bytes = self.text.as_bytes();
+        // Most gaps are one space.
+        self.position += usize::from(bytes.get(self.position) == Some(&b' '));
+        while let Some(byte @ ..=b' ') = bytes.get(self.position)
+            && matches!(byte, b' ' | b'\n' | b'\r' | b'\t')
+        {
+            self.position += 1;
+        }
+        &bytes[self.position..]
     }
 
     #[inline(always)]
     fn take(&mut self, length: usize) -> Option<RawJson<'a>> {
-        let taken;
-        (taken, self.rest) = self.rest.split_at_checked(length)?;
+        let taken = self.text.get(self.position..self.position + length)?;
+        self.position += length;
         Some(RawJson(taken))
     }
 }
 
 #[inline(always)]
 fn plain_string_length(text: &[u8]) -> Option<usize> {
-    let content = text.strip_prefix(b"\"")?;
+    let [b'"', content @ ..] = text else { return None };
     first_special_in_string(content).filter(|&at| content[at] == b'"').map(|length| length + 2)
 }
 
 /// Digits, and perhaps a point and more digits.
 #[inline(always)]
 fn plain_decimal_length(text: &[u8]) -> Option<usize> {
-    let count_digits = |text: &[u8]| text.iter().position(|byte| !byte.is_ascii_digit()).filter(|&count| count > 0);
+    let count_digits = |text: &[u8]| first_non_digit(text).filter(|&count| count > 0);
     let whole = count_digits(text).filter(|&count| count == 1 || text[0] != b'0')?;
     let length = if text[whole] == b'.' { whole + 1 + count_digits(&text[whole + 1..])? } else { whole };
     (!matches!(text[length], b'e' | b'E')).then_some(length)

@@ -45,17 +45,16 @@ struct PlainObjects<'a, R: ObjectReader> {
 impl<'a, R: ObjectReader> PlainObjects<'a, R> {
     /// Takes the objects that start within the first `wanted_length` bytes.
     fn of(text: &'a str, wanted_length: usize, max_object: u64) -> Self {
-        let (mut objects, mut fields) = (Self { parsed: Vec::new(), length: 0, last_start: 0 }, Fields::default());
-        fields.rest = text;
+        let (mut objects, mut fields) = (Self { parsed: Vec::new(), length: 0, last_start: 0 }, Fields::new(text));
         while objects.length < wanted_length {
             let is_parsed = R::parse(&mut fields, objects.parsed.push_mut(Default::default())).is_some();
-            let object_length = text.len() - fields.rest.len() - objects.length;
+            let object_length = fields.position - objects.length;
             if !is_parsed || object_length as u64 > max_object || fields.take_sign(b',').is_none() {
                 objects.parsed.pop();
                 break;
             }
-            fields.rest = fields.rest.trim_ascii_start();
-            (objects.last_start, objects.length) = (objects.length, text.len() - fields.rest.len());
+            fields.after_space();
+            (objects.last_start, objects.length) = (objects.length, fields.position);
             if objects.parsed.len() == OBJECTS_BEFORE_RESERVING {
                 objects.parsed.reserve(OBJECTS_BEFORE_RESERVING * 2 * wanted_length.min(text.len()) / objects.length);
             }

@@ -114,13 +114,10 @@ impl RunFigures {
     }
 }
 
-/// With more devices than this, a profile is a large job.
-pub const FEW_DEVICES: usize = 8;
-
 /// The view's metric does not matter. A large job's overview reads every rank, so it is kept.
 pub fn utilization(request: &Request) -> Result<Utilization, ViewError> {
     let presets = request.validate()?.presets;
-    if request.main.profile.device_count() <= FEW_DEVICES {
+    if !request.main.profile.is_large_job() {
         return work_out(request);
     }
     let parameters = request.params.fingerprint(ParameterSet::of(FRAMES, &["peak", "detail"]).except(&["metric"]));

@@ -24,6 +24,10 @@ impl StackTimes {
         }
     }
 
+    pub fn add_all(&mut self, other: &Self) {
+        other.sorted().for_each(|(stack, time)| self.add(stack, time));
+    }
+
     fn add_outside_table(&mut self, stack: StackId, nanoseconds: f64) {
         *self.few.entry(stack).or_default() += nanoseconds;
         if self.few.len() > MAX_HASHED || !self.many.is_empty() {

@@ -4,6 +4,7 @@ mod classes;
 mod corpus;
 mod figures;
 mod findings;
+mod jobs;
 mod misreads;
 mod missing_work;
 mod operators;

@@ -104,14 +104,14 @@ pub fn is_launch_flow(category: &str) -> bool {
 }
 
 /// With `profile_memory=True`, each allocation and each free is an instant that has its device's totals.
-pub struct MemoryEvent<'a> {
-    event: &'a Event<'a>,
+pub struct MemoryEvent<'event, 'a> {
+    event: &'event Event<'a>,
     /// `None` for the host's memory.
     pub device: Option<&'a str>,
 }
 
-impl<'a> MemoryEvent<'a> {
-    pub fn new(event: &'a Event<'a>) -> Option<Self> {
+impl<'event, 'a> MemoryEvent<'event, 'a> {
+    pub fn new(event: &'event Event<'a>) -> Option<Self> {
         if bare(event.name) != "[memory]" {
             return None;
         }

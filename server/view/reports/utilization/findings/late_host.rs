@@ -9,6 +9,7 @@ use super::recompilation::Recompilations;
 use crate::budget::Overrun;
 use crate::profile::{FrameId, GPU_IDLE, HOST_TIME, IdleCause, Kind, Series, StackId, TimeRange};
 use crate::view::ViewError;
+use crate::view::engine::side_by_side::side_by_side;
 use crate::view::engine::time::idle::{Charge, HostSamples};
 use crate::view::engine::time::time_set::TimeSet;
 use crate::view::reports::utilization::job::{Job, ViewedDevice};
@@ -45,8 +46,8 @@ pub struct Explained<'a> {
 struct Causes<'a> {
     job: &'a Job<'a>,
     hosts: HostSamples<'a>,
-    loader_pattern: Pattern,
-    blocking_pattern: Pattern,
+    loader_pattern: &'a Pattern,
+    blocking_pattern: &'a Pattern,
     explained: Explained<'a>,
     data_loader: StackTimes,
     /// By the stack of the blocking call.
@@ -65,6 +66,17 @@ struct BeforeGap {
 }
 
 impl Causes<'_> {
+    fn with(mut self, other: &Self) -> Self {
+        self.data_loader.add_all(&other.data_loader);
+        self.blocking.add_all(&other.blocking);
+        self.other_code.add_all(&other.other_code);
+        self.launching.stacks.add_all(&other.launching.stacks);
+        self.blocking_count += other.blocking_count;
+        self.launching.count += other.launching.count;
+        self.launching.queued = self.launching.queued.saturating_add(other.launching.queued);
+        self
+    }
+
     fn add_device(&mut self, device: &ViewedDevice) -> Result<(), ViewError> {
         let idle = device.times.series;
         let (mut ahead_since, mut last_gap_end) = (device.times.span.start, device.times.span.start);
@@ -226,19 +238,28 @@ pub fn findings(writer: &Writer, explained: Explained) -> Result<Vec<Finding>, V
     if !writer.matters(split.idle - split.idle_unknown) {
         return Ok(Vec::new());
     }
-    let mut causes = Causes {
-        job,
-        hosts: HostSamples::new(job.profile),
-        loader_pattern: Pattern::new(job, DATA_LOADER)?,
-        blocking_pattern: Pattern::new(job, BLOCKING_CALL)?,
-        explained,
-        data_loader: StackTimes::default(),
-        blocking: StackTimes::default(),
-        blocking_count: 0,
-        launching: ShortGaps::default(),
-        other_code: StackTimes::default(),
+    let (loader_pattern, blocking_pattern) = (&Pattern::new(job, DATA_LOADER)?, &Pattern::new(job, BLOCKING_CALL)?);
+    let causes_on = |devices: &[&ViewedDevice]| {
+        let (data_loader, blocking, blocking_count, launching, other_code) = Default::default();
+        let hosts = HostSamples::new(job.profile);
+        let mut causes = Causes {
+            job,
+            hosts,
+            loader_pattern,
+            blocking_pattern,
+            explained,
+            data_loader,
+            blocking,
+            blocking_count,
+            launching,
+            other_code,
+        };
+        devices.iter().try_for_each(|device| causes.add_device(device)).map(|()| causes)
     };
-    job.chosen_devices().try_for_each(|(_, device)| causes.add_device(device))?;
+    let devices = Vec::from_iter(job.chosen_devices().map(|(_, device)| device));
+    let (first_half, second_half) = devices.split_at(devices.len().div_ceil(2));
+    let (causes, other_causes) = side_by_side(job.profile, || causes_on(first_half), || causes_on(second_half));
+    let causes = causes?.with(&other_causes?);
     let drafts = [causes.data_loader(writer), causes.blocking_call(writer), causes.host_code(writer)];
     Ok(drafts.into_iter().flatten().map(|draft| writer.write(draft)).chain(causes.launching.finding(writer)?).collect())
 }
