@@ -6,7 +6,7 @@ import { copyFileSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { PLANTED, TRACE, writeRanks } from "./job_files.js";
-import { BINARY, call, cost, median } from "./measure.js";
+import { BINARY, call, cost, median, upload } from "./measure.js";
 import { ms, newStore, row, show, withServer } from "./setting.js";
 
 const VIEWS = [
@@ -40,13 +40,13 @@ function checkPlanted(outliers) {
 
 /**
  * @param {{url: string, api: string, pid: number}} server
- * @param {string} folder
+ * @param {string} job an archive, or a folder
  */
-async function open({ url, api, pid }, folder) {
+async function open({ url, api, pid }, job) {
   let path = "";
   const spent = await cost(pid, async () => {
-    const { stdout } = await promisify(execFile)(BINARY, ["upload", folder, "--server", url]);
-    path = `${api}/${stdout.trim().split("/").pop()}`;
+    const send = async () => (await promisify(execFile)(BINARY, ["upload", job, "--server", url])).stdout.trim();
+    path = `${api}/${job.endsWith(".tar") ? await upload(api, job) : (await send()).split("/").pop()}`;
     checkPlanted((await call(`${path}/utilization`)).json().outliers);
   });
   return { ...spent, path };
@@ -64,20 +64,21 @@ async function htaSecondsForARank(folder) {
 export async function job() {
   if (!existsSync(TRACE)) return row("a job", `not run: there is no ${TRACE}`, "", "");
   const folder = newStore();
-  const [first] = writeRanks(folder, 128);
-  const parse = () => 128 * Number(execFileSync("python3", ["-c", JSON_LOAD, join(folder, first)]));
+  const [names, archive] = [writeRanks(folder, 128), join(newStore(), "job.tar")];
+  execFileSync("tar", ["-cf", archive, ...names], { cwd: folder });
+  const parse = () => 128 * Number(execFileSync("python3", ["-c", JSON_LOAD, join(folder, names[0])]));
   const small = await withServer([], async (server) => {
     const [jobs, parses] = [[], []];
     while (jobs.length < 3) {
       parses.push(parse());
-      jobs.push(await open(server, folder));
+      jobs.push(await open(server, archive));
       if (jobs.length > 1) continue;
       for (const [name, route] of VIEWS) row(`its ${name}`, ms((await call(`${jobs[0].path}/${route}`)).ms), "", "");
     }
     const [seconds, theirs] = [median(jobs.map((spent) => spent.seconds)), median(parses)];
     const ratio = (/** @type {number} */ other) => `${(other / seconds).toFixed(1)}× as fast`;
     row(
-      "128 ranks, folder to overview",
+      "128 ranks, upload to overview",
       show({ ...jobs[0], seconds }),
       `json.load: ${theirs.toFixed(0)} s`,
       ratio(theirs),

@@ -12,7 +12,7 @@ test("a dropped perf.data leads to its hot line, which a link shows only if its 
   assert.equal(await page.getByRole("tab", { name: "Source" }).count(), 0);
 
   await dropFixtures(page, "binaries/spin-fp");
-  await page.getByText("This profile has no such build").waitFor();
+  await page.getByText("is not used, since").waitFor();
   await dropFixtures(page, "binaries/spin", "binaries/spin.debug");
   await openTab(page, "Source");
   assert.equal(await page.locator("#notices li").count(), 0);
@@ -87,4 +87,23 @@ test("deleting a binary asks first, and names every file that goes", async (t) =
   await (await question).accept();
   await removal;
   await page.locator("#symbols").waitFor({ state: "hidden" });
+});
+
+test("a line opens into its instructions", async (t) => {
+  const app = await start(t);
+  const page = await app.open(`/p/${await app.upload("recorded/spin-dwarf.data.gz")}?metric=samples`);
+  await dropFixtures(page, "binaries/spin", "binaries/spin.debug");
+  await openTab(page, "Source");
+  await choose(page, "Instructions of line 10");
+  assert.match(await page.innerText(".source"), /68\.3%\s+13d3\s+add\s[^]*↑ back to line 5/);
+});
+
+test("a dropped source map gives a bundle its names and its source", async (t) => {
+  const app = await start(t);
+  const id = await app.upload("recorded/cart-minified.cpuprofile.gz");
+  const page = await app.open(`/p/${id}?names=2`);
+  await dropFixtures(page, "bundles/cart.js.map");
+  await page.waitForURL((url) => !url.pathname.includes(id));
+  await openTab(page, "Source");
+  assert.match(await markedLine(page).innerText(), /function checksum/);
 });

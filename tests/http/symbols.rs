@@ -141,7 +141,7 @@ fn upload_resolves_the_recording_and_attaches_source_only_when_asked() {
     assert_eq!((sorted(server.folded(&id, "metric=samples")), &*notices), (NAMED.into(), ""));
     assert_eq!((server.store.count("source_files"), server.store.count("symbol_files")), (0, 0));
     let (id, notices) = upload(&["--source", "recipes"]);
-    assert_eq!(notices, "attached: spin.c\n");
+    assert_eq!(notices, "attached: spin.c\nattached: the instructions of /opt/demo/spin\n");
     let listing = server.get(&format!("profiles/{id}/source?metric=samples")).json();
     assert_eq!((&listing["hottest_line"], &listing["lines"][9]["self"]), (&json!(10), &json!(28)));
 

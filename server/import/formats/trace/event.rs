@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::import::read::json::{Fields, RawJson};
+use crate::import::read::json::{Fields, RawJson, ShortKey};
 use crate::profile::build::edges::NameId;
 
 /// If a key is repeated, its last value counts.
@@ -42,13 +42,13 @@ impl<'a> Event<'a> {
     pub fn read_fields(&mut self, fields: &mut Fields<'a>) -> Option<()> {
         fields.object(
             #[inline(always)]
-            |fields, key| match self.field(&key.raw().as_bytes()[1..key.raw().len() - 1]) {
+            |fields, _, key| match self.field(key) {
                 Field::Single(field) => fields.value().map(|value| *field = (value.raw() != "null").then_some(value)),
                 Field::Arguments(Arguments(entries)) => {
                     entries.clear();
                     fields.object(
                         #[inline(always)]
-                        |fields, key| fields.value().map(|value| entries.push((key, value))),
+                        |fields, key, _| fields.value().map(|value| entries.push((key, value))),
                     )
                 }
                 Field::Ignored => fields.value().map(drop),
@@ -57,21 +57,21 @@ impl<'a> Event<'a> {
     }
 
     #[inline(always)]
-    fn field(&mut self, key: &[u8]) -> Field<'_, 'a> {
+    fn field(&mut self, key: ShortKey) -> Field<'_, 'a> {
         Field::Single(match key {
-            b"ph" => &mut self.phase,
-            b"cat" => &mut self.category,
-            b"name" => &mut self.name,
-            b"pid" => &mut self.pid,
-            b"tid" => &mut self.tid,
-            b"ts" => &mut self.ts,
-            b"dur" => &mut self.dur,
-            b"id" => &mut self.id,
-            b"id2" => &mut self.id2,
-            b"scope" => &mut self.scope,
-            b"sf" => &mut self.sf,
-            b"weight" => &mut self.weight,
-            b"args" => return Field::Arguments(&mut self.args),
+            _ if key == const { ShortKey::new(b"ph") } => &mut self.phase,
+            _ if key == const { ShortKey::new(b"cat") } => &mut self.category,
+            _ if key == const { ShortKey::new(b"name") } => &mut self.name,
+            _ if key == const { ShortKey::new(b"pid") } => &mut self.pid,
+            _ if key == const { ShortKey::new(b"tid") } => &mut self.tid,
+            _ if key == const { ShortKey::new(b"ts") } => &mut self.ts,
+            _ if key == const { ShortKey::new(b"dur") } => &mut self.dur,
+            _ if key == const { ShortKey::new(b"id") } => &mut self.id,
+            _ if key == const { ShortKey::new(b"id2") } => &mut self.id2,
+            _ if key == const { ShortKey::new(b"scope") } => &mut self.scope,
+            _ if key == const { ShortKey::new(b"sf") } => &mut self.sf,
+            _ if key == const { ShortKey::new(b"weight") } => &mut self.weight,
+            _ if key == const { ShortKey::new(b"args") } => return Field::Arguments(&mut self.args),
             _ => return Field::Ignored,
         })
     }
@@ -100,7 +100,7 @@ impl<'de> Visitor<'de> for EventVisitor {
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
         let mut event = Event::default();
         while let Some(key) = map.next_key::<RawJson>()? {
-            match event.field(key.text().as_bytes()) {
+            match event.field(ShortKey::new(key.text().as_bytes())) {
                 Field::Single(field) => *field = map.next_value()?,
                 Field::Arguments(arguments) => *arguments = map.next_value()?,
                 Field::Ignored => _ = map.next_value::<IgnoredAny>()?,
@@ -120,7 +120,7 @@ pub fn bare<'a>(field: Option<RawJson<'a>>) -> &'a str {
 pub struct Arguments<'a>(pub SmallVec<[(RawJson<'a>, RawJson<'a>); 4]>);
 
 impl<'a> Arguments<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, name: &str) -> Option<RawJson<'a>> {
         let is_named = |key: RawJson| key.raw().len() == name.len() + 2 && key.bare() == name;
         self.0.iter().find(|&&(key, value)| is_named(key) && value.raw() != "null").map(|&(_, value)| value)

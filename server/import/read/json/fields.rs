@@ -8,6 +8,32 @@ use jiter::Jiter;
 use super::RawJson;
 use crate::import::read::byte_search::{first_non_digit, first_special_in_string};
 
+/// A key of up to seven bytes as one number, which is quicker to tell from others than text is. All longer keys are equal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ShortKey(u64);
+
+impl ShortKey {
+    const LONG: Self = Self(u64::MAX);
+
+    pub const fn new(key: &[u8]) -> Self {
+        let mut bytes = [0; 8];
+        if key.len() >= bytes.len() {
+            return Self::LONG;
+        }
+        bytes.split_at_mut(key.len()).0.copy_from_slice(key);
+        Self(u64::from_le_bytes(bytes))
+    }
+
+    /// The same for the first `length` bytes of a text, with one load.
+    #[inline(always)]
+    fn at_start_of(text: &[u8], length: usize) -> Self {
+        match text.first_chunk() {
+            Some(&bytes) if length < 8 => Self(u64::from_le_bytes(bytes) & !(u64::MAX << (8 * length))),
+            _ => Self::new(&text[..length]),
+        }
+    }
+}
+
 /// Every method gives `None` for anything unusual, such as broken JSON or an escape in a key.
 ///
 /// The methods are all inlined, so that the position stays in a register.
@@ -22,17 +48,18 @@ impl<'a> Fields<'a> {
         Self { text, position: 0 }
     }
 
-    /// Reads an object. `read_value` gets each key, and must read that key's value.
+    /// Reads an object. `read_value` gets each key in both forms, and must read that key's value.
     #[inline(always)]
-    pub fn object(&mut self, mut read_value: impl FnMut(&mut Self, RawJson<'a>) -> Option<()>) -> Option<()> {
+    pub fn object(&mut self, mut read_value: impl FnMut(&mut Self, RawJson<'a>, ShortKey) -> Option<()>) -> Option<()> {
         self.take_sign(b'{')?;
         if self.take_sign(b'}').is_some() {
             return Some(());
         }
         loop {
             let key = self.key()?;
+            let in_quotes = &self.text.as_bytes()[self.position + 1 - key.0.len()..];
             self.take_sign(b':')?;
-            read_value(self, key)?;
+            read_value(self, key, ShortKey::at_start_of(in_quotes, key.0.len() - 2))?;
             if self.take_sign(b',').is_none() {
                 return self.take_sign(b'}');
             }

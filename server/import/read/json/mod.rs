@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 
 use super::input::{InputStream, to_text};
 use crate::profile::{Builder, ImportError};
-pub use fields::Fields;
+pub use fields::{Fields, ShortKey};
 use mend::mend;
 pub use objects::ObjectReader;
 use problem::Problem;

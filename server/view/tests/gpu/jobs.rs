@@ -67,10 +67,10 @@ fn a_slow_rank_host_function_and_step_are_found_although_all_ranks_wait_for_them
     })));
     assert_eq!(
         outliers(&job),
-        ["rank=3 |  | sgemm", "rank=8 |  | tokenize (data.py)", "rank=5 | 4 | tokenize (data.py)"]
+        ["rank=3 |  | sgemm", "rank=8 |  | tokenize", "rank=5 | 4 | tokenize"]
     );
     let checkpoint = |rank, step| Work { tokenize: if step == 5 { 900 } else { 100 }, ..healthy(rank, step) };
-    assert_eq!(outliers(&open(tar(&traces(4, checkpoint)))), [" | 5 | tokenize (data.py)"]);
+    assert_eq!(outliers(&open(tar(&traces(4, checkpoint)))), [" | 5 | tokenize"]);
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_packed_thread_gives_what_it_gives_alone() {
         "metric=host_time",
         "metric=host_time&from=1000000&to=9000000",
         "metric=gpu_idle",
-        "metric=host_time&group=step",
+        "metric=host_time&group=thread",
     ] {
         let calls = |profile| top(profile, view).rows.iter().filter_map(|row| row.calls).sum::<u64>();
         assert_eq!((stacks(&merged, view), calls(&merged)), (stacks(&alone, view), calls(&alone)), "{view}");
