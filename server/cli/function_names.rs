@@ -1,10 +1,9 @@
 //! Lets `--frame`, `--focus` and a command's function be a name as well as a key.
 
-use super::location::OpenedView;
 use super::outcome::{Outcome, fail};
 use super::view_flags::ViewFlags;
 use crate::profile::Key;
-use crate::view::reports::top::{self, FunctionRow};
+use crate::view::reports::top::{FunctionRow, FunctionTable};
 
 const MAX_LISTED: usize = 12;
 const KEY_DIGITS: usize = 12;
@@ -22,23 +21,23 @@ pub fn take_names(view: &mut ViewFlags) -> Vec<(String, String)> {
     view.pairs.extract_if(.., is_name).collect()
 }
 
+/// Gives the rows of the view's function table that have a text in their names.
+type Search<'a> = &'a dyn Fn(&str) -> Outcome<FunctionTable>;
+
 /// A call path is names with semicolons between them, as in folded stacks.
-pub fn keys_for(flag: &str, names: &str, view: &OpenedView) -> Outcome<String> {
+pub fn keys_for(flag: &str, names: &str, search: Search) -> Outcome<String> {
     let names: Vec<&str> = if flag == "focus" { names.split(';').collect() } else { vec![names] };
-    Ok(names.into_iter().map(|name| key_for(name.trim(), view)).collect::<Outcome<Vec<_>>>()?.join("."))
+    Ok(names.into_iter().map(|name| key_for(name.trim(), search)).collect::<Outcome<Vec<_>>>()?.join("."))
 }
 
-fn key_for(wanted: &str, view: &OpenedView) -> Outcome<String> {
-    let whole = view.with_flags(&[("detail", "verbose"), ("by", "function"), ("lines", "false"), ("sort", "total")])?;
-    let rows_with =
-        |text: &str| Outcome::Ok(whole.ask(&top::REPORT, &[("q", text.into()), ("limit", "1000".into())])?.rows);
+fn key_for(wanted: &str, search: Search) -> Outcome<String> {
     // Tables print `parse:12 (app.py)`, of which a search finds only the name.
     let without_place = wanted.rsplit_once(" (").map_or(wanted, |(name, _)| name);
     let bare = without_place
         .rsplit_once(':')
         .filter(|(_, line)| line.parse::<u32>().is_ok())
         .map_or(without_place, |(name, _)| name);
-    let (rows, spelling) = (rows_with(bare)?, wanted.replacen(without_place, bare, 1));
+    let (FunctionTable { rows, summary, .. }, spelling) = (search(bare)?, wanted.replacen(without_place, bare, 1));
     let has_symbol = |row: &FunctionRow| {
         row.frame.symbols.0.iter().flatten().any(|original| original.symbol == wanted || original.demangled == wanted)
     };
@@ -60,10 +59,13 @@ fn key_for(wanted: &str, view: &OpenedView) -> Outcome<String> {
     let mut attempts = tests.iter().map(|fits| rows.iter().filter(|row| fits(row)).collect::<Vec<_>>());
     let key = |row: &FunctionRow| row.frame.key.0.clone().unwrap_or_default();
     match &attempts.find(|fitting| !fitting.is_empty()).unwrap_or_default()[..] {
-        [] => Err(fail(format_args!("no function in this view has {wanted:?} in its name; `top` lists them"))),
+        [] => Err(fail(format_args!(
+            "no function with weight in {} has {wanted:?} in its name; `top` lists them, and `--metric` chooses another metric",
+            summary.metric.name
+        ))),
         [only] => Ok(key(only)),
         several => {
-            let unit = whole.ask(&top::REPORT, &[("limit", "1".into())])?.summary.metric.unit;
+            let unit = summary.metric.unit;
             let lines = several
                 .iter()
                 .take(MAX_LISTED)

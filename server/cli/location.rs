@@ -31,7 +31,7 @@ use crate::view::engine::request::chosen_presets;
 use crate::view::engine::tables::sides::BySide;
 use crate::view::query::arguments::Arguments;
 use crate::view::query::params::is_parameter;
-use crate::view::reports::{AnyReply, AnyReport, Declaration, Report};
+use crate::view::reports::{AnyReply, AnyReport, Declaration, Report, top};
 use crate::view::{LoadedProfile, Params, Request};
 
 const MIXED_SOURCES: &str = "give two files, or two links to one server; `emberview upload FILE` prints a file's link";
@@ -110,7 +110,7 @@ impl ViewArguments {
             self.open_files(profile, flags)?
         };
         for (flag, names) in names {
-            opened = opened.with_flags(&[(&flag, &function_names::keys_for(&flag, &names, &opened)?)])?;
+            opened = opened.with_flags(&[(&flag, &opened.keys_for(&flag, &names)?)])?;
         }
         Ok(opened)
     }
@@ -254,6 +254,14 @@ impl OpenedView {
         Ok(changed)
     }
 
+    fn keys_for(&self, flag: &str, names: &str) -> Outcome<String> {
+        let whole =
+            self.with_flags(&[("detail", "verbose"), ("by", "function"), ("lines", "false"), ("sort", "total")])?;
+        function_names::keys_for(flag, names, &|text| {
+            whole.ask(&top::REPORT, &[("q", text.into()), ("limit", "1000".into())])
+        })
+    }
+
     /// Arguments that the report does not declare are ignored.
     pub fn ask<Reply: DeserializeOwned>(&self, report: &Report<Reply>, arguments: &[(&str, String)]) -> Outcome<Reply> {
         match &self.location {
@@ -338,7 +346,7 @@ pub fn keys_on_server(profile: &Uploaded, names: &[(String, String)], client: &C
         return Ok(profile.url.clone());
     };
     let opened = open_link(link, client.clone(), String::new(), ViewFlags { pairs: Vec::new() }, None)?;
-    let keys = names.iter().map(|(flag, names)| Ok((flag.clone(), function_names::keys_for(flag, names, &opened)?)));
+    let keys = names.iter().map(|(flag, names)| Ok((flag.clone(), opened.keys_for(flag, names)?)));
     Ok(format!(
         "{}{}{}",
         profile.url,

@@ -43,11 +43,11 @@ pub use tracks::device::{
     PEAK_MEMORY, Peer, QUEUED, Spread, WorkClass,
 };
 pub use tracks::operators::{CapturedLaunch, Cost, NumberType, Operation, Operators};
-pub use tracks::packed::Unpacked;
 pub use tracks::search::NearbySearch;
 pub use tracks::series::{Column, Series};
 pub use tracks::step::{Batch, Phase, RecordedStep};
 pub use tracks::track::{CallCount, Track};
+pub use tracks::unpacked::Unpacked;
 
 /// What a recording says about itself, apart from its samples.
 #[derive(Default, Serialize, Deserialize)]
@@ -84,7 +84,7 @@ pub struct Profile {
     /// The distinct arguments of events, each as a JSON object.
     pub arguments: Section<Strings>,
     #[serde(skip)]
-    recent_threads: tracks::packed::RecentThreads,
+    recent_threads: tracks::unpacked::RecentThreads,
 }
 
 impl Profile {

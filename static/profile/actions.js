@@ -170,7 +170,7 @@ function filterItems(frame) {
     offer(`Hide this ${nounFor(frame)}`, `frame:${subject.field}:not_${subject.match}:${subject.value}`);
   if (frame.package && frame.origin === "package") {
     const action = () => changeView({ own: toggledValues("own", frame.package ?? "", true) });
-    items.push({ label: `Count ${frame.package} as my code`, action });
+    items.push({ label: `Count “${frame.package}” as my code`, action });
   }
   if (binary) offer("Hide this library", `frame:binary:not_equal:${binary}`);
   if (file) {

@@ -20,7 +20,6 @@ async function explore(page) {
   const { x, y } = await (await page.$("#panel canvas")).boundingBox();
   const seen = [await picture(page)];
   for (const step of [
-    () => page.click("[name=hide_python_internals]"),
     () => page.click("[name=hide_libc]"),
     () => page.keyboard.press("6"),
     () => page.mouse.click(x + 60, y + 70),
@@ -60,7 +59,7 @@ test("in Firefox a recording is uploaded, explored and shared, and its HTML file
   assert.ok((await picture(page)) === explored);
 
   const [{ id }] = (await app.api("GET", "profiles")).profiles;
-  await page.goto((await app.exportHtml(id)).href);
+  await page.goto((await app.exportHtml(id, "preset=hide_python_internals")).href);
   await explore(page);
   assert.equal(await textOf(page, "#details .columns > :last-child"), figures);
   assert.deepEqual(errors, []);

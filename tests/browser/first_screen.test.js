@@ -25,7 +25,7 @@ test("a trunk is one row until it is clicked or searched, and numbered siblings 
   await clickFrame(page, 1);
   assert.equal(await nameAt(await app.open(page.url()), 2), "t2");
   await choose(page, "Fold the trunk");
-  assert.equal(await nameAt(await app.open(`${page.url()}?search=t3`), 3), "t3");
+  assert.equal(await nameAt(await app.open(`${page.url()}&search=t3`), 3), "t3");
 
   await page.getByRole("switch", { name: "Merge numbered siblings" }).click();
   await settled(page);

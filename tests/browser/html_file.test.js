@@ -87,7 +87,7 @@ test("a file opens on the exported view, draws what the page draws, and can be e
   assert.ok((await canvas(file)) === (await canvas(page)));
   assert.match(await file.innerText("#details"), /Sum of\s+2 symbols/);
 
-  await file.getByRole("switch", { name: /not_equal:idle/ }).click();
+  await file.getByRole("switch", { name: /Hide.*idle/ }).click();
   await file.getByRole("switch", { name: /libc/ }).click();
   await press(file, "Escape", "Escape", "2", "/", ..."FREE", "Enter");
   assert.equal(await file.innerText("#found"), "23.3%");

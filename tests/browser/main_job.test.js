@@ -8,10 +8,9 @@ test("a recording is uploaded, filtered, zoomed and shared, and the link shows t
   const page = await server.open("/");
   const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.click("#choose")]);
   await chooser.setFiles(fixture("examples/python-perf.txt.gz"));
-  await page.getByRole("switch", { name: /Python internals hides/ }).waitFor();
+  await page.getByRole("switch", { name: /Python internals hides/, checked: true }).waitFor();
   const seen = [await picture(page)];
   for (const step of [
-    () => page.getByRole("switch", { name: /Python internals/ }).click(),
     () => page.getByRole("switch", { name: /libc/ }).click(),
     async () => {
       await page.click("#names-button");

@@ -106,7 +106,7 @@ test("Back to a deleted preset shows the view without it", async (t) => {
   page.on("dialog", (dialog) => dialog.accept());
   await choose(page, "Rules of Ours");
   await choose(page, "Delete");
-  await page.waitForURL((url) => !url.search);
+  await page.waitForURL((url) => !url.searchParams.has("preset"));
   await page.goBack();
   await page.locator("#toast", { hasText: "has been deleted" }).waitFor();
   await openTab(page, "Functions");
@@ -156,7 +156,7 @@ test("the home search and Export say why they fail", async (t) => {
 
 test("Back closes the menu, and a reversed sort stays with its table", async (t) => {
   const server = await start(t);
-  const page = await server.open(`/p/${await server.upload("examples/pytorch-train.json.gz")}`);
+  const page = await server.open(`/p/${await server.upload("examples/pytorch-train.json.gz")}?names=2`);
   await press(page, "i");
   await clickFrame(page, 1, 0.05, { button: "right" });
   await page.goBack();

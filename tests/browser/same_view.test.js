@@ -117,7 +117,7 @@ test("a search finds files, libraries and symbols, and steps to matches outside 
   const id = await server.upload(
     "a;step (train.py:3) 50\nb;launch (libcudart.so.12) 30\nc;_ZN2at5addmmEv 15\nd;_ZN2at5addmmEv 5",
   );
-  const page = await server.open(`/p/${id}`);
+  const page = await server.open(`/p/${id}?names=2`);
   for (const [text, share] of [
     ["train.py", "50"],
     ["libcudart", "30"],
@@ -138,7 +138,9 @@ test("a search finds files, libraries and symbols, and steps to matches outside 
 
 test("a preset saved from the graph can be read, and holds in another profile", async (t) => {
   const server = await start(t);
-  const page = await server.open(`/p/${await server.upload("main;launch (libcudart.so.12.4);void k<int>() 30")}`);
+  const page = await server.open(
+    `/p/${await server.upload("main;launch (libcudart.so.12.4);void k<int>() 30")}?names=2`,
+  );
   for (const [depth, item] of [
     [3, "Hide this function"],
     [2, "Hide this library"],

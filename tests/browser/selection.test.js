@@ -142,7 +142,8 @@ test("Show both brings a deep launch into sight, and picking a kernel keeps its 
   await choose(page, "Show both");
   const range = new URL(page.url()).searchParams;
   assert.ok(range.get("from") <= 100_000 && (range.get("to") ?? Infinity) >= 950_000);
-  assert.ok(await page.$eval(".surface", (box) => box.scrollTop + box.clientHeight >= 82 * 17));
+  // The twenty outermost calls are folded.
+  assert.ok(await page.$eval(".surface", (box) => box.scrollTop + box.clientHeight >= 62 * 17));
   await press(page, "g", "ArrowDown");
   assert.match(await page.innerText("#details"), /Launched 1\s+gemm/);
   await openTab(page, "Kernels");

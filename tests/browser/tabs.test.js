@@ -55,7 +55,7 @@ test("dragging on the strip narrows the timeline, where a kernel shows its launc
 
 test("a kernel can be found, opened, picked and traced to its launcher by keyboard", async (t) => {
   const server = await start(t);
-  const page = await server.open(`/p/${await server.upload(TRAIN)}`, {
+  const page = await server.open(`/p/${await server.upload(TRAIN)}?names=2`, {
     permissions: ["clipboard-read", "clipboard-write"],
   });
   await press(page, "T", "T");
@@ -70,7 +70,7 @@ test("a kernel can be found, opened, picked and traced to its launcher by keyboa
   await press(page, "6", "g", ".", "y");
   assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^void at::native::.*cunn_SoftMaxForward/);
   assert.match(await page.innerText("#details"), /no mangled form/);
-  await press(page, ".", "Enter", "g", "ArrowDown", "ArrowDown");
+  await press(page, ".", "Enter", "g", "ArrowDown");
   assert.match(await page.innerText("#tooltip"), /aten::_log_softmax/);
 });
 

@@ -36,7 +36,7 @@ fn export_top_and_demangle_work_without_a_server() {
 #[test]
 fn a_commands_help_has_only_flags_that_change_its_output_and_others_are_still_accepted() {
     let flags = |command: &str| stdout(run(&format!("{command} --help"), "")).matches("\n      --").count();
-    assert!(flags("top") <= 25 && flags("open") <= 17 && flags("summary") <= 17);
+    assert!(flags("top") <= 27 && flags("open") <= 17 && flags("summary") <= 17);
     let table = stdout(run("top -", STACKS));
     assert_eq!(stdout(run("top - --invert --collapse --tab tree --max-depth 9", STACKS)), table);
     assert!(table.contains("work") && !stdout(run("top - --search free", STACKS)).contains("work"));

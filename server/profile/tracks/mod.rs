@@ -10,3 +10,4 @@ pub mod search;
 pub mod series;
 pub mod step;
 pub mod track;
+pub mod unpacked;

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Tabular;
 use super::summary::Summary;
 use super::top::{FunctionRow, FunctionTable, top};
 use super::utilization::{NO_OVERVIEW, Utilization, utilization};
 use super::{Command, FunctionArgument, Printable, Report};
-use crate::profile::{Amount, GPU_TIME, Metric, Origin, Unit};
+use crate::profile::{Amount, GPU_IDLE, GPU_TIME, INUSE_SPACE, Metric, Origin, Unit};
 use crate::view::engine::describe::FrameInfo;
+use crate::view::engine::device_times::Split;
 use crate::view::engine::display::{DisplayFrames, DisplayId};
 use crate::view::engine::figures::graph::{Grower, Node, Start};
 use crate::view::query::arguments::{ANY_COUNT, Argument, PageRequest};
@@ -38,6 +40,7 @@ pub static REPORT: Report<Digest> = Report::new(
 });
 
 const ROWS: usize = 5;
+const OTHER_ROWS: usize = 3;
 const PATH_COUNT: usize = 3;
 /// Of a longer path, the innermost frames are given.
 const PATH_LENGTH: usize = 5;
@@ -55,6 +58,10 @@ pub struct Digest {
     pub own_lines: FunctionTable,
     /// The heaviest stacks. They have only the user's own frames and the innermost, if the user's code has any weight.
     pub paths: Vec<HeavyPath>,
+    /// The heaviest functions by a metric that answers the next question: `gpu_idle` beside `gpu_time`, and `inuse_space`
+    /// beside any other of a heap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_metric: Option<FunctionTable>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -101,15 +108,30 @@ pub fn digest(request: &Request, limit: usize) -> Result<Digest, ViewError> {
         row.frame.holds.is_absent() && (row.self_weight.0 - row.base_self.unwrap_or_default().0).abs() >= least
     });
     let request = request.with_params(params);
+    let heaviest = top(&request, &page)?;
+    let split = || overview.figures.devices.iter().map(|device| device.split).sum::<Split>();
+    let other = match heaviest.summary.metric.name.as_str() {
+        // In a large job, that reads every rank's calls.
+        GPU_TIME => Some(GPU_IDLE).filter(|_| !profile.is_large_job() && split().idle_host > split().span / 10),
+        INUSE_SPACE => None,
+        _ => Some(INUSE_SPACE)
+            .filter(|name| profile.metric(name).is_some_and(|id| profile.metrics[id.index()].total > 0.0)),
+    };
+    let by_other = |metric: &str| {
+        let params = Params { metric: Some(metric.into()), lines: profile.has_lines(), ..request.params.clone() };
+        top(&request.with_params(params), &PageRequest { limit: OTHER_ROWS, ..PageRequest::default() })
+    };
+    let other_metric = other.filter(|_| request.base.is_none()).map(by_other).transpose()?;
     Ok(Digest {
         overview,
+        other_metric,
         recording: Recording {
             format: profile.about.format.clone(),
             duration: profile.duration,
             metrics: profile.metrics.iter().take(100).cloned().collect(),
             problems: profile.about.warnings.iter().take(100).cloned().collect(),
         },
-        heaviest: top(&request, &page)?,
+        heaviest,
         own_lines,
         paths: if request.base.is_some() { Vec::new() } else { heavy_paths(&request)? },
     })
@@ -191,6 +213,26 @@ impl Printable for Digest {
                 .find_map(|part| if let Part::Table(table) = part { Some(table) } else { None });
             parts.extend(table.map(|table| Part::Table(Table { heading, ..table })));
         }
+        if let Some(other) = &self.other_metric {
+            let what = if is_of_devices {
+                "What the host does while the GPU is idle"
+            } else {
+                "Still in use, as a leak would be"
+            };
+            let heading = format!(
+                "{what}: {} {}",
+                other.summary.metric.name,
+                other.summary.matched.readable(other.summary.metric.unit)
+            );
+            parts.push(Part::Table(Table { heading, ..other.table(Medium::Text) }));
+        }
+        if self.heaviest.summary.metric.name == "delay"
+            && self.heaviest.rows.first().is_some_and(|row| row.frame.name.ends_with("nlock"))
+        {
+            parts.push(Part::Sentence(
+                "The delay is that of the goroutines that waited. It is charged to the code that held the lock.".into(),
+            ));
+        }
         parts.extend(Part::list("Ask next", self.next_calls(options, is_of_devices)));
         Ok(parts)
     }
@@ -237,7 +279,7 @@ impl Digest {
             return vec![
                 call("operators", &[("sort", "gain")]),
                 call("tree", &[("preset", "model_structure"), ("merge_numbered", "true")]),
-                call("top", &[("metric", "gpu_idle"), ("preset", "only_my_code"), ("lines", "true")]),
+                call("top", &[("metric", "gpu_idle"), ("lines", "true")]),
             ];
         }
         let heaviest = self.heaviest.rows.first().and_then(|row| spelling_of(&row.frame));

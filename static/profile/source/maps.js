@@ -11,17 +11,34 @@ import { attachSources, findSources } from "./attach.js";
 export const isSourceMap = ({ name }) => name.endsWith("js.map");
 
 /**
+ * The path that the server gives a map's source. The map is taken to lie beside its bundle.
+ * @param {string} bundle
+ * @param {string} source
+ */
+function sourcePath(bundle, source) {
+  const isWhole = source.startsWith("/") || source.includes("://");
+  /** @type {string[]} */
+  const parts = isWhole ? [] : bundle.split("/").slice(0, -1);
+  for (const part of source.split("/")) {
+    if (part === "..") parts.pop();
+    else if (part !== ".") parts.push(part);
+  }
+  return parts.join("/");
+}
+
+/**
  * Source must not become part of a profile's original file, so it is taken out of the map.
  * @param {File} file
+ * @param {string} bundle its script's path
  */
-async function takeApart(file) {
+async function takeApart(file, bundle) {
   /** @type {import("../../common/files.js").LocalFile[]} */
   const sources = [];
   /** @this {{sources?: string[]}} */
   function withoutTexts(/** @type {string} */ key, /** @type {unknown} */ value) {
     if (key !== "sourcesContent" || !Array.isArray(value)) return value;
     value.forEach((text, index) => {
-      const path = (this.sources?.[index] ?? "").replaceAll(/(?<![^/])\.\.?\//g, "");
+      const path = sourcePath(bundle, this.sources?.[index] ?? "");
       if (text) sources.push({ path, open: async () => new File([text], path, { lastModified: 0 }) });
     });
     return undefined;
@@ -41,7 +58,7 @@ export async function openWithMaps(files) {
     null,
   );
   if (!named.length) throw new Error(`this profile has no script that ${files[0].name} is the map of`);
-  const parts = await Promise.all(files.map(takeApart));
+  const parts = await Promise.all(named.map(async (match) => takeApart(await match.local.open(), match.named)));
   const original = new File([await (await callApi(`/profiles/${id}/original`)).blob()], "profile");
   const archive = tarOf([...parts.map(({ map }) => map), original], `${name}, with its source map`);
   const mapped = await sendFile("profiles", archive, ({ text }) => toast(text, 60));

@@ -109,6 +109,11 @@ function viewWith(changes) {
   // A new `frame` ends the timeline's selection of a block, and a new `sort` starts in its normal direction.
   if ("frame" in changes && !("block" in changes)) next.delete("block");
   if ("sort" in changes && !("reverse" in changes)) next.delete("reverse");
+  // The model's structure hides the host's functions, and with them every line of source.
+  const has = (/** @type {string} */ name, /** @type {string} */ value) => [changes[name]].flat().includes(value);
+  const leadsToHost = "tab" in changes && (has("metric", "gpu_idle") || has("metric", "host_time"));
+  if (leadsToHost || has("tab", "source") || has("by", "line") || has("lines", "true"))
+    next.delete("preset", "model_structure");
   if ("base" in changes && !("base_label" in changes)) next.delete("base_label");
   // The window and the call tree's row are within the zoomed frame.
   if ("focus" in changes) for (const name of ["window", "row"]) if (!(name in changes)) next.delete(name);

@@ -15,9 +15,9 @@ import { hideTooltip, showTooltip } from "../controls/tooltip.js";
 import { FRAME_STAGES, WHOLE_TIME, amendView, changeView, apiPath, tabKey, view } from "../state/view.js";
 import { boot } from "../state/boot.js";
 import { clearArguments, markerDetails, showArguments } from "./arguments.js";
-import { clearConnections, listConnections } from "./connections.js";
+import { clearConnections, listConnections } from "../details/connections.js";
 import { EmptyState } from "./empty.js";
-import { FirstRanks } from "./first_ranks.js";
+import { FirstRanks } from "../overview/first_ranks.js";
 
 /**
  * @import {Connection, Connections, Timeline, Track} from "../../common/types.js"

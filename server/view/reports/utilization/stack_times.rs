@@ -89,6 +89,15 @@ impl StackTimes {
         self.heaviest_innermost(profile, is_own_line, FrameId::index)
     }
 
+    /// How many calls lie between `frame` and the end of the heaviest stack through it.
+    pub fn usual_depth_below(&self, profile: &Profile, frame: FrameId) -> usize {
+        let mut stacks = Vec::from_iter(self.sorted());
+        stacks.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        let depth_below =
+            |stack| profile.stacks.ancestry(stack).position(|node| profile.stacks.frame[node.index()] == frame);
+        stacks.into_iter().take(100).find_map(|(stack, _)| depth_below(stack)).unwrap_or(0)
+    }
+
     /// The operator or module that holds most of the time, if it holds a quarter. Failing that, the innermost one that has
     /// more than half of the time below it.
     pub fn operator(&self, profile: &Profile) -> Option<FrameId> {

@@ -65,10 +65,7 @@ fn a_slow_rank_host_function_and_step_are_found_although_all_ranks_wait_for_them
         (work, 5, 4) => Work { tokenize: work.tokenize + 500, ..work },
         (work, ..) => work,
     })));
-    assert_eq!(
-        outliers(&job),
-        ["rank=3 |  | sgemm", "rank=8 |  | tokenize", "rank=5 | 4 | tokenize"]
-    );
+    assert_eq!(outliers(&job), ["rank=3 |  | sgemm", "rank=8 |  | tokenize", "rank=5 | 4 | tokenize"]);
     let checkpoint = |rank, step| Work { tokenize: if step == 5 { 900 } else { 100 }, ..healthy(rank, step) };
     assert_eq!(outliers(&open(tar(&traces(4, checkpoint)))), [" | 5 | tokenize"]);
 }

@@ -12,6 +12,8 @@ use crate::view::reports::utilization::stack_times::StackTimes;
 /// A finding needs this share of the devices' time at stake.
 const LEAST_SHARE: f64 = 0.05;
 const MAX_NAME_LENGTH: usize = 80;
+/// A line of the user's is named only if the time is spent at most this many calls below it.
+const MAX_DEPTH_BELOW_CULPRIT: usize = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -138,7 +140,12 @@ impl<'a> Writer<'a> {
 
     pub fn write(&self, Draft { kind, time, observation, advice, stacks, mut view }: Draft) -> Finding {
         let (profile, mut place) = (self.job.profile, String::new());
-        let code = stacks.and_then(|stacks| stacks.own_line(profile, &self.job.params.own)).map(|frame| {
+        // A wrapper around the whole recording would be named whatever the cause.
+        let near_line = |stacks: &StackTimes| {
+            let line = stacks.own_line(profile, &self.job.params.own);
+            line.filter(|&frame| stacks.usual_depth_below(profile, frame) <= MAX_DEPTH_BELOW_CULPRIT)
+        };
+        let code = stacks.and_then(near_line).map(|frame| {
             let (function, original) = (profile.function(frame), profile.frames[frame.index()]);
             let key = Key { function: function.key, position: original.position(&profile.strings) };
             // A table of device work has no lines, and the preset would hide its kernels.

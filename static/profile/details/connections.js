@@ -1,7 +1,7 @@
 // The part of the details about the timeline's selected block: its launch, or what it launched.
 
 import { button, el, fill } from "../../common/dom.js";
-import { connectionsBox } from "../details/index.js";
+import { connectionsBox } from "./index.js";
 import { formatAmount } from "../../common/format.js";
 
 /** @import {Connection, Connections} from "../../common/types.js" */
