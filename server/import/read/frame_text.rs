@@ -120,8 +120,7 @@ fn take_jit_source(spec: &mut FrameSpec) -> bool {
             rest.strip_prefix(TIERS).map_or(rest, |rest| rest.trim_start_matches(TIERS).trim_start_matches('\''));
         let (name, place) = rest.rsplit_once(' ').unwrap_or((rest, ""));
         (spec.file, spec.line) = source_position(place).unwrap_or((place, 0));
-        let column = place.rsplit(':').next().and_then(|column| column.parse().ok());
-        spec.definition = Definition { line: spec.line, column: column.unwrap_or(0) };
+        spec.definition = definition_at(place, spec.line);
         spec.symbol = if name.is_empty() { "(anonymous)" } else { name.strip_suffix(" native").unwrap_or(name) };
         spec.kind = Kind::Js;
     } else {
@@ -194,6 +193,11 @@ pub fn source_position(place: &str) -> Option<(&str, u32)> {
     }
     let last = numbered(place)?;
     Some(numbered(last.0).unwrap_or(last)).filter(|(file, _)| file.contains(['.', '/', '<', ':', '?']))
+}
+
+/// Where a JavaScript function starts, from `app.js:3:14` and its line.
+pub fn definition_at(place: &str, line: u32) -> Definition {
+    Definition { line, column: place.rsplit(':').next().and_then(|column| column.parse().ok()).unwrap_or(0) }
 }
 
 /// py-spy names the program as it does a library, but a program has no extension to tell it by.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use crate::testing::{archive, comparison, corpus, fixture, open, stacks, top, unpacked};
 use crate::view::query::arguments::PageRequest;
 use crate::view::{LoadedProfile, reports};
@@ -20,6 +22,25 @@ fn methods_of_one_name_stay_apart_except_at_the_shortest_level() {
     let profile = open(text("recorded/cart.cpuprofile.gz"));
     assert_eq!(heaviest(&profile, "", 3), ["checksum", "render (line 4)", "render (line 12)"]);
     assert_eq!(heaviest(&profile, "names=1", 2), ["checksum", "render"]);
+}
+
+#[test]
+fn firefox_keeps_methods_of_one_name_apart_in_both_of_its_formats() {
+    let gecko = json!({
+        "stringTable": ["render (https://shop.test/cart.js:4:9)[10]", "render (https://shop.test/cart.js:12:9)[10]"],
+        "frameTable": {"schema": {"location": 0}, "data": [[0], [1]]},
+    });
+    let processed = json!({
+        "stringArray": ["render", "https://shop.test/cart.js"],
+        "frameTable": {"func": [0, 1]},
+        "funcTable": {"name": [0, 0], "fileName": [1, 1], "isJS": [true, true], "lineNumber": [4, 12]},
+    });
+    for mut thread in [gecko, processed] {
+        thread["stackTable"] = json!({"frame": [0, 1], "prefix": [null, null]});
+        thread["samples"] = json!({"stack": [0, 0, 1], "time": [0, 1, 2]});
+        let file = json!({"meta": {"interval": 1, "version": 31}, "libs": [], "threads": [thread]});
+        assert_eq!(stacks(&open(file.to_string()), "metric=samples"), ["render (line 12) 1", "render (line 4) 2"]);
+    }
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! The view on which a page opens if its address has none. It hides and merges frames, and drops no sample but a browser's idle time.
+//! The view on which a page opens if its address has none. It hides and merges frames, and drops no sample but a
+//! browser's idle time and clang's sums.
 
 use super::operators::operators;
 use super::presets::effect;
@@ -62,6 +63,10 @@ pub fn first_view(request: &Request) -> Result<Pairs, ViewError> {
     view.extend(has_modules.then(|| ("merge_numbered", "true".into())));
     if share_through(&samples, |function| profile.text(function.name) == "(idle)") >= 0.5 {
         view.push(("preset", "hide_idle".into()));
+    }
+    // clang's `-ftime-trace` adds a span for the sum of each kind of work, so that work would count twice.
+    if share_through(&samples, |function| profile.text(function.name) == "Total ExecuteCompiler") > 0.0 {
+        view.push(("filter", r"stack:name:not_matches:^Total\s".into()));
     }
     if !is_device_time && recursion_share(&samples) >= MUCH_RECURSION {
         view.push(("collapse", "true".into()));

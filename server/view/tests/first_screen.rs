@@ -62,6 +62,17 @@ fn corpus_pillows_filter_counts_toward_the_function_that_calls_it() {
 }
 
 #[test]
+#[cfg_attr(not(has_corpus), ignore = "reads third-party profiles from ../shared/corpus")]
+fn corpus_recorders_own_sums_and_unwinder_do_not_lead() {
+    let clang = unpacked(&corpus("trace-event/clang-time-trace.json"));
+    assert_eq!(top(&open(clang.clone()), &first_query(clang)).summary.matched.0, 664_005_000.0);
+    let rust = top(&open(unpacked(&corpus("pprof/rust-cpu.pb.gz"))), "");
+    assert_eq!(rust.summary.total.0, 11_960_000_000.0);
+    // The first row is the stacks that hold nothing but the unwinder.
+    assert_eq!((&*rust.rows[1].frame.name, rust.rows[1].self_weight.0), ("core::cmp::PartialOrd::ge", 540e6));
+}
+
+#[test]
 fn stacks_without_a_frame_say_what_they_are() {
     let profile = open("main.work 5\nruntime.gcBgMarkWorker;runtime.gcDrain 9\nruntime.mcall 1");
     assert_eq!(top(&profile, "preset=hide_go_runtime").rows[0].frame.holds.0.as_deref(), Some("garbage collector"));

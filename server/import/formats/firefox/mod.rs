@@ -15,6 +15,7 @@ use crate::import::read::json::Reader;
 use crate::profile::{
     Builder, FrameId, FrameSpec, ImportError, Kind, Labels, MappingId, MetricId, Offsets, StackId, Unit,
 };
+use crate::symbol::Definition;
 use counters::Counter;
 use markers::Markers;
 use table::Table;
@@ -263,6 +264,9 @@ impl Process {
             .index("lib", row)
             .or_else(|| tables.resource_table.index("lib", functions.index("resource", function)?));
         let library = library.and_then(|library| libs.get(library));
+        let is_js =
+            functions.number("isJS", function) == Some(1.0) && !text(file).is_some_and(|file| file.ends_with(".py"));
+        let defined_at = |column| functions.index(column, function).filter(|_| is_js).unwrap_or(0) as u32;
         let spec = FrameSpec {
             mapping: MappingId::NONE,
             symbol: text(functions.index("name", function))?,
@@ -270,14 +274,8 @@ impl Process {
             file: text(file).unwrap_or(""),
             line,
             address: frames.index("address", row).unwrap_or(0) as u64,
-            kind: if functions.number("isJS", function) == Some(1.0)
-                && !text(file).is_some_and(|file| file.ends_with(".py"))
-            {
-                Kind::Js
-            } else {
-                Kind::Other
-            },
-            ..FrameSpec::default()
+            kind: if is_js { Kind::Js } else { Kind::Other },
+            definition: Definition { line: defined_at("lineNumber"), column: defined_at("columnNumber") },
         };
         Some((frame_text::classify(spec), library))
     }
@@ -295,12 +293,8 @@ fn gecko_frame(location: &str, line: u32) -> FrameSpec<'_> {
     if let Some((symbol, rest)) = location.split_once(" (in ") {
         return FrameSpec { symbol, path: rest.split(')').next().unwrap_or(rest), ..spec };
     }
-    match frame_text::trailing_brackets(text)
-        .and_then(|(symbol, place)| Some((symbol, frame_text::source_position(place)?)))
-    {
-        Some((symbol, (file, line))) => {
-            FrameSpec { symbol, file: file.rsplit(" -> ").next().unwrap_or(file), line, kind: Kind::Js, ..spec }
-        }
-        None => spec,
-    }
+    let Some((symbol, place)) = frame_text::trailing_brackets(text) else { return spec };
+    let Some((file, line)) = frame_text::source_position(place) else { return spec };
+    let (file, definition) = (file.rsplit(" -> ").next().unwrap_or(file), frame_text::definition_at(place, line));
+    FrameSpec { symbol, file, line, definition, kind: Kind::Js, ..spec }
 }

@@ -6,6 +6,13 @@ use regex::{Regex, RegexBuilder};
 use crate::profile::{Builder, FrameId, StackId};
 
 const MAX_REGEX_BYTES: usize = 4 << 20;
+/// pprof-rs may leave its own unwinder at the end of every stack, where it would get all of the self time.
+const UNWINDER: &str = "<pprof::backtrace::";
+
+/// What to drop from a profile with these strings that has no `drop_frames`.
+pub fn recorders_own_frames(strings: &[String]) -> &'static str {
+    if strings.iter().any(|text| text.contains(UNWINDER)) { "<pprof::backtrace::.*|perf_signal_handler" } else { "" }
+}
 
 /// A stack that is being built from its root on.
 #[derive(Clone, Copy, Default)]
@@ -47,7 +54,8 @@ impl DroppedFrames {
             let is_dropped = !growing.is_cut && self.drops(frame, builder);
             if is_dropped && growing.has_kept_frame {
                 growing.is_cut = true;
-                builder.skip("calls that the file's drop_frames names, whose weight goes to their callers", 1);
+                builder
+                    .skip("calls in the recorder or in the file's drop_frames, whose weight goes to their callers", 1);
             }
             if !growing.is_cut {
                 growing.has_kept_frame |= !is_dropped;

@@ -211,7 +211,11 @@ impl File {
             frames.insert(self.samples.location_key(location.id), self.frames(&location, &mut known, builder)?);
         }
         self.functions = HashMap::default();
-        let dropped = DroppedFrames::new(self.text(self.drop_frames)?, self.text(self.keep_frames)?, builder);
+        let drop = match self.text(self.drop_frames)? {
+            "" => dropped::recorders_own_frames(&self.strings),
+            named => named,
+        };
+        let dropped = DroppedFrames::new(drop, self.text(self.keep_frames)?, builder);
         let stacks = frames.stacks(std::mem::take(&mut self.samples.tree), dropped, builder)?;
         let metrics: Vec<MetricId> = (0..scales.len()).map(MetricId::at).collect();
         let label_sets = self.label_sets(builder)?;
