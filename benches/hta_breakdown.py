@@ -8,7 +8,7 @@ import time
 # Otherwise it rounds each time to a microsecond. It reads this while it is imported.
 os.environ["HTA_DISABLE_NS_ROUNDING"] = "1"
 
-from hta.trace_analysis import TraceAnalysis  # noqa: E402
+from hta.trace_analysis import TraceAnalysis
 
 start = time.perf_counter()
 analysis = TraceAnalysis(trace_dir=sys.argv[1], include_last_profiler_step=True)

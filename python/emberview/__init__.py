@@ -53,7 +53,8 @@ def _run(command: str, profile: Profile, flags: dict[str, Value]) -> str:
         for value in given if isinstance(given, (list, tuple)) else [given]:
             if value is not None and value is not False:
                 words.append(flag if value is True else f"{flag}={value}")
-    done = subprocess.run([*words, "--", os.fspath(profile)], stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
+    words += ["--", os.fspath(profile)]
+    done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", check=False)
     if done.returncode:
         raise Error(done.stderr.strip())
     for line in done.stderr.splitlines():

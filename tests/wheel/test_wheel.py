@@ -59,24 +59,27 @@ def test_an_agent_asks_about_a_file_and_about_a_servers_profile(server, tmp_path
     copy.write_text("".join(f"main;f{number}_{'x' * 900} 1\n" for number in range(500)))
 
     async def converse():
-        async with stdio_client(StdioServerParameters(command="emberview", args=["mcp"])) as streams:
-            async with ClientSession(*streams) as session:
-                await session.initialize()
-                tools = {tool.name for tool in (await session.list_tools()).tools}
-                assert tools == {"summary", "tree", "top", "callers", "source", "kernels", "operators", "launches"}
+        command = StdioServerParameters(command="emberview", args=["mcp"])
+        async with stdio_client(command) as streams, ClientSession(*streams) as session:
+            await session.initialize()
+            tools = {tool.name for tool in (await session.list_tools()).tools}
+            assert tools == {"summary", "tree", "top", "callers", "source", "kernels", "operators", "launches"}
 
-                async def ask(tool, **arguments):
-                    reply = (await session.call_tool(tool, arguments)).model_dump(by_alias=True)
-                    return reply["content"][0]["text"], reply["isError"]
+            async def ask(tool, **arguments):
+                reply = (await session.call_tool(tool, arguments)).model_dump(by_alias=True)
+                return reply["content"][0]["text"], reply["isError"]
 
-                summary, _ = await ask("summary", profile=str(SHOP))
-                for suggestion in summary.split("Ask next")[1].strip().splitlines():
-                    _, tool, arguments = suggestion.split(" ", 2)
-                    assert not (await ask(tool, **json.loads(arguments)))[1], suggestion
-                text, _ = await ask("top", profile=page, preset=["hide_libc"])
-                assert text.splitlines()[-1] == f"{page}?preset=hide_libc&tab=functions"
-                text, _ = await ask("top", profile=str(copy), limit=0)
-                assert len(text) < 13_000 and "more lines are cut" in text
-                assert await ask("top", profile="-") == ("standard input carries the protocol; give a file's path or an address\n", True)
+            summary, _ = await ask("summary", profile=str(SHOP))
+            for suggestion in summary.split("Ask next")[1].strip().splitlines():
+                _, tool, arguments = suggestion.split(" ", 2)
+                assert not (await ask(tool, **json.loads(arguments)))[1], suggestion
+            text, _ = await ask("top", profile=page, preset=["hide_libc"])
+            assert text.splitlines()[-1] == f"{page}?preset=hide_libc&tab=functions"
+            text, _ = await ask("top", profile=str(copy), limit=0)
+            assert len(text) < 13_000 and "more lines are cut" in text
+            assert await ask("top", profile="-") == (
+                "standard input carries the protocol; give a file's path or an address\n",
+                True,
+            )
 
     asyncio.run(converse())
