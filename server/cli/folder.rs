@@ -8,7 +8,7 @@ use super::outcome::{Outcome, fail, warn};
 use crate::import::check_is_profile;
 use crate::profile::build::merge::MAX_PARTS;
 
-/// The plain files of a folder with more bytes than this are compressed, so that the archive stays within `--max-upload`.
+/// The plain files of a folder with more bytes than this are compressed, so that the archive stays within the limits.
 const MAX_PLAIN_BYTES: u64 = 1 << 30;
 const MAX_NAMED: usize = 8;
 

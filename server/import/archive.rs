@@ -1,6 +1,7 @@
 //! The files in a tar or zip archive.
 
 use std::io::{self, BufRead, Read, Seek};
+use std::ops::Range;
 
 use tempfile::NamedTempFile;
 use zip::result::ZipError;
@@ -14,9 +15,11 @@ use crate::profile::build::merge::MAX_PARTS;
 /// A merge of merges is an archive of archives.
 const MAX_NESTING: usize = 16;
 const ZIP: &[u8] = b"PK\x03\x04";
+pub const TAR_MARK: &[u8] = b"ustar";
+pub const TAR_MARK_PLACE: Range<usize> = 257..262;
 
 pub fn recognise(head: &Head) -> bool {
-    head.bytes.starts_with(ZIP) || head.bytes.get(257..262) == Some(b"ustar") && !head.is_text()
+    head.bytes.starts_with(ZIP) || head.bytes.get(TAR_MARK_PLACE) == Some(TAR_MARK) && !head.is_text()
 }
 
 fn damaged(error: impl std::fmt::Display) -> ImportError {

@@ -1,6 +1,6 @@
 //! Recognises a file's format by its content, and reads it into a profile.
 
-mod archive;
+pub mod archive;
 pub mod formats;
 mod gpu;
 mod merge;

@@ -84,7 +84,7 @@ impl Store {
             database,
             importer,
             cache,
-            symbol_copies: SymbolCopies::new(options.max_upload),
+            symbol_copies: SymbolCopies::new(options.max_file()),
             retention,
             load_gate: Gate::new("profiles", 2, 1024),
             parsed_presets: ParsedPresets::new(1024),

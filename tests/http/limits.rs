@@ -213,3 +213,20 @@ fn loaded_profiles_stay_within_the_cache_while_views_use_them() {
     assert!((3 << 19..=3 << 20).contains(&most), "{most}");
     assert_eq!(readers.map(|reader| reader.join().unwrap()), [200; 3]);
 }
+
+#[test]
+fn only_a_tar_archive_may_be_larger_than_a_file_and_only_by_default() {
+    let reply = |server: &Server, gibibytes: u64, start: &[u8]| {
+        let mut socket = server.begin_post("/api/v1/profiles", (gibibytes << 30) as usize);
+        socket.write_all(start).unwrap();
+        socket.shutdown(std::net::Shutdown::Write).unwrap();
+        rest_of(socket)
+    };
+    let mut header = tar::Header::new_gnu();
+    header.set_cksum();
+    let (server, tar) = (Server::start(&[]), header.as_bytes());
+    assert!(reply(&server, 5, &[b'a'; 512]).contains("--max-upload"));
+    assert!(reply(&server, 17, b"").contains("--max-unpacked"));
+    assert!(reply(&server, 5, tar).contains("interrupted"));
+    assert!(reply(&Server::start(&["--max-upload=4GiB"]), 5, b"").contains("--max-upload"));
+}

@@ -70,9 +70,9 @@ pub struct InspectedFile {
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Limits")]
 pub struct ImporterOptions {
-    /// Largest upload
-    #[arg(long, env = "EMBERVIEW_MAX_UPLOAD", value_name = "SIZE", default_value = "4GiB", value_parser = parse_size)]
-    pub max_upload: u64,
+    /// Largest upload, 4GiB by default. Only if given does it bound a tar archive, such as a folder
+    #[arg(long, env = "EMBERVIEW_MAX_UPLOAD", value_name = "SIZE", value_parser = parse_size)]
+    pub max_upload: Option<u64>,
     /// Most memory for one import
     #[arg(long, env = "EMBERVIEW_IMPORT_MEMORY", value_name = "SIZE", default_value = "8GiB", value_parser = parse_size)]
     pub import_memory: u64,

@@ -16,7 +16,7 @@ use super::cache::Beside;
 use super::describe::{describe, wanted_build_ids};
 use super::importer::{ChildOutput, ImportJob, ImporterOptions, Task};
 use super::progress::{ImportStage, SharedProgress};
-use crate::profile::ImportError;
+use super::upload_size::UploadStart;
 use crate::store::backend::blobs::BlobWriter;
 use crate::store::rows::sums::NewMerge;
 use crate::store::rows::symbol_files::fingerprint;
@@ -38,6 +38,8 @@ pub struct NewProfile {
     /// Its place in a history, in seconds since 1970. By default that is when it is added.
     pub time: Option<i64>,
     pub progress: Arc<SharedProgress>,
+    /// The size that its sender has announced, or 0.
+    pub stated_size: u64,
     /// `None` for an upload.
     pub merge: Option<NewMerge>,
 }
@@ -77,7 +79,7 @@ impl Store {
         let (mut original, mut model) = (self.blobs.writer(), self.blobs.writer());
         let outcome = async {
             let task = Task::Import { symbols: None, beside: &Beside::new() };
-            let encoded = self.receive(upload, &mut original, task, &new.progress).await?;
+            let encoded = self.receive(upload, &mut original, task, new).await?;
             let mut imported = self.load_and_describe(encoded, Some(&mut model)).await?;
             let stored = self.blobs.read(&original.id);
             if let Some(encoded) = self.apply_symbol_files(&mut imported, stored, self.importer.options).await? {
@@ -118,7 +120,7 @@ impl Store {
         upload: impl Stream<Item = Result<Bytes, StoreError>>,
         original: &mut BlobWriter,
         task: Task<'_>,
-        progress: &SharedProgress,
+        NewProfile { progress, stated_size, .. }: &NewProfile,
     ) -> Result<ChildOutput, StoreError> {
         let importer = &self.importer;
         importer.imports.check_room()?;
@@ -130,9 +132,11 @@ impl Store {
             },
             None => StreamingImport::NotRunning,
         };
-        let mut upload = pin!(upload);
+        let (mut upload, mut start) = (pin!(upload), UploadStart::default());
         while let Some(bytes) = streaming.wait_for(upload.try_next(), original.size).await? {
-            self.check_size(original.size + bytes.len() as u64)?;
+            start.extend(&bytes);
+            let may_be_tar = matches!(task, Task::Import { .. }) && start.may_be_tar();
+            self.check_size((*stated_size).max(original.size + bytes.len() as u64), may_be_tar)?;
             original.write(&bytes).await?;
             progress.lock().received = original.size;
             streaming.feed(&bytes).await?;
@@ -207,9 +211,8 @@ impl Store {
         self.importer.uploads.enter().await
     }
 
-    pub fn check_size(&self, size: u64) -> Result<(), StoreError> {
-        let limit = self.importer.options.max_upload;
-        if size > limit { Err(ImportError::past_size("the upload", limit, "--max-upload").into()) } else { Ok(()) }
+    pub fn check_size(&self, size: u64, may_be_tar: bool) -> Result<(), StoreError> {
+        Ok(self.importer.options.check_size(size, may_be_tar)?)
     }
 }
 

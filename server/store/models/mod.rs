@@ -9,3 +9,4 @@ pub mod original;
 pub(super) mod progress;
 pub(super) mod symbol_copies;
 mod symbols;
+mod upload_size;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -169,7 +170,7 @@ pub fn kernels(request: &Request, wanted: &PageRequest) -> Result<KernelTable, V
         frame: frames.selected_key(),
         frame_row: page.selected_row,
         has_rates: kernels.iter().any(|kernel| kernel.rates(request.params.detail) != Rates::default()),
-        rows: page.rows.into_iter().map(|kernel| kernel.describe(&frames)).collect::<Result<_, _>>()?,
+        rows: page.rows.into_par_iter().map(|kernel| kernel.describe(&frames)).collect::<Result<_, _>>()?,
     })
 }
 
@@ -199,19 +200,21 @@ fn collect_kernels<'a>(frames: &DisplayFrames<'a>) -> Result<Vec<Kernel<'a>>, Ov
     }
     let mut kernels = Vec::new();
     for (groups, by_frame) in by_group {
-        for (RowId { frame, operator }, mut runs) in by_frame {
+        for (RowId { frame, operator }, runs) in by_frame {
             let mut groups = groups.clone();
             if has_shapes {
                 let value = if operator == DisplayId::HIDDEN { String::new() } else { frames.name(operator)?.into() };
                 groups.push(Group { key: "operator".into(), value });
             }
             frames.samples.budget.hold(groups.iter().map(|group| group.key.len() + group.value.len()).sum())?;
-            for side in [SideId::Main, SideId::Base] {
-                runs[side].sort_unstable_by(|a, b| a.duration.total_cmp(&b.duration));
-            }
             kernels.push(Kernel { frame, groups, runs });
         }
     }
+    kernels.par_iter_mut().for_each(|Kernel { runs, .. }| {
+        for side in [SideId::Main, SideId::Base] {
+            runs[side].sort_unstable_by(|a, b| a.duration.total_cmp(&b.duration));
+        }
+    });
     Ok(kernels)
 }
 

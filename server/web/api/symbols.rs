@@ -66,7 +66,7 @@ pub async fn upload(
     let name = query.take("name").unwrap_or_else(|| "untitled".into());
     query.refuse_leftovers()?;
     check_name(&name)?;
-    app.store.check_size(stated_length(&request))?;
+    app.store.check_size(stated_length(&request), false)?;
     let bytes = stream_of(request);
     // In a task of its own, a refused file is cleaned up even if the client disconnects.
     let file = tokio::spawn(async move { app.store.add_symbol_file(&name, bytes).await }).await??;

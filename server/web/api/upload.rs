@@ -59,7 +59,8 @@ impl App {
 
 /// The body is the file, or a form with the file in it.
 async fn receive(app: SharedApp, caller: Caller, mut new: NewProfile, request: Request) -> Result<String> {
-    app.store.check_size(stated_length(&request))?;
+    new.stated_size = stated_length(&request);
+    app.store.check_size(new.stated_size, true)?;
     let mut name_by_default = |file: Option<&str>| {
         if new.name.is_empty() {
             new.name = file.filter(|name| !name.is_empty()).unwrap_or(UNTITLED).into();
@@ -140,7 +141,7 @@ pub async fn upload(
     // The remaining parameters are the opening view.
     query.view(app.options.limits)?;
     let progress = app.watched_uploads.watch(request.headers())?;
-    let new = NewProfile { name, tags, view: query.text(), time, progress, merge: None };
+    let new = NewProfile { name, tags, view: query.text(), time, progress, ..NewProfile::default() };
     let id = tokio::spawn(receive(app.clone(), caller, new, request)).await??;
     let mut profile = app.profile_info(&id, detail, &site).await?;
     if let Some(import_warnings) = &mut profile.warnings.0 {

@@ -43,13 +43,10 @@ function overviewTab() {
     if (!latest) return;
     const hasTime = sumOf(latest.devices, "span") > 0;
     const sections = hasTime ? [devicesSection(latest), findingsSection(latest.findings)] : [];
-    // Many devices would push the findings out of sight.
-    fill(
-      top,
-      hasTime && ranksSection(latest),
-      ...(latest.devices.length > MAX_ROOMY_ROWS ? sections.reverse() : sections),
-      categoriesSection(latest),
-    );
+    const ranks = hasTime && ranksSection(latest);
+    // The ranks, or many devices, would push the findings out of sight.
+    if (ranks || latest.devices.length > MAX_ROOMY_ROWS) sections.reverse();
+    fill(top, ranks, ...sections, categoriesSection(latest));
     fill(bottom, collectivesSection(latest), gapsSection(latest));
     empty.setMessage(!hasTime && !hasChosenSteps() && "No device has work in this view.");
   };
