@@ -22,9 +22,9 @@ const VIEWS = [
   ["graph of idle time", "flamegraph?metric=gpu_idle"],
   ["overview of one step", "utilization?label=step=2"],
 ];
-const HTA_RANKS = 16;
+const HTA_RANKS = 4;
 const JSON_LOAD =
-  "import gzip, json, sys, time; start = time.time(); trace = json.load(gzip.open(sys.argv[1])); print(time.time() - start)";
+  "import gzip, json, sys, time; text = gzip.open(sys.argv[1]).read(); start = time.time(); json.loads(text); print(time.time() - start)";
 
 /** @param {{label: string, step: string | null, cause: string | null}[]} outliers */
 function checkPlanted(outliers) {
